@@ -1,0 +1,1 @@
+//! The CUDA kernels, and safe calls to them.

@@ -1,0 +1,1 @@
+//! Derivatives of an SVM with respect to its training data.
