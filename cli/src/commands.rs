@@ -48,7 +48,7 @@ fn answer(question: Question, radii: Radii, args: RunArgs) -> Result<(), Failure
         settings: effort.settings(),
     };
     let (out, checkpoint_every, stop) = (output.out, output.checkpoint_every, stop_flag()?);
-    let options = RunOptions { out, cluster, checkpoint_every, stop, reviewer: None };
+    let options = RunOptions { out, cluster, checkpoint_every, stop, ..RunOptions::default() };
     let engine = compute.engine()?;
     let run = engine.load(request)?;
     tracing::debug!(features = run.job().data.features(), "read the inputs");

@@ -32,7 +32,7 @@ use svmcert_formats::Options;
 use svmcert_proto::Digests;
 pub use svmcert_proto::JobId;
 pub use svmcert_proto::v1::{JobStatus, job_status};
-pub use svmcert_report::{Answers, Metadata, Question, Summary, printable};
+pub use svmcert_report::{Answers, History, Metadata, PastRun, Question, Summary, printable};
 use svmcert_solver::Solver;
 
 pub use cluster::Cluster;
@@ -69,6 +69,8 @@ pub struct RunOptions {
     pub stop: Arc<AtomicBool>,
     /// For a caller that wants each sample's findings.
     pub reviewer: Option<Arc<dyn Reviewer>>,
+    /// Earlier audits, for the trend in `report.html`.
+    pub history: History,
 }
 
 impl Default for RunOptions {
@@ -79,6 +81,7 @@ impl Default for RunOptions {
             checkpoint_every: Duration::from_secs(60),
             stop: Arc::default(),
             reviewer: None,
+            history: History::default(),
         }
     }
 }

@@ -16,6 +16,7 @@
 mod atomic;
 mod error;
 mod files;
+mod history;
 mod npy;
 mod report;
 mod sample;
@@ -25,6 +26,7 @@ mod table;
 mod tally;
 
 pub use error::Error;
+pub use history::{History, PastRun};
 pub use report::Report;
 pub use sample::{Answers, Task};
 pub use summary::{
