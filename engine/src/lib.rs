@@ -10,6 +10,7 @@
 //! # Ok(()) }
 //! ```
 
+mod cache;
 mod cluster;
 mod collect;
 mod error;
@@ -35,6 +36,7 @@ pub use svmcert_proto::v1::{JobStatus, job_status};
 pub use svmcert_report::{Answers, History, Metadata, PastRun, Question, Summary, printable};
 use svmcert_solver::Solver;
 
+pub use cache::Cache;
 pub use cluster::Cluster;
 pub use collect::{Reviewer, Status};
 pub use error::Error;
@@ -61,6 +63,8 @@ pub enum Device {
 pub struct RunOptions {
     /// The run's folder. With none, nothing is written.
     pub out: Option<PathBuf>,
+    /// Takes the place of the folder's own state. The caller then answers for what the folder holds.
+    pub cache: Option<Cache>,
     /// A client's access file, to run on that cluster.
     pub cluster: Option<PathBuf>,
     /// How often a long task saves its state.
@@ -77,6 +81,7 @@ impl Default for RunOptions {
     fn default() -> Self {
         Self {
             out: None,
+            cache: None,
             cluster: None,
             checkpoint_every: Duration::from_secs(60),
             stop: Arc::default(),
@@ -134,13 +139,12 @@ impl Engine {
         let out = options.out.as_deref();
         let Some(access) = &options.cluster else {
             let digests = out.map(|_| self.digests(run));
-            let session = Session::open(run, out.zip(digests.as_ref()), options.reviewer.clone())?;
+            let session = Session::open(run, out.zip(digests.as_ref()), options)?;
             return local::solve(&self.pool, &run.job, session, options, watch)?.finish();
         };
         let (cluster, digests) =
             (Cluster::open(access, Arc::clone(&options.stop))?, self.digests(run));
-        let (mut session, backlog) =
-            Session::open(run, out.zip(Some(&digests)), options.reviewer.clone())?;
+        let (mut session, backlog) = Session::open(run, out.zip(Some(&digests)), options)?;
         if backlog.queued() > 0 {
             let job = match cluster.submit(run, &digests, &session.book, options.checkpoint_every) {
                 Err(Error::Cluster(svmcert_proto::LinkError::Stopped)) => return session.finish(),
@@ -161,7 +165,7 @@ impl Engine {
         options: &RunOptions,
     ) -> Result<JobId, Error> {
         let digests = self.digests(run);
-        let (_, book) = open_book(run, options.out.as_deref().zip(Some(&digests)))?;
+        let (_, book) = open_book(run, options.out.as_deref().zip(Some(&digests)), options)?;
         cluster.submit(run, &digests, &book, options.checkpoint_every)
     }
 
@@ -174,7 +178,8 @@ impl Engine {
     ) -> Result<Summary, Error> {
         let run = cluster.describe(job)?;
         let digests = out.map(|_| self.digests(&run));
-        let (mut session, _) = Session::open(&run, out.zip(digests.as_ref()), None)?;
+        let (mut session, _) =
+            Session::open(&run, out.zip(digests.as_ref()), &RunOptions::default())?;
         cluster.fetch(job, &mut session)?;
         session.finish()
     }

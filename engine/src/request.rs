@@ -59,6 +59,11 @@ impl Run {
     pub fn job(&self) -> &Job {
         &self.job
     }
+
+    /// What its report records about it.
+    pub fn metadata(&self) -> &Metadata {
+        &self.metadata
+    }
 }
 
 impl Request {

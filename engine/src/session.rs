@@ -1,9 +1,6 @@
 //! What a local run and a cluster's client share: the folder, what it already holds, and the report.
 
 use std::path::Path;
-use std::sync::Arc;
-
-use crate::Reviewer;
 
 use svmcert_common::Progress;
 use svmcert_coordinator::scheduler::{Backlog, Unit};
@@ -13,7 +10,7 @@ use svmcert_proto::Digests;
 use svmcert_report::{Report, Summary};
 
 use crate::collect::Collector;
-use crate::{Error, Run, folder};
+use crate::{Error, Run, RunOptions, folder};
 
 pub(crate) struct Session<'a> {
     pub store: Option<Store>,
@@ -25,9 +22,13 @@ pub(crate) struct Session<'a> {
 pub(crate) fn open_book(
     run: &Run,
     out: Option<(&Path, &Digests)>,
+    options: &RunOptions,
 ) -> Result<(Option<Store>, Book), Error> {
     let job = &*run.job;
     let Some((out, digests)) = out else { return Ok((None, Book::in_memory(job.into()))) };
+    if let Some(cache) = &options.cache {
+        return cache.book(job, digests).map(|(store, book)| (Some(store), book));
+    }
     let store = folder::open(out, run, digests)?;
     let book = Book::stored(job.into(), &store, &digests.keys(job))?;
     Ok((Some(store), book))
@@ -38,12 +39,12 @@ impl<'a> Session<'a> {
     pub fn open(
         run: &'a Run,
         out: Option<(&Path, &Digests)>,
-        reviewer: Option<Arc<dyn Reviewer>>,
+        options: &RunOptions,
     ) -> Result<(Self, Backlog), Error> {
-        let (store, mut book) = open_book(run, out)?;
+        let (store, mut book) = open_book(run, out, options)?;
         let report = Report::new(&run.job, run.metadata.clone(), out.map(|out| out.0))?;
         let mut collector = Collector::new(&run.job, report);
-        collector.reviewer = reviewer;
+        collector.reviewer = options.reviewer.clone();
         // Writing as it goes keeps finished samples out of memory.
         let mut written = Ok(());
         let backlog = book.recover(Undecided::Retry, |unit, found| {

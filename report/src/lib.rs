@@ -29,6 +29,7 @@ pub use error::Error;
 pub use history::{History, PastRun};
 pub use report::Report;
 pub use sample::{Answers, Task};
+pub use sheet::spreadsheet_text;
 pub use summary::{
     ClassifierSummary, InputFile, MedianRadii, Metadata, Question, RegionSummary, Row, Summary,
 };

@@ -1,5 +1,6 @@
 //! CSV files that are safe to open in a spreadsheet.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::path::Path;
 
@@ -34,8 +35,7 @@ impl Sheet {
     pub fn push(&mut self, row: &[Cell<'_>]) -> Result<(), Error> {
         let writer = &mut self.writer;
         let cells = row.iter().try_for_each(|&cell| match cell {
-            Cell::Text(text) if is_formula(text) => writer.write_field(format!("'{text}")),
-            Cell::Text(text) => writer.write_field(text),
+            Cell::Text(text) => writer.write_field(spreadsheet_text(text).as_bytes()),
             Cell::Count(count) => writer.write_field(count.to_string()),
             Cell::Number(number) => writer.write_field(zmij::Buffer::new().format(number)),
             Cell::Empty => writer.write_field(""),
@@ -49,6 +49,11 @@ impl Sheet {
         let file = flushed.map_err(Error::writing(&self.draft.destination))?;
         self.draft.sync(file)
     }
+}
+
+/// The text as a CSV cell, which a spreadsheet will not run.
+pub fn spreadsheet_text(text: &str) -> Cow<'_, str> {
+    if is_formula(text) { format!("'{text}").into() } else { text.into() }
 }
 
 /// Whether a spreadsheet would evaluate the text. A signed number is harmless.
