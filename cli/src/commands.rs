@@ -1,12 +1,9 @@
 //! `verify`, `radius` and `predict`.
 
-use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use svmcert_common::Radii;
-use svmcert_engine::{
-    Cluster, Error, Question, Request, RunOptions, Summary, parse_radii, search_grid,
-};
+use svmcert_engine::{Cluster, Error, Question, RunOptions, Summary, parse_radii, search_grid};
 
 use crate::args::{PredictArgs, RadiusArgs, RunArgs, VerifyArgs};
 use crate::failure::Failure;
@@ -30,24 +27,13 @@ pub fn predict(PredictArgs { model, data, compute }: PredictArgs) -> Result<(), 
 }
 
 fn answer(question: Question, radii: Radii, args: RunArgs) -> Result<(), Failure> {
-    let RunArgs { models, data, selection, region, effort, compute, cluster, detach, output } =
-        args;
     let mut progress = match question {
         Question::Verify => Progress::new("tasks", 1),
         Question::Radius { .. } => Progress::new("samples", radii.len() as u64),
     };
-    let request = Request {
-        models,
-        reading: data.options(),
-        data: data.path,
-        selection: selection.selection(),
-        limit: selection.limit.map(NonZeroUsize::get),
-        region: region.into(),
-        question,
-        radii,
-        settings: effort.settings(),
-    };
-    let (out, checkpoint_every, stop) = (output.out, output.checkpoint_every, stop_flag()?);
+    let request = args.request(question, radii);
+    let RunArgs { compute, cluster, detach, output, .. } = args;
+    let (out, checkpoint_every, stop) = (output.out, output.checkpoint.every, stop_flag()?);
     let options = RunOptions { out, cluster, checkpoint_every, stop, ..RunOptions::default() };
     let engine = compute.engine()?;
     let run = engine.load(request)?;

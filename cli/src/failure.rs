@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use svmcert_engine::{Error, printable};
 
+const GATE_FAILED: u8 = 1;
 const BAD_INPUT: u8 = 2;
 pub const INCOMPLETE: u8 = 3;
 
@@ -12,6 +13,12 @@ pub const INCOMPLETE: u8 = 3;
 pub enum Failure {
     #[error(transparent)]
     Engine(#[from] Error),
+    #[error(transparent)]
+    Audit(#[from] svmcert_audit::Error),
+    #[error("the audit failed a gate")]
+    Gate,
+    #[error("the audit is incomplete. The same command resumes it, and tries failed tasks again")]
+    AuditUnfinished,
     #[error("cannot write to standard output: {0}")]
     Output(io::Error),
     #[error("cannot listen for signals: {0}")]
@@ -31,6 +38,8 @@ impl Failure {
         let _ = writeln!(io::stderr(), "error: {}", printable(&self.to_string()));
         ExitCode::from(match self {
             Self::Engine(error) if error.is_bad_input() => BAD_INPUT,
+            Self::Audit(error) if error.is_bad_input() => BAD_INPUT,
+            Self::Gate => GATE_FAILED,
             _ => INCOMPLETE,
         })
     }

@@ -1,6 +1,7 @@
 //! The command line: a thin front over `svmcert_engine`.
 
 mod args;
+mod audit;
 mod cluster;
 mod commands;
 mod failure;
@@ -22,6 +23,7 @@ fn main() -> ExitCode {
         Command::Verify(args) => commands::verify(args),
         Command::Radius(args) => commands::radius(args),
         Command::Predict(args) => commands::predict(args),
+        Command::Audit(args) => audit::run(args),
         Command::Coordinator(args) => cluster::coordinator(args),
         Command::Worker(args) => cluster::worker(args),
         Command::Rotate(args) => cluster::rotate(args),

@@ -73,5 +73,8 @@ pub fn percent(count: u64, total: u64) -> String {
 impl Drop for Progress {
     fn drop(&mut self) {
         BAR.finish_and_clear();
+        // An audit's next check uses it again.
+        BAR.set_draw_target(ProgressDrawTarget::hidden());
+        BAR.reset();
     }
 }

@@ -1,6 +1,7 @@
 //! The built program, run as a user runs it. One binary, to save link time.
 #![cfg(unix)]
 
+mod audit;
 mod bad_input;
 mod cluster;
 mod damage;

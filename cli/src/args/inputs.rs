@@ -92,7 +92,7 @@ impl SelectionArgs {
     }
 }
 
-#[derive(Debug, Args)]
+#[derive(Debug, Clone, Args)]
 #[command(next_help_heading = "Region")]
 pub struct RegionArgs {
     /// Keep every feature in this interval, which must hold the samples [default: no clipping]

@@ -1,5 +1,6 @@
 //! The commands and their options. The doc comments are the `--help` text.
 
+mod audit;
 mod cluster;
 mod inputs;
 mod run;
@@ -10,6 +11,7 @@ use std::path::PathBuf;
 use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
 use svmcert_common::Radii;
 
+pub use audit::{AuditArgs, CheckParser};
 pub use cluster::{ClientArgs, CoordinatorArgs, JobsCommand, RotateArgs, WorkerArgs};
 pub use inputs::DataArgs;
 pub use run::{ComputeArgs, RunArgs};
@@ -24,7 +26,8 @@ pub use run::{ComputeArgs, RunArgs};
 Example:
   svmcert verify model.dat --data test.csv --eps 0.01,0.03 --clip 0,1 --out run/
 
-Exit codes: 0 finished, 2 bad input or usage, 3 incomplete (interrupted, or a task failed)."
+Exit codes: 0 finished, 1 an audit's gate failed, 2 bad input or usage, 3 incomplete (interrupted,
+or a task failed)."
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -38,6 +41,7 @@ pub enum Command {
     Verify(VerifyArgs),
     Radius(RadiusArgs),
     Predict(PredictArgs),
+    Audit(AuditArgs),
     Coordinator(CoordinatorArgs),
     Worker(WorkerArgs),
     #[command(subcommand)]

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
-use svmcert_common::{Method, Settings};
-use svmcert_engine::{Device, Engine, Error};
+use svmcert_common::{Method, Radii, Settings};
+use svmcert_engine::{Device, Engine, Error, Question, Request};
 
 use super::inputs::{DataArgs, RegionArgs, SelectionArgs};
 use super::values;
@@ -34,6 +34,22 @@ pub struct RunArgs {
     pub detach: bool,
     #[command(flatten)]
     pub output: OutputArgs,
+}
+
+impl RunArgs {
+    pub fn request(&self, question: Question, radii: Radii) -> Request {
+        Request {
+            models: self.models.clone(),
+            data: self.data.path.clone(),
+            reading: self.data.options(),
+            selection: self.selection.selection(),
+            limit: self.selection.limit.map(NonZeroUsize::get),
+            region: self.region.clone().into(),
+            question,
+            radii,
+            settings: self.effort.settings(),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, ValueEnum)]
@@ -121,10 +137,17 @@ pub struct OutputArgs {
     /// A folder for the results and the run's state. The same command again resumes it
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
-    /// How often a long task saves its state
-    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = values::seconds)]
-    pub checkpoint_every: Duration,
+    #[command(flatten)]
+    pub checkpoint: CheckpointArgs,
     /// Print summary.json in place of the table
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct CheckpointArgs {
+    /// How often a long task saves its state
+    #[arg(long = "checkpoint-every", value_name = "SECONDS", default_value = "60")]
+    #[arg(value_parser = values::seconds)]
+    pub every: Duration,
 }

@@ -1,5 +1,6 @@
 //! A real coordinator, workers and clients on loopback.
 
+mod audit;
 mod faults;
 mod jobs;
 mod protocol;

@@ -1,0 +1,132 @@
+//! The folder that holds an audit's history.
+//!
+//! A run is written in a draft folder and renamed when it is whole, so a kill leaves no half of one.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, ErrorKind, Write};
+#[cfg(unix)]
+use std::os::unix::fs::symlink;
+#[cfg(windows)]
+use std::os::windows::fs::symlink_dir as symlink;
+use std::path::{Path, PathBuf};
+
+use jiff::civil::DateTime;
+use jiff::{Timestamp, ToSpan};
+
+use crate::Error;
+use crate::baseline::Baseline;
+
+const STATE: &str = "svmcert-audit";
+const BASELINE: &str = "baseline.json";
+const LATEST: &str = "latest";
+/// In UTC, and with no colon, which CI artefacts and Windows refuse.
+const DATED: &str = "%Y-%m-%dT%H-%M-%SZ";
+
+/// The folder, which is locked until this is dropped.
+#[derive(Debug)]
+pub(crate) struct Archive {
+    pub root: PathBuf,
+    /// The dated folders, oldest first.
+    pub runs: Vec<String>,
+    /// The name of the run under way.
+    pub run: String,
+    state: PathBuf,
+    _lock: File,
+}
+
+impl Archive {
+    pub fn open(root: &Path) -> Result<Self, Error> {
+        let (latest, state) = (root.join(LATEST), root.join(STATE));
+        let is_ours = fs::read_link(&latest).is_ok_and(|to| to.to_str().and_then(date).is_some());
+        if !is_ours && latest.symlink_metadata().is_ok() {
+            return Err(Error::Foreign(latest));
+        }
+        let lock = fs::create_dir_all(&state).and_then(|()| File::create(state.join("lock")));
+        let lock = lock.map_err(Error::writing(&state))?;
+        lock.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => Error::Busy(root.to_owned()),
+            TryLockError::Error(cause) => Error::writing(&state)(cause),
+        })?;
+
+        let runs = dated_folders(root).map_err(Error::reading(root))?;
+        let seconds = Timestamp::now().series(1.second());
+        let mut names = seconds.map(|time| time.strftime(DATED).to_string());
+        let run = names.find(|name| !runs.contains(name)).expect("the folders are finitely many");
+        Ok(Self { root: root.to_owned(), runs, run, state, _lock: lock })
+    }
+
+    pub fn cache(&self) -> PathBuf {
+        self.state.join("cache")
+    }
+
+    /// The baseline, if any run has passed. `has_passed` says whether a dated folder shows one.
+    pub fn baseline(&self, has_passed: impl Fn() -> bool) -> Result<Option<Baseline>, Error> {
+        let path = self.state.join(BASELINE);
+        let decoded = match fs::read(&path) {
+            Ok(bytes) => Baseline::decode(&bytes),
+            Err(error) if error.kind() != ErrorKind::NotFound => {
+                return Err(Error::reading(&path)(error));
+            }
+            Err(_) if has_passed() => Err("is missing, though a run has passed".to_owned()),
+            Err(_) => return Ok(None),
+        };
+        decoded.map(Some).map_err(|cause| Error::Baseline { path, cause })
+    }
+
+    /// An empty folder for this run's files, in place of any that a killed run left.
+    pub fn start_draft(&self) -> Result<PathBuf, Error> {
+        let draft = self.state.join("draft");
+        let made = unless_absent(fs::remove_dir_all(&draft)).and_then(|()| fs::create_dir(&draft));
+        made.map_err(Error::writing(&draft))?;
+        Ok(draft)
+    }
+
+    /// Makes the draft the newest dated folder.
+    pub fn publish(&self, draft: &Path, baseline: Option<Baseline>) -> Result<(), Error> {
+        // The baseline goes first, so that no crash leaves a passing run without one.
+        if let Some(baseline) = baseline {
+            let new = self.state.join("baseline.draft");
+            write(&new, &baseline.encode())?;
+            rename(&new, &self.state, BASELINE)?;
+        }
+        sync(draft).map_err(Error::writing(draft))?;
+        rename(draft, &self.root, &self.run)?;
+        let link = self.state.join("latest.draft");
+        let linked = unless_absent(fs::remove_file(&link)).and_then(|()| symlink(&self.run, &link));
+        linked.map_err(Error::writing(&self.root.join(LATEST)))?;
+        rename(&link, &self.root, LATEST)
+    }
+}
+
+/// The time that a dated folder's name stands for.
+pub(crate) fn date(name: &str) -> Option<DateTime> {
+    DateTime::strptime(DATED, name).ok()
+}
+
+/// Writes a file, and waits until it is on disk.
+pub(crate) fn write(path: &Path, text: &str) -> Result<(), Error> {
+    let write = |mut file: File| file.write_all(text.as_bytes()).and_then(|()| file.sync_all());
+    File::create(path).and_then(write).map_err(Error::writing(path))
+}
+
+fn dated_folders(root: &Path) -> io::Result<Vec<String>> {
+    let mut names = Vec::new();
+    for entry in fs::read_dir(root)? {
+        names.extend(entry?.file_name().into_string().ok().filter(|name| date(name).is_some()));
+    }
+    names.sort();
+    Ok(names)
+}
+
+fn rename(from: &Path, folder: &Path, name: &str) -> Result<(), Error> {
+    let to = folder.join(name);
+    fs::rename(from, &to).and_then(|()| sync(folder)).map_err(Error::writing(&to))
+}
+
+fn sync(folder: &Path) -> io::Result<()> {
+    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+}
+
+fn unless_absent(removed: io::Result<()>) -> io::Result<()> {
+    removed.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}

@@ -1,0 +1,131 @@
+//! What the last passing run measured. It is kept apart from the dated folders, so that deleting
+//! those cannot switch a gate off.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::check::MAX_MODELS;
+use crate::matching::predecessors;
+use crate::scores::Mark;
+use crate::subject::Subject;
+
+const FORMAT: u32 = 1;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Baseline {
+    /// The models of the last passing run.
+    pub current: Vec<Record>,
+    /// Models that only earlier passing runs had, in case they come back. The newest are first.
+    retired: Vec<Record>,
+}
+
+/// One model's results in a passing run.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Record {
+    pub subject: Subject,
+    /// The run's dated folder.
+    pub run: String,
+    /// Its `results.csv` within that folder, and that file's hash.
+    pub results: PathBuf,
+    pub results_hash: String,
+    pub classifiers: Vec<Classifier>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Classifier {
+    pub name: String,
+    pub pair: Vec<String>,
+    pub block: Block,
+    pub marks: Vec<Mark>,
+}
+
+/// A classifier's rows in `results.csv`.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Block {
+    pub offset: u64,
+    pub rows: u64,
+}
+
+/// What a model can be compared with.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Past<'a> {
+    Found(&'a Record),
+    New,
+    /// It may replace this model, which is gone, but nothing shows that it does.
+    InDoubt(&'a Record),
+}
+
+/// The models of a run, paired with those of the baseline.
+#[derive(Debug)]
+pub(crate) struct Pairing<'a> {
+    pub pasts: Vec<Past<'a>>,
+    /// The models of the last passing run that have no successor.
+    pub gone: Vec<&'a Record>,
+    retired: Vec<&'a Record>,
+}
+
+impl Baseline {
+    /// The error continues a sentence about the file.
+    pub fn decode(bytes: &[u8]) -> Result<Self, String> {
+        let damaged = |error: serde_json::Error| format!("is damaged ({error})");
+        let file: Value = serde_json::from_slice(bytes).map_err(damaged)?;
+        if file["format"] != FORMAT {
+            return Err("is damaged, or from a newer svmcert".to_owned());
+        }
+        if file["blake3"] != seal(&file["models"]) {
+            return Err("is damaged (it fails its hash)".to_owned());
+        }
+        Self::deserialize(&file["models"]).map_err(damaged)
+    }
+
+    pub fn encode(&self) -> String {
+        let models = json!(self);
+        json!({ "format": FORMAT, "blake3": seal(&models), "models": models }).to_string()
+    }
+
+    pub fn pair(&self, subjects: &[&Subject]) -> Pairing<'_> {
+        let mut found = vec![None; subjects.len()];
+        let gone = claim(&self.current, subjects, &mut found, |_, _| true);
+        // A retired model is not just any new one's predecessor.
+        let retired = claim(&self.retired, subjects, &mut found, |new, old| {
+            (new.check.is_some() && new.check == old.check) || new.model_path == old.model_path
+        });
+        let otherwise = gone.first().copied().map_or(Past::New, Past::InDoubt);
+        let pasts = found.into_iter().map(|record| record.map_or(otherwise, Past::Found)).collect();
+        Pairing { pasts, gone, retired }
+    }
+}
+
+impl Pairing<'_> {
+    /// The baseline after a passing run.
+    pub fn succeed(&self, current: Vec<Record>) -> Baseline {
+        let retired = self.gone.iter().chain(&self.retired).take(MAX_MODELS);
+        Baseline { current, retired: retired.copied().cloned().collect() }
+    }
+}
+
+/// Gives records to the subjects that have none yet, and returns the records that are left.
+fn claim<'a>(
+    records: &'a [Record],
+    subjects: &[&Subject],
+    found: &mut [Option<&'a Record>],
+    fits: fn(&Subject, &Subject) -> bool,
+) -> Vec<&'a Record> {
+    let (new, slots): (Vec<&Subject>, Vec<_>) =
+        subjects.iter().copied().zip(found).filter(|(_, slot)| slot.is_none()).unzip();
+    let old: Vec<_> = records.iter().map(|record| &record.subject).collect();
+    let mut taken = HashSet::new();
+    for ((new, slot), at) in new.iter().zip(slots).zip(predecessors(&new, &old)) {
+        let at = at.filter(|&at| fits(new, old[at]));
+        *slot = at.map(|at| &records[at]);
+        taken.extend(at);
+    }
+    records.iter().enumerate().filter(|(at, _)| !taken.contains(at)).map(|left| left.1).collect()
+}
+
+fn seal(models: &Value) -> String {
+    blake3::hash(models.to_string().as_bytes()).to_string()
+}

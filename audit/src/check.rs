@@ -1,0 +1,119 @@
+//! The meaning of an audit file: what to verify, and what to demand of it.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use svmcert_engine::Request;
+
+use crate::file::{self, Value};
+use crate::gate::{Gate, Kind};
+use crate::{Error, Mistake, Table};
+
+/// Models in one audit. Matching them with an earlier run's takes quadratic time.
+pub(crate) const MAX_MODELS: usize = 1_000;
+const NAME: &str = "name";
+
+/// Knows the options of `verify`.
+pub trait Parser {
+    /// Their names as keys.
+    fn keys(&self) -> Vec<String>;
+
+    /// Reads a table of those keys, whose paths are relative to `folder`.
+    fn parse(&self, table: &Table, folder: &Path) -> Result<Asked, Mistake>;
+}
+
+/// What a check asks of the engine.
+#[derive(Debug, Clone)]
+pub struct Asked {
+    /// The files, radii and settings.
+    pub request: Request,
+    /// The radii in the order that the user wrote them.
+    pub listed: Vec<f64>,
+}
+
+/// A valid audit file. The files that it names have not been read.
+#[derive(Debug)]
+pub struct Audit {
+    pub(crate) path: PathBuf,
+    pub(crate) checks: Vec<Check>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Check {
+    pub line: usize,
+    /// The name that the user gave it.
+    pub name: Option<String>,
+    pub request: Request,
+    /// `verify`'s options, as written.
+    pub options: BTreeMap<String, String>,
+    pub gates: Vec<Gate>,
+}
+
+impl Audit {
+    /// Reads an audit file.
+    pub fn read(path: &Path, parser: &dyn Parser) -> Result<Self, Error> {
+        let (text, mut audit) = (file::read(path)?, Self { path: path.into(), checks: Vec::new() });
+        audit.checks = checks(&text, audit.folder(), parser).map_err(|found| audit.error(found))?;
+        Ok(audit)
+    }
+
+    /// A folder for the history beside the file, such as `audit-runs` for `audit.toml`.
+    pub fn default_out(&self) -> PathBuf {
+        let mut name = self.path.file_stem().unwrap_or_default().to_owned();
+        name.push("-runs");
+        self.folder().join(name)
+    }
+
+    /// What the file's paths are relative to.
+    pub(crate) fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new(""))
+    }
+
+    pub(crate) fn error(&self, mistake: Mistake) -> Error {
+        Error::File { path: self.path.clone(), mistake }
+    }
+}
+
+fn checks(text: &str, folder: &Path, parser: &dyn Parser) -> Result<Vec<Check>, Mistake> {
+    let mut keys = parser.keys();
+    keys.extend([NAME].into_iter().chain(Kind::ALL.map(Kind::key)).map(String::from));
+    let (mut checks, mut names, mut models) = (Vec::new(), HashSet::new(), 0);
+    for table in file::tables(text, &keys)? {
+        let check = Check::new(table, folder, parser)?;
+        let mistake = |message| Err(Mistake { line: check.line, message });
+        if let Some(name) = check.name.clone().filter(|name| !names.insert(name.clone())) {
+            return mistake(format!("an earlier check is also named {name:?}"));
+        }
+        models += check.request.models.len();
+        if models > MAX_MODELS {
+            return mistake(format!("the checks pass the limit of {MAX_MODELS} models in all"));
+        }
+        checks.push(check);
+    }
+    Ok(checks)
+}
+
+impl Check {
+    fn new(mut table: Table, folder: &Path, parser: &dyn Parser) -> Result<Self, Mistake> {
+        let mut take = |key| table.entries.extract_if(.., |entry| entry.key == key).last();
+        let name = take(NAME).map(|entry| match &entry.value {
+            Value::One(name) if !name.trim().is_empty() => Ok(name.clone()),
+            _ => Err(entry.mistake("takes some text")),
+        });
+        let gates: Vec<_> =
+            Kind::ALL.into_iter().filter_map(|kind| Some((kind, take(kind.key())?))).collect();
+        let asked = parser.parse(&table, folder)?;
+        let gates = gates.iter().map(|(kind, entry)| Gate::new(*kind, entry, &asked));
+        Ok(Self {
+            line: table.line,
+            name: name.transpose()?,
+            gates: gates.collect::<Result<_, _>>()?,
+            options: table.entries.into_iter().map(|e| (e.key, e.value.text())).collect(),
+            request: asked.request,
+        })
+    }
+
+    pub fn gate(&self, kind: Kind) -> Option<&Gate> {
+        self.gates.iter().find(|gate| gate.kind == kind)
+    }
+}

@@ -1,0 +1,89 @@
+//! What a check demands of its figures.
+
+use crate::file::Value;
+use crate::{Asked, Entry, Mistake};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    MinCertifiedAccuracy,
+    MinProvableRobustness,
+    /// Against the last passing run.
+    MaxDrop,
+    /// Against the best passing run, so that small drops cannot add up.
+    MaxTotalDrop,
+}
+
+impl Kind {
+    pub const ALL: [Self; 4] = [
+        Self::MinCertifiedAccuracy,
+        Self::MinProvableRobustness,
+        Self::MaxDrop,
+        Self::MaxTotalDrop,
+    ];
+
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::MinCertifiedAccuracy => "min_certified_accuracy",
+            Self::MinProvableRobustness => "min_provable_robustness",
+            Self::MaxDrop => "max_drop",
+            Self::MaxTotalDrop => "max_total_drop",
+        }
+    }
+
+    /// Whether it needs an earlier run.
+    pub fn is_drop(self) -> bool {
+        matches!(self, Self::MaxDrop | Self::MaxTotalDrop)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Gate {
+    pub kind: Kind,
+    pub line: usize,
+    /// One for all radii, or one for each by ascending radius.
+    limits: Vec<f64>,
+}
+
+impl Gate {
+    pub fn new(kind: Kind, entry: &Entry, asked: &Asked) -> Result<Self, Mistake> {
+        let items = entry.items()?;
+        let number = |item: &String| {
+            let number = item.trim_end_matches('%').trim().parse::<f64>().ok();
+            number.filter(|number| (0.0..=100.0).contains(number)).ok_or_else(|| {
+                entry.mistake(format!("takes numbers from 0 to 100, but has {item:?}"))
+            })
+        };
+        let mut limits: Vec<f64> = items.iter().map(number).collect::<Result<_, _>>()?;
+
+        // Read as percent, 0.9 would let nearly any model pass.
+        let largest = limits.iter().copied().fold(0.0, f64::max);
+        if !kind.is_drop() && largest > 0.0 && largest < 1.0 && !entry.value.text().contains('%') {
+            return Err(entry.mistake(format!(
+                "is in percent, but {largest} looks like a fraction. Multiply it by 100, or write \
+                 \"{largest}%\" if that is what you mean"
+            )));
+        }
+
+        if let Value::List(_) = entry.value {
+            let (given, listed) = (limits.len(), asked.listed.len());
+            if given != listed {
+                return Err(entry.mistake(format!(
+                    "lists {given}, but `eps` lists {listed}. Give a value for each, or one number \
+                     without brackets"
+                )));
+            }
+            if listed != asked.request.radii.len() {
+                return Err(entry.mistake("has a value for each eps, but an eps is listed twice"));
+            }
+            let mut paired: Vec<_> = asked.listed.iter().zip(limits).collect();
+            paired.sort_by(|a, b| a.0.total_cmp(b.0));
+            limits = paired.into_iter().map(|pair| pair.1).collect();
+        }
+        Ok(Self { kind, line: entry.line, limits })
+    }
+
+    /// The limit at a position in the ascending radii.
+    pub fn limit(&self, radius: usize) -> f64 {
+        if let [all] = self.limits[..] { all } else { self.limits[radius] }
+    }
+}

@@ -1,0 +1,141 @@
+//! Whether one classifier passes one gate, and why.
+
+use crate::gate::{Gate, Kind};
+use crate::scores::{Measure, Row, Scores, Share, beside};
+
+/// The most radii that one finding spells out.
+const SHOWN: usize = 10;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum State {
+    Failed,
+    /// It would have failed without `--accept`.
+    Accepted,
+    /// There was nothing to judge.
+    Skipped,
+    Passed,
+}
+
+impl State {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Failed => "FAILED",
+            Self::Accepted => "accepted",
+            Self::Skipped => "skipped",
+            Self::Passed => "passed",
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Finding {
+    pub kind: Kind,
+    pub state: State,
+    /// The radii that fail, the worst first, or else the one that comes closest. Never empty.
+    pub details: Vec<String>,
+}
+
+impl Finding {
+    fn new(gate: &Gate, state: State, detail: impl Into<String>) -> Self {
+        Self { kind: gate.kind, state, details: vec![detail.into()] }
+    }
+
+    /// A drop that could have happened, but cannot be measured.
+    pub fn in_doubt(gate: &Gate, why: &str) -> Self {
+        Self::new(gate, State::Failed, format!("cannot be compared: {why}"))
+    }
+}
+
+/// One figure against its limit.
+struct Test {
+    eps: f64,
+    measure: Measure,
+    now: Share,
+    before: Option<Share>,
+    limit: f64,
+}
+
+impl Test {
+    /// By how many points it fails. The sign of a difference of floats is exact.
+    fn excess(&self) -> f64 {
+        match self.before {
+            Some(before) => self.now.drop_from(before) - self.limit,
+            None => self.limit - self.now.percent(),
+        }
+    }
+
+    fn describe(&self) -> String {
+        let Self { eps, now, limit, .. } = *self;
+        let (subject, Share { count, of }) = (format!("eps {eps}: {}", self.measure.name()), now);
+        let Some(before) = self.before else {
+            let percent = beside(now.percent(), limit);
+            return format!("{subject} is {percent}% ({count} of {of}); the minimum is {limit}%");
+        };
+        let (drop, from, to) = (now.drop_from(before), before.percent(), now.percent());
+        if drop <= 0.0 {
+            return "no figure fell".to_owned();
+        }
+        let drop = beside(drop, limit);
+        format!("{subject} fell {drop} points, from {from:.2}% to {to:.2}%; the limit is {limit}")
+    }
+}
+
+pub(crate) fn judge(gate: &Gate, rows: &[Row]) -> Finding {
+    if rows.iter().all(|row| row.now == Scores::default()) {
+        return Finding::new(gate, State::Skipped, "it has no samples");
+    }
+    match gate.kind {
+        Kind::MinCertifiedAccuracy => minimum(gate, rows, Measure::Accuracy),
+        Kind::MinProvableRobustness => minimum(gate, rows, Measure::Robustness),
+        Kind::MaxDrop => drop(gate, rows, |row| row.last),
+        Kind::MaxTotalDrop => drop(gate, rows, |row| row.best),
+    }
+}
+
+fn minimum(gate: &Gate, rows: &[Row], measure: Measure) -> Finding {
+    let test = |(radius, row): (usize, &Row)| {
+        let now = row.now.get(measure)?;
+        Some(Test { eps: row.eps, measure, now, before: None, limit: gate.limit(radius) })
+    };
+    conclude(gate, rows.iter().enumerate().filter_map(test).collect())
+}
+
+fn drop(gate: &Gate, rows: &[Row], earlier: fn(&Row) -> Scores) -> Finding {
+    let tests = rows.iter().enumerate().flat_map(|(radius, row)| {
+        Measure::BOTH.into_iter().filter_map(move |measure| {
+            let (now, before) = (row.now.get(measure)?, Some(earlier(row).get(measure)?));
+            Some(Test { eps: row.eps, measure, now, before, limit: gate.limit(radius) })
+        })
+    });
+    let mut finding = conclude(gate, tests.collect());
+    let new: Vec<_> = rows.iter().filter(|row| earlier(row) == Scores::default()).collect();
+    if !new.is_empty() && new.len() < rows.len() {
+        let radii = some_of(new.iter().take(SHOWN).map(|row| row.eps.to_string()), new.len());
+        finding.details.push(format!("nothing to compare with at eps {radii}"));
+    }
+    finding
+}
+
+fn conclude(gate: &Gate, mut tests: Vec<Test>) -> Finding {
+    if tests.is_empty() {
+        return Finding::new(gate, State::Skipped, "nothing to compare with");
+    }
+    let failures = tests.iter().filter(|test| test.excess() > 0.0).count();
+    // A figure that fell says more than one that did not, whatever their limits.
+    let fell = |test: &Test| test.before.is_some_and(|before| test.now.drop_from(before) > 0.0);
+    tests.sort_by(|a, b| fell(b).cmp(&fell(a)).then(b.excess().total_cmp(&a.excess())));
+    let mut details: Vec<_> =
+        tests.iter().take(failures.clamp(1, SHOWN)).map(Test::describe).collect();
+    details.extend((failures > SHOWN).then(|| format!("and {} more", failures - SHOWN)));
+    let state = if failures > 0 { State::Failed } else { State::Passed };
+    Finding { kind: gate.kind, state, details }
+}
+
+/// The first items of a list of `total`, and how many are left out.
+pub(crate) fn some_of(shown: impl Iterator<Item = String>, total: usize) -> String {
+    let shown: Vec<_> = shown.collect();
+    match total - shown.len() {
+        0 => shown.join(", "),
+        rest => format!("{} and {rest} more", shown.join(", ")),
+    }
+}

@@ -1,0 +1,123 @@
+//! `summary.md`, for a CI job's page or a pull request.
+
+use svmcert_engine::printable;
+
+use super::{answer, short};
+use crate::Outcome;
+use crate::changes::{CHANGES, Regression};
+use crate::outcome::{CheckOutcome, ClassifierOutcome};
+use crate::scores::{Measure, Row, beside};
+
+/// The most rows in a table.
+const ROWS: usize = 50;
+
+impl Outcome {
+    pub(crate) fn markdown(&self) -> String {
+        let mut blocks = vec![format!("# Audit {}", self.status().name())];
+        blocks.push(list([format!("Run {}.", self.run)].into_iter().chain(self.overview())));
+        blocks.extend(self.checks.iter().flat_map(check));
+        blocks.retain(|block| !block.is_empty());
+        blocks.join("\n\n") + "\n"
+    }
+}
+
+fn check(check: &CheckOutcome) -> [String; 6] {
+    let unfinished = check.unfinished.iter().map(|why| format!("No gate was judged: {why}."));
+    let mut findings: Vec<_> = check.findings().collect();
+    findings.sort_by_key(|(_, finding)| finding.state);
+    let gates = findings.into_iter().flat_map(|(classifier, finding)| {
+        let cells = [finding.state.name(), &classifier.name, finding.kind.key()];
+        finding.details.iter().map(move |why| [cells[0], cells[1], cells[2], why].map(String::from))
+    });
+    let classifiers = || check.classifiers.iter();
+    let tallies = classifiers().filter_map(|ClassifierOutcome { name, changes, .. }| {
+        Some(format!("For {name}, {}. {CHANGES} has them all.", changes.tally()?))
+    });
+    [
+        format!("## Check {}: {}", escape(&check.name), check.status().name()),
+        list(unfinished.chain(check.notes.iter().cloned())),
+        table(["Result", "Classifier", "Gate", "Why"], gates),
+        table(
+            ["Classifier", "eps", "Provably robust", "Certified accuracy", "Unknown"],
+            classifiers().flat_map(|own| own.rows.iter().map(|row| figures(&own.name, row))),
+        ),
+        list(tallies.take(ROWS)),
+        table(
+            ["Classifier", "Regressed sample", "Label", "From eps", "Was", "Is"],
+            classifiers().flat_map(|own| {
+                own.changes.first_regressed.iter().map(|worse| regression(&own.name, worse))
+            }),
+        ),
+    ]
+}
+
+fn figures(name: &str, row: &Row) -> [String; 5] {
+    let [robustness, accuracy] = Measure::BOTH.map(|measure| {
+        let Some(now) = row.now.get(measure) else { return String::new() };
+        let drop =
+            row.last.get(measure).map(|last| now.drop_from(last)).filter(|&drop| drop != 0.0);
+        let sign = |drop: f64| if drop > 0.0 { '−' } else { '+' };
+        let change = drop.map(|drop| format!(" ({}{})", sign(drop), beside(drop.abs(), 0.0)));
+        format!("{}%{}", beside(now.percent(), 100.0), change.unwrap_or_default())
+    });
+    [name.to_owned(), row.eps.to_string(), robustness, accuracy, row.unknown.to_string()]
+}
+
+fn regression(
+    name: &str,
+    Regression { sample, eps, label, before, now }: &Regression,
+) -> [String; 6] {
+    [
+        name.to_owned(),
+        sample.to_string(),
+        short(label),
+        eps.to_string(),
+        answer(before),
+        answer(now),
+    ]
+}
+
+/// No item may start with a user's text, which could make a heading or a list of it.
+fn list(items: impl Iterator<Item = String>) -> String {
+    items.map(|item| format!("- {}", escape(&item))).collect::<Vec<_>>().join("\n")
+}
+
+/// Empty if there are no rows.
+fn table<const N: usize>(
+    headings: [&str; N],
+    mut rows: impl Iterator<Item = [String; N]>,
+) -> String {
+    let line = |cells: [String; N]| format!("| {} |", cells.map(|cell| escape(&cell)).join(" | "));
+    let body: Vec<_> = rows.by_ref().take(ROWS).map(line).collect();
+    if body.is_empty() {
+        return String::new();
+    }
+    let (head, rule) = (line(headings.map(String::from)), "|---".repeat(N));
+    let rest = Some(rows.count()).filter(|&rest| rest > 0);
+    let rest = rest.map(|rest| format!("\n\nAnother {rest} are not shown.")).unwrap_or_default();
+    format!("{head}\n{rule}|\n{}{rest}", body.join("\n"))
+}
+
+/// Writes whatever could be markup or a link as a character reference, which every dialect knows.
+fn escape(text: &str) -> String {
+    let text = printable(text);
+    let mut escaped = String::with_capacity(text.len());
+    for (at, character) in text.char_indices() {
+        let (before, after) = (&text[..at], &text[at + character.len_utf8()..]);
+        let is_markup = match character {
+            '_' => {
+                !(before.ends_with(char::is_alphanumeric)
+                    && after.starts_with(char::is_alphanumeric))
+            }
+            ':' => !after.starts_with(' '),
+            '.' => before.ends_with("www"),
+            _ => "\\`*[]<>&|~#$@".contains(character),
+        };
+        if is_markup {
+            escaped += &format!("&#{};", u32::from(character));
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped
+}

@@ -1,0 +1,64 @@
+//! An outcome for people and for CI, and the wording that its forms share.
+
+mod junit;
+mod markdown;
+mod text;
+
+use crate::changes::Changes;
+use crate::judge::State;
+use crate::outcome::CheckOutcome;
+use crate::{Outcome, Status};
+
+/// The most characters of a label that are shown.
+const LABEL: usize = 60;
+
+impl Status {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::Failed => "FAILED",
+            Self::Incomplete => "INCOMPLETE",
+        }
+    }
+}
+
+impl Outcome {
+    /// How many gates ended in each state, and then the notes on the whole run.
+    fn overview(&self) -> Vec<String> {
+        let findings = || self.checks.iter().flat_map(CheckOutcome::findings).map(|found| found.1);
+        let count = |state: State| {
+            let count = findings().filter(|finding| finding.state == state).count();
+            (count > 0).then(|| format!("{count} {}", state.name().to_lowercase()))
+        };
+        let states = [State::Failed, State::Accepted, State::Skipped, State::Passed];
+        let counts: Vec<_> = states.into_iter().filter_map(count).collect();
+        let counts = if counts.is_empty() { "none judged".to_owned() } else { counts.join(", ") };
+        let mut lines = vec![format!("Gates: {counts}.")];
+        lines.extend(self.notes.iter().cloned());
+        if findings().any(|finding| finding.state == State::Failed && finding.kind.is_drop()) {
+            lines.push("If the change is intended, run the audit once with --accept.".to_owned());
+        }
+        lines
+    }
+}
+
+impl Changes {
+    /// None if no sample is better or worse.
+    fn tally(&self) -> Option<String> {
+        let Self { regressed, improved, .. } = *self;
+        let noun = if regressed == 1 { "sample" } else { "samples" };
+        (regressed + improved > 0)
+            .then(|| format!("{regressed} {noun} regressed and {improved} improved"))
+    }
+}
+
+fn short(label: &str) -> String {
+    match label.char_indices().nth(LABEL) {
+        Some((end, _)) => format!("{}…", &label[..end]),
+        None => label.to_owned(),
+    }
+}
+
+fn answer([verdict, predicted]: &[String; 2]) -> String {
+    format!("{verdict} as {}", short(predicted))
+}

@@ -1,0 +1,181 @@
+//! An audit from start to end.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use svmcert_engine::{Cache, Cluster, Engine, Run, RunOptions, Status as Progress, printable};
+
+use crate::archive::{self, Archive};
+use crate::assess::{Answered, Assessor};
+use crate::baseline::Baseline;
+use crate::changes::Sheet;
+use crate::check::Check;
+use crate::gate::Kind;
+use crate::outcome::CheckOutcome;
+use crate::subject::Subject;
+use crate::trend::{Index, Listing, histories};
+use crate::{Audit, Error, Mistake, Outcome, Status};
+
+/// The most characters of a check's name that its folder takes.
+const FOLDER_NAME: usize = 64;
+
+/// Where an audit runs, and what it is compared with.
+#[derive(Debug, Clone)]
+pub struct Options {
+    /// The folder with its history.
+    pub out: PathBuf,
+    /// Whether to let drops pass, so that this run can become the baseline.
+    pub accept: bool,
+    /// Whether it is an error that no run has passed yet.
+    pub require_baseline: bool,
+    /// For each check's run. The audit sets the folder, the cache and the history.
+    pub run: RunOptions,
+}
+
+impl Audit {
+    /// Validates every check, runs them in turn, and adds a dated folder to the history. `watch` gets
+    /// the position and the progress of the check under way.
+    pub fn run(
+        &self,
+        engine: &Engine,
+        options: &Options,
+        watch: &mut dyn FnMut(usize, &Progress),
+    ) -> Result<Outcome, Error> {
+        let (listings, mut loaded) = self.validate(engine, &options.run)?;
+        let archive = Archive::open(&options.out)?;
+        let (baseline, mut notes) = baseline(&archive, options)?;
+        let pairing = baseline.pair(&listings.iter().flat_map(|l| &l.models).collect::<Vec<_>>());
+        notes.extend(pairing.gone.iter().map(|gone| {
+            format!("Run {} had {}, and this one does not.", gone.run, gone.subject.name)
+        }));
+        let (cache, draft) = (Cache::open(&archive.cache())?, archive.start_draft()?);
+        let (sheet, accept) = (Sheet::create(&draft)?, options.accept);
+        let mut assessor =
+            Assessor { archive: &archive, draft: &draft, accept, sheet, records: Vec::new() };
+
+        let (mut checks, mut error, mut pasts) = (Vec::new(), None, &pairing.pasts[..]);
+        for (at, history) in histories(&archive, &listings).into_iter().enumerate() {
+            let (check, listing) = (&self.checks[at], &listings[at]);
+            let own_pasts = pasts.split_off(..listing.models.len()).expect("each model has a past");
+            let mut outcome = CheckOutcome { name: listing.name.clone(), ..Default::default() };
+            let attempt = || {
+                tracing::info!(
+                    "check {} of {}: {}",
+                    at + 1,
+                    listings.len(),
+                    printable(&listing.name)
+                );
+                let run = loaded.take().map_or_else(|| self.reload(engine, at, listing), Ok)?;
+                let (out, cache) = (Some(draft.join(&listing.folder)), Some(cache.clone()));
+                let options = RunOptions { out, cache, history, ..options.run.clone() };
+                let summary = engine.run(&run, &options, &mut |progress| watch(at, progress))?;
+                if summary.complete {
+                    let answered = Answered { check, listing, job: run.job(), summary: &summary };
+                    assessor.assess(&answered, own_pasts, &mut outcome)?;
+                }
+                Ok::<_, Error>(summary)
+            };
+            let is_stopped = error.is_some() || options.run.stop.load(Ordering::Relaxed);
+            match (!is_stopped).then(attempt) {
+                None => outcome.unfinished = Some("the audit stopped before this check".to_owned()),
+                Some(Err(cause)) => outcome.unfinished = Some(error.insert(cause).to_string()),
+                Some(Ok(summary)) => {
+                    let why = "some tasks failed or have not finished";
+                    outcome.unfinished = (!summary.complete).then(|| why.to_owned());
+                    outcome.summary = Some(summary);
+                }
+            }
+            checks.push(outcome);
+        }
+
+        let Assessor { sheet, records, .. } = assessor;
+        sheet.finish()?;
+        let (folder, run) = (archive.root.join(&archive.run), archive.run.clone());
+        let outcome = Outcome { folder, error, run, notes, checks };
+        archive::write(&draft.join("junit.xml"), &outcome.junit())?;
+        archive::write(&draft.join("summary.md"), &outcome.markdown())?;
+        Index::write(&draft, outcome.status(), &listings)?;
+        let passed = outcome.status() == Status::Passed;
+        archive.publish(&draft, passed.then(|| pairing.succeed(records)))?;
+        Ok(outcome)
+    }
+
+    /// Reads every check's files. Only the first check's are kept, so memory holds one or two checks.
+    fn validate(
+        &self,
+        engine: &Engine,
+        options: &RunOptions,
+    ) -> Result<(Vec<Listing>, Option<Run>), Error> {
+        if let Some(access) = &options.cluster {
+            Cluster::open(access, Arc::clone(&options.stop))?;
+        }
+        let mut names: HashSet<_> = self.checks.iter().filter_map(|c| c.name.clone()).collect();
+        let (mut listings, mut first, mut folders) = (Vec::new(), None, HashSet::new());
+        for (at, check) in self.checks.iter().enumerate() {
+            let run = self.load(engine, check)?;
+            let models = Subject::all(check, at, &run, self.folder());
+            let name = check.name.clone().unwrap_or_else(|| unused(&models[0].name, &mut names));
+            let folder = match self.checks.len() {
+                1 => String::new(),
+                _ => unused(&folder_name(&name), &mut folders),
+            };
+            listings.push(Listing { name, folder: folder.into(), models });
+            first.get_or_insert(run);
+        }
+        Ok((listings, first))
+    }
+
+    fn load(&self, engine: &Engine, check: &Check) -> Result<Run, Error> {
+        let run = engine.load(check.request.clone()).map_err(|cause| Error::Check {
+            path: self.path.clone(),
+            line: check.line,
+            cause: cause.into(),
+        })?;
+        match check.gate(Kind::MinCertifiedAccuracy) {
+            Some(gate) if !run.job().data.has_labels() => Err(self.error(Mistake {
+                line: gate.line,
+                message:
+                    "certified accuracy needs labels, and the data has none. Add `labels`, or \
+                    use `min_provable_robustness`"
+                        .to_owned(),
+            })),
+            _ => Ok(run),
+        }
+    }
+
+    fn reload(&self, engine: &Engine, at: usize, listing: &Listing) -> Result<Run, Error> {
+        let check = &self.checks[at];
+        let run = self.load(engine, check)?;
+        let is_same = Subject::all(check, at, &run, self.folder()) == listing.models;
+        if is_same { Ok(run) } else { Err(Error::Changed(listing.name.clone())) }
+    }
+}
+
+/// The baseline, or else an empty one and a note that says why.
+fn baseline(archive: &Archive, options: &Options) -> Result<(Baseline, Vec<String>), Error> {
+    let passed =
+        |run| Index::read(&archive.root.join(run)).is_some_and(|i| i.status == Status::Passed);
+    let why = match archive.baseline(|| archive.runs.iter().any(passed)) {
+        Ok(Some(baseline)) => return Ok((baseline, Vec::new())),
+        Ok(None) if options.require_baseline => return Err(Error::NoBaseline(options.out.clone())),
+        Ok(None) => "No earlier run has passed".to_owned(),
+        Err(Error::Baseline { cause, .. }) if options.accept => format!("The baseline {cause}"),
+        Err(error) => return Err(error),
+    };
+    Ok((Baseline::default(), vec![format!("{why}, so there is nothing to compare with.")]))
+}
+
+/// With no dot or capital, it cannot leave the run's folder or clash with another name there.
+fn folder_name(name: &str) -> String {
+    let safe = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' };
+    let name: String = name.chars().take(FOLDER_NAME).map(safe).collect();
+    Some(name.trim_matches('-')).filter(|name| !name.is_empty()).unwrap_or("check").to_owned()
+}
+
+/// The name, numbered if it is taken.
+fn unused(name: &str, taken: &mut HashSet<String>) -> String {
+    let mut names = [name.to_owned()].into_iter().chain((2..).map(|n| format!("{name}-{n}")));
+    names.find(|name| taken.insert(name.clone())).expect("the taken names are finitely many")
+}

@@ -1,0 +1,82 @@
+//! `audit.json`, which says what a dated folder holds, and the trend that those folders make.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use svmcert_engine::{History, PastRun, Summary};
+
+use crate::archive::{self, Archive};
+use crate::matching::predecessors;
+use crate::subject::Subject;
+use crate::{Error, Status};
+
+const FORMAT: u32 = 1;
+const FILE: &str = "audit.json";
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Index {
+    format: u32,
+    pub status: Status,
+    checks: Vec<Listing>,
+}
+
+/// A check whose files have been found valid.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Listing {
+    pub name: String,
+    /// Where its files are in the dated folder. It is empty for an only check.
+    pub folder: PathBuf,
+    pub models: Vec<Subject>,
+}
+
+impl Index {
+    pub fn write(folder: &Path, status: Status, checks: &[Listing]) -> Result<(), Error> {
+        let index = Self { format: FORMAT, status, checks: checks.to_vec() };
+        let text = serde_json::to_string_pretty(&index).expect("its keys and paths are text");
+        archive::write(&folder.join(FILE), &(text + "\n"))
+    }
+
+    pub fn read(folder: &Path) -> Option<Self> {
+        read_json::<Self>(&folder.join(FILE)).filter(|index| index.format == FORMAT)
+    }
+}
+
+/// For each check, its complete earlier runs. No gate depends on them, so unreadable ones are left out.
+pub(crate) fn histories(archive: &Archive, checks: &[Listing]) -> Vec<History> {
+    let new: Vec<_> = checks.iter().flat_map(|check| &check.models).collect();
+    let indexed = |run| Some((run, Index::read(&archive.root.join(run))?));
+    let runs = archive.runs.iter().rev().filter_map(indexed);
+    let mut histories = vec![History::default(); checks.len()];
+    for (run, index) in runs.filter(|run| run.1.status != Status::Incomplete).take(History::SHOWN) {
+        let read = |check: &Listing| -> Option<Summary> {
+            read_json(&archive.root.join(run).join(&check.folder).join("summary.json"))
+        };
+        let summaries: Vec<_> = index.checks.iter().map(read).collect();
+        let old: Vec<_> = index.checks.iter().flat_map(|check| &check.models).collect();
+        let mut found = BTreeMap::<usize, Summary>::new();
+        for (new, at) in new.iter().zip(predecessors(&new, &old)) {
+            let Some(old) = at.map(|at| old[at]) else { continue };
+            let Some(Some(summary)) = summaries.get(old.position) else { continue };
+            let empty = || Summary { classifiers: Vec::new(), ..summary.clone() };
+            let kept = &mut found.entry(new.position).or_insert_with(empty).classifiers;
+            // The page follows a classifier by name, so it gets the name that it has today.
+            for classifier in summary.classifiers.get(old.classifiers.clone()).unwrap_or_default() {
+                let name = classifier.name.replacen(&old.name, &new.name, 1);
+                kept.push(svmcert_report::ClassifierSummary { name, ..classifier.clone() });
+            }
+        }
+        let when = archive::date(run).unwrap_or_default().strftime("%F %T UTC").to_string();
+        for (check, summary) in found {
+            let passed = index.status == Status::Passed;
+            histories[check].runs.insert(0, PastRun { when: when.clone(), passed, summary });
+        }
+    }
+    histories
+}
+
+fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_slice(&fs::read(path).ok()?).ok()
+}

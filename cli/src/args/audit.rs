@@ -1,0 +1,137 @@
+//! The options of `audit`, and a check's keys as options of `verify`.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use clap::error::{ContextKind, ErrorKind};
+use clap::{Arg, Args, Command, FromArgMatches, ValueHint};
+use svmcert_audit::{Asked, Entry, Mistake, Parser, Table};
+use svmcert_engine::{Question, parse_radii};
+
+use super::run::CheckpointArgs;
+use super::{ComputeArgs, VerifyArgs};
+
+/// Run a file of checks, and gate them against thresholds and the last passing run
+#[derive(Debug, Args)]
+#[command(after_help = "\
+A check takes the options of `verify` by name, and paths are relative to the file:
+  [[check]]
+  model = \"models/spam.model\"
+  data = \"data/test.csv\"
+  eps = [0.01, 0.03]
+  min_certified_accuracy = 90.0   # percent, at every eps; or one value for each
+  max_drop = 0.5                  # points, against the last passing run
+
+Exit codes: 0 passed, 1 a gate failed, 2 bad input or usage, 3 incomplete.")]
+pub struct AuditArgs {
+    /// The checks, in TOML
+    #[arg(value_name = "FILE")]
+    pub file: PathBuf,
+    /// The audit's history, to which each run adds a dated folder [default: audit-runs, beside
+    /// audit.toml]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Accept this run's drops, so that later runs are compared with it. Minimums still apply
+    #[arg(long)]
+    pub accept: bool,
+    /// Exit 2 if --out has no passing run to compare with, as when a CI cache is lost
+    #[arg(long, conflicts_with = "accept")]
+    pub require_baseline: bool,
+    #[command(flatten)]
+    pub checkpoint: CheckpointArgs,
+    #[command(flatten)]
+    pub compute: ComputeArgs,
+    /// Run on the cluster of this client.access file
+    #[arg(long, value_name = "FILE", help_heading = "Computing")]
+    pub cluster: Option<PathBuf>,
+}
+
+/// Reads a check with `verify`'s own parser, so the two have the same options, defaults and limits.
+pub struct CheckParser(Command);
+
+impl CheckParser {
+    pub fn new() -> Self {
+        Self(VerifyArgs::augment_args(Command::new("check").no_binary_name(true)))
+    }
+
+    fn arguments(&self, table: &Table, folder: &Path) -> Result<Vec<OsString>, Mistake> {
+        // A value after `=` or `--` is never taken for an option.
+        let (mut options, mut models) = (Vec::new(), vec![OsString::from("--")]);
+        for entry in &table.entries {
+            let arg = self.0.get_arguments().find(|arg| keys(arg).contains(&entry.key));
+            let arg = arg.expect("a table has only the keys that this parser listed");
+            let Some(long) = arg.get_long() else {
+                models.extend(entry.items()?.iter().map(|path| folder.join(path).into()));
+                continue;
+            };
+            if !belongs_in_a_check(arg) {
+                return Err(entry.mistake("belongs on the command line, and not in a check"));
+            }
+            let mut option = OsString::from(format!("--{long}"));
+            if arg.get_action().takes_values() {
+                option.extend(["=".into(), value(entry, arg, folder)?]);
+            } else if !entry.flag()? {
+                continue;
+            }
+            options.push(option);
+        }
+        Ok([options, models].concat())
+    }
+}
+
+impl Parser for CheckParser {
+    fn keys(&self) -> Vec<String> {
+        self.0.get_arguments().flat_map(keys).collect()
+    }
+
+    fn parse(&self, table: &Table, folder: &Path) -> Result<Asked, Mistake> {
+        let matches = self.0.clone().try_get_matches_from(self.arguments(table, folder)?);
+        let parsed = matches.and_then(|matches| VerifyArgs::from_arg_matches(&matches));
+        let args = parsed.map_err(|error| explain(&error, table))?;
+        let written = table.entries.iter().find(|entry| entry.key == "eps").map(Entry::joined);
+        let written = written.transpose()?.unwrap_or_else(|| "0".to_owned());
+        let radii = |text: &str| parse_radii(text).expect("`verify` has accepted these radii");
+        Ok(Asked {
+            request: args.run.request(Question::Verify, radii(&written)),
+            listed: written.split(',').flat_map(|item| radii(item).to_vec()).collect(),
+        })
+    }
+}
+
+fn keys(arg: &Arg) -> Vec<String> {
+    match arg.get_long() {
+        Some(long) => vec![long.replace('-', "_")],
+        None => vec!["model".to_owned(), "models".to_owned()],
+    }
+}
+
+fn belongs_in_a_check(arg: &Arg) -> bool {
+    !matches!(arg.get_help_heading(), Some("Computing" | "Output"))
+}
+
+fn value(entry: &Entry, arg: &Arg, folder: &Path) -> Result<OsString, Mistake> {
+    if arg.get_value_hint() != ValueHint::AnyPath {
+        return Ok(entry.joined()?.into());
+    }
+    match entry.items()? {
+        [path] => Ok(folder.join(path).into()),
+        _ => Err(entry.mistake("takes one path")),
+    }
+}
+
+/// The first paragraph of clap's message, at the line of the key that it is about.
+fn explain(error: &clap::Error, table: &Table) -> Mistake {
+    if error.kind() == ErrorKind::MissingRequiredArgument {
+        let message = "a check needs `model`, `data` and, unless it has `boxes`, `eps`".to_owned();
+        return Mistake { line: table.line, message };
+    }
+    let option = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
+    let key = option.trim_start_matches('-').split(' ').next().unwrap_or("").replace('-', "_");
+    let entry = table.entries.iter().find(|entry| entry.key == key);
+    let text = error.to_string().replace(&format!("'{option}'"), &format!("`{key}`"));
+    let lines = text.trim_start_matches("error: ").lines().take_while(|line| !line.is_empty());
+    Mistake {
+        line: entry.map_or(table.line, |entry| entry.line),
+        message: lines.map(str::trim).collect::<Vec<_>>().join(" "),
+    }
+}
