@@ -8,13 +8,14 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 use svmcert_coordinator::store::{Store, StoreError, replace_file};
 use svmcert_proto::Digests;
+use svmcert_report::{PAGE, is_page};
 
 use crate::{Question, Run};
 
 const STATE: &str = "svmcert-state";
 const FORMAT: u32 = 1;
 /// What every run writes in its folder.
-const OUTPUTS: [&str; 2] = ["summary.json", "counterexamples.npy"];
+const OUTPUTS: [&str; 3] = ["summary.json", "counterexamples.npy", PAGE];
 /// What only one kind of run writes, and the other removes.
 const VERIFY_OUTPUTS: [&str; 1] = ["results.csv"];
 const RADIUS_OUTPUTS: [&str; 2] = ["radii.csv", "curve.csv"];
@@ -104,10 +105,28 @@ impl Identity {
     }
 }
 
-/// The identity to store for a job, if it differs from the folder's.
-fn admit(folder: &Path, path: &Path, mut new: Identity) -> Result<Option<Identity>, FolderError> {
+/// A folder that is locked for a run.
+pub(crate) struct Folder {
+    pub store: Store,
+    /// Whether its `report.html` is someone else's, which the run must leave alone.
+    pub has_foreign_page: bool,
+}
+
+/// The identity to store for a job, if it differs from the folder's, and whether the folder has a
+/// foreign page.
+fn admit(
+    folder: &Path,
+    path: &Path,
+    mut new: Identity,
+) -> Result<(Option<Identity>, bool), FolderError> {
     let old = Identity::read(path)?;
+    // A user's page does not stop a stored run: it may be from before svmcert wrote one.
+    let page = folder.join(PAGE);
+    let has_foreign_page = old.as_ref().is_some_and(|old| {
+        page.symlink_metadata().is_ok() && !(old.outputs.contains(PAGE) && is_page(&page))
+    });
     let touched = OUTPUTS.iter().chain(&VERIFY_OUTPUTS).chain(&RADIUS_OUTPUTS);
+    let touched = touched.filter(|&&name| !(has_foreign_page && name == PAGE));
     let not_ours =
         touched.filter(|name| old.as_ref().is_none_or(|old| !old.outputs.contains(**name)));
     if let Some(path) =
@@ -115,24 +134,35 @@ fn admit(folder: &Path, path: &Path, mut new: Identity) -> Result<Option<Identit
     {
         return Err(FolderError::Foreign { path });
     }
-    let Some(old) = old else { return Ok(Some(new)) };
+    let Some(old) = old else { return Ok((Some(new), false)) };
     if let Some(what) = old.conflict(&new) {
         return Err(FolderError::OtherRun { folder: folder.to_owned(), what });
     }
     new.classifiers.extend(old.classifiers.clone());
     new.outputs.extend(old.outputs.clone());
-    Ok((new != old).then_some(new))
+    if has_foreign_page {
+        new.outputs.remove(PAGE);
+    }
+    Ok(((new != old).then_some(new), has_foreign_page))
 }
 
 /// Locks the folder for a job, if that would overwrite nothing but the job's own earlier outputs.
-pub(crate) fn open(folder: &Path, run: &Run, digests: &Digests) -> Result<Store, FolderError> {
+pub(crate) fn open(folder: &Path, run: &Run, digests: &Digests) -> Result<Folder, FolderError> {
     let (path, identity) = (folder.join(STATE).join("run.json"), Identity::of(run, digests));
     // The first check leaves a refused folder untouched. The second is under the lock.
     admit(folder, &path, identity.clone())?;
     let store = Store::open(&folder.join(STATE).join("store"))?;
-    if let Some(identity) = admit(folder, &path, identity)? {
+    let (identity, has_foreign_page) = admit(folder, &path, identity)?;
+    if has_foreign_page {
+        let page = folder.join(PAGE);
+        tracing::warn!(
+            "svmcert did not write {}, so it stays. Move it to get this run's page",
+            page.display()
+        );
+    }
+    if let Some(identity) = identity {
         let text = serde_json::to_vec_pretty(&identity).map_err(io::Error::from);
         text.and_then(|text| replace_file(&path, &text)).map_err(StoreError::io(&path))?;
     }
-    Ok(store)
+    Ok(Folder { store, has_foreign_page })
 }

@@ -178,8 +178,8 @@ impl Engine {
     ) -> Result<Summary, Error> {
         let run = cluster.describe(job)?;
         let digests = out.map(|_| self.digests(&run));
-        let (mut session, _) =
-            Session::open(&run, out.zip(digests.as_ref()), &RunOptions::default())?;
+        let options = RunOptions::default();
+        let (mut session, _) = Session::open(&run, out.zip(digests.as_ref()), &options)?;
         cluster.fetch(job, &mut session)?;
         session.finish()
     }

@@ -105,6 +105,8 @@ impl Request {
             question: self.question,
             inputs: inputs.sources.iter().map(file).collect(),
             index_base: inputs.index_base.map(|base| base as u8),
+            feature_names: inputs.locator.headings().to_vec(),
+            sample_axes: inputs.sample_axes.clone(),
         }
     }
 }

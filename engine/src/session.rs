@@ -10,7 +10,8 @@ use svmcert_proto::Digests;
 use svmcert_report::{Report, Summary};
 
 use crate::collect::Collector;
-use crate::{Error, Run, RunOptions, folder};
+use crate::folder::{self, Folder};
+use crate::{Error, Run, RunOptions};
 
 pub(crate) struct Session<'a> {
     pub store: Option<Store>,
@@ -23,15 +24,16 @@ pub(crate) fn open_book(
     run: &Run,
     out: Option<(&Path, &Digests)>,
     options: &RunOptions,
-) -> Result<(Option<Store>, Book), Error> {
+) -> Result<(Option<Folder>, Book), Error> {
     let job = &*run.job;
     let Some((out, digests)) = out else { return Ok((None, Book::in_memory(job.into()))) };
     if let Some(cache) = &options.cache {
-        return cache.book(job, digests).map(|(store, book)| (Some(store), book));
+        let (store, book) = cache.book(job, digests)?;
+        return Ok((Some(Folder { store, has_foreign_page: false }), book));
     }
-    let store = folder::open(out, run, digests)?;
-    let book = Book::stored(job.into(), &store, &digests.keys(job))?;
-    Ok((Some(store), book))
+    let folder = folder::open(out, run, digests)?;
+    let book = Book::stored(job.into(), &folder.store, &digests.keys(job))?;
+    Ok((Some(folder), book))
 }
 
 impl<'a> Session<'a> {
@@ -39,10 +41,14 @@ impl<'a> Session<'a> {
     pub fn open(
         run: &'a Run,
         out: Option<(&Path, &Digests)>,
-        options: &RunOptions,
+        options: &'a RunOptions,
     ) -> Result<(Self, Backlog), Error> {
-        let (store, mut book) = open_book(run, out, options)?;
+        let (folder, mut book) = open_book(run, out, options)?;
         let report = Report::new(&run.job, run.metadata.clone(), out.map(|out| out.0))?;
+        let report = match folder {
+            Some(Folder { has_foreign_page: true, .. }) => report.without_page(),
+            _ => report.with_history(&options.history),
+        };
         let mut collector = Collector::new(&run.job, report);
         collector.reviewer = options.reviewer.clone();
         // Writing as it goes keeps finished samples out of memory.
@@ -59,7 +65,7 @@ impl<'a> Session<'a> {
         if status.done > 0 {
             tracing::info!("reusing {} of {} tasks from an earlier run", status.done, status.total);
         }
-        Ok((Self { store, book, collector }, backlog))
+        Ok((Self { store: folder.map(|folder| folder.store), book, collector }, backlog))
     }
 
     pub fn is_stored(&self) -> bool {

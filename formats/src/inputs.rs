@@ -30,6 +30,8 @@ pub struct Inputs {
     pub index_base: Option<IndexBase>,
     /// Every file read so far: the models, any scale, the data, any labels, then any region files.
     pub sources: Vec<Source>,
+    /// One sample's axes, if the data is an array that gives it more than one.
+    pub sample_axes: Vec<usize>,
     /// Where each sample is in the data file.
     pub locator: Locator,
     /// Where each sample's explicit box is, if it has one.
@@ -56,6 +58,11 @@ pub struct Locator {
 }
 
 impl Locator {
+    /// Each feature's heading, or nothing if the file has none.
+    pub fn headings(&self) -> &[String] {
+        self.names.as_deref().unwrap_or_default()
+    }
+
     /// A sample's line, counted from 1.
     pub fn line(&self, sample: usize) -> Option<u64> {
         self.lines.get(sample).copied()
@@ -130,7 +137,7 @@ fn load_paths(paths: &[&Path], data_path: &Path, options: &Options) -> Result<In
     let model_base =
         sides.iter().zip(&alignment.models).find_map(|(side, &base)| indexed(side, base));
 
-    let RawData { samples, names, .. } = data;
+    let RawData { samples, names, axes, .. } = data;
     let finish_model = |((model, path), &base): ((RawModel, &&Path), &IndexBase)| {
         let model = model.finish(base).map_err(|invalid| Error::from(invalid).in_file(path))?;
         Ok::<_, Error>(NamedModel { name: default_name(path), model: Arc::new(model) })
@@ -155,6 +162,7 @@ fn load_paths(paths: &[&Path], data_path: &Path, options: &Options) -> Result<In
         data: Arc::new(dataset.map_err(|invalid| Error::from(invalid).in_file(data_path))?),
         index_base: data_base.or(model_base),
         sources,
+        sample_axes: axes,
         locator: Locator {
             path: data_path.to_owned(),
             lines: samples.lines,

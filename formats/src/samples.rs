@@ -77,6 +77,8 @@ pub(crate) struct RawData {
     pub layout: Layout,
     /// Each feature's heading.
     pub names: Option<Vec<String>>,
+    /// One sample's axes, in an array that gives it more than one.
+    pub axes: Vec<usize>,
 }
 
 impl RawData {

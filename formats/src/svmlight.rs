@@ -38,7 +38,7 @@ pub(crate) fn read(text: &mut Text<'_>) -> Result<RawData, Error> {
     };
     let mut samples = Samples::default();
     text.parse(parse, |later| samples.append(later))?;
-    Ok(RawData { samples, layout: Layout::Indexed(declared), names: None })
+    Ok(RawData { samples, layout: Layout::Indexed(declared), names: None, axes: Vec::new() })
 }
 
 fn uncommented(line: &[u8]) -> &[u8] {

@@ -13,9 +13,15 @@ pub enum Error {
     Order { classifier: usize, sample: u32 },
     #[error("the findings of sample {sample} do not fit the job's model and data")]
     Mismatch { sample: u32 },
+    #[error("cannot draw the HTML page: {0}")]
+    Page(String),
 }
 
 impl Error {
+    pub(crate) fn page(cause: impl std::fmt::Display) -> Self {
+        Self::Page(cause.to_string())
+    }
+
     /// Names the file in a failed operation's error.
     pub(crate) fn writing<E: Into<io::Error>>(path: &Path) -> impl FnOnce(E) -> Self {
         move |cause| Self::Write { path: path.to_owned(), cause: cause.into() }

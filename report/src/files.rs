@@ -12,6 +12,8 @@ use crate::sheet::Sheet;
 use crate::tally::Curve;
 use crate::{Error, Question, Summary};
 
+/// The name of the HTML page.
+pub const PAGE: &str = "report.html";
 const SUMMARY: &str = "summary.json";
 const COUNTEREXAMPLES: &str = "counterexamples.npy";
 const RESULTS: &str = "results.csv";
@@ -50,18 +52,21 @@ impl Files {
         Ok(Self { folder: folder.to_owned(), counterexamples, samples, curve })
     }
 
-    pub fn add_sample(&mut self, sample: &Sample<'_>) -> Result<(), Error> {
+    /// Writes a sample, and returns the row of its counterexample.
+    pub fn add_sample(&mut self, sample: &Sample<'_, '_>) -> Result<Option<u64>, Error> {
         let point =
             sample.answers.counterexample().map(|(_, point)| self.counterexamples.push(point));
-        match point.transpose()? {
-            row if self.curve.is_some() => self.add_radius(sample, row),
-            row => self.add_verdicts(sample, row),
+        let row = point.transpose()?;
+        match self.curve {
+            Some(_) => self.add_radius(sample, row)?,
+            None => self.add_verdicts(sample, row)?,
         }
+        Ok(row)
     }
 
     fn add_verdicts(
         &mut self,
-        sample: &Sample<'_>,
+        sample: &Sample<'_, '_>,
         counterexample: Option<u64>,
     ) -> Result<(), Error> {
         sample.answers.tasks().try_for_each(|task| {
@@ -84,7 +89,7 @@ impl Files {
 
     fn add_radius(
         &mut self,
-        sample: &Sample<'_>,
+        sample: &Sample<'_, '_>,
         counterexample: Option<u64>,
     ) -> Result<(), Error> {
         self.samples.push(&[
@@ -120,14 +125,17 @@ impl Files {
     }
 
     /// Puts every file in place, the summary last.
-    pub fn publish(self, summary: &Summary) -> Result<(), Error> {
+    pub fn publish(self, summary: &Summary, page: Option<String>) -> Result<(), Error> {
         // The other question's files would point into the wrong counterexamples.
         let stale: &[&str] = if self.curve.is_some() { &[RESULTS] } else { &[RADII, CURVE] };
         let mut files = vec![self.counterexamples.finish()?, self.samples.finish()?];
         files.extend(self.curve.map(Sheet::finish).transpose()?);
-        let (draft, mut file) = Draft::create(&self.folder, SUMMARY)?;
-        file.write_all(summary.to_json().as_bytes()).map_err(Error::writing(&draft.destination))?;
-        files.push(draft.sync(file)?);
+        let page = page.map(|page| (PAGE, page));
+        for (name, text) in page.into_iter().chain([(SUMMARY, summary.to_json())]) {
+            let (draft, mut file) = Draft::create(&self.folder, name)?;
+            file.write_all(text.as_bytes()).map_err(Error::writing(&draft.destination))?;
+            files.push(draft.sync(file)?);
+        }
 
         for path in stale.iter().map(|name| self.folder.join(name)) {
             match fs::remove_file(&path) {

@@ -1,6 +1,6 @@
 //! Turns findings into a summary, a table and the files of a run's folder.
 //!
-//! Findings arrive one at a time and none is kept, so memory does not grow with the job:
+//! Findings arrive one at a time and only a few are kept, so memory does not grow with the job:
 //!
 //! ```no_run
 //! # use svmcert_common::{Findings, Job};
@@ -17,7 +17,9 @@ mod atomic;
 mod error;
 mod files;
 mod history;
+mod html;
 mod npy;
+mod page;
 mod report;
 mod sample;
 mod sheet;
@@ -26,7 +28,9 @@ mod table;
 mod tally;
 
 pub use error::Error;
+pub use files::PAGE;
 pub use history::{History, PastRun};
+pub use html::is_page;
 pub use report::Report;
 pub use sample::{Answers, Task};
 pub use sheet::spreadsheet_text;

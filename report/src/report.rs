@@ -7,10 +7,11 @@ use std::path::Path;
 use svmcert_common::{Findings, Job};
 
 use crate::files::Files;
+use crate::page::Page;
 use crate::sample::{Answers, Sample};
 use crate::summary::FORMAT;
 use crate::tally::{Tally, spread};
-use crate::{ClassifierSummary, Error, Metadata, Question, RegionSummary, Summary};
+use crate::{ClassifierSummary, Error, History, Metadata, Question, RegionSummary, Summary};
 
 /// A radius search's summary has the curve at the ends of this many intervals.
 const CURVE_INTERVALS: usize = 100;
@@ -22,6 +23,8 @@ pub struct Report<'a> {
     job: &'a Job,
     metadata: Metadata,
     files: Option<Files>,
+    page: Option<Page<'a>>,
+    history: Option<&'a History>,
     /// Which of the job's radii the summary shows.
     shown: Vec<usize>,
     finished: Vec<ClassifierSummary>,
@@ -42,7 +45,18 @@ impl<'a> Report<'a> {
             Question::Radius { .. } => spread(job.radii.len(), CURVE_INTERVALS).collect(),
         };
         let (finished, tally, classes) = Default::default();
-        Ok(Self { job, metadata, files, shown, finished, complete: true, tally, classes })
+        let (page, history, complete) = (folder.map(|_| Page::new(job)), None, true);
+        Ok(Self { job, metadata, files, page, history, shown, finished, complete, tally, classes })
+    }
+
+    /// Shows the trend since these runs in `report.html`.
+    pub fn with_history(self, history: &'a History) -> Self {
+        Self { history: Some(history), ..self }
+    }
+
+    /// Leaves `report.html` as it is.
+    pub fn without_page(self) -> Self {
+        Self { page: None, ..self }
     }
 
     /// Takes the findings for a row of the data, and a position in the job's classifiers.
@@ -67,11 +81,11 @@ impl<'a> Report<'a> {
     /// Counts the remaining samples as pending, and puts the files in place.
     pub fn finish(mut self) -> Result<Summary, Error> {
         self.finish_classifiers(self.job.classifiers.len())?;
-        let Metadata { version, question, inputs, index_base } = self.metadata;
+        let Metadata { ref version, question, ref inputs, index_base, .. } = self.metadata;
         let summary = Summary {
             format: FORMAT,
             complete: self.complete,
-            version,
+            version: version.clone(),
             classifiers: self.finished,
             radii: self.shown.iter().map(|&index| self.job.radii[index]).collect(),
             tolerance: match question {
@@ -82,9 +96,13 @@ impl<'a> Report<'a> {
             features: self.job.data.features(),
             index_base,
             settings: self.job.settings,
-            inputs,
+            inputs: inputs.clone(),
         };
-        self.files.map(|files| files.publish(&summary)).transpose()?;
+        let none = History::default();
+        let history = self.history.unwrap_or(&none);
+        let page =
+            self.page.map(|page| page.render(&summary, &self.metadata, history)).transpose()?;
+        self.files.map(|files| files.publish(&summary, page)).transpose()?;
         Ok(summary)
     }
 
@@ -94,11 +112,17 @@ impl<'a> Report<'a> {
         let number = classifier.samples[self.tally.samples as usize];
         let predicted = findings.predicted.map(|class| class as usize);
         let name = |class| classifier.model.classes().get(class).map(String::as_str);
+        let label = &data.label_names()[data.label(number)];
+        let look_up = || classifier.model.class_of(label);
+        let class = *self.classes.entry(data.label(number)).or_insert_with(look_up);
         let sample = Sample {
             classifier: &classifier.name,
+            position: self.finished.len(),
             number,
-            label: &data.label_names()[data.label(number)],
+            label,
             predicted: predicted.and_then(name),
+            class: if data.has_labels() { class } else { predicted },
+            correct: class.map_or(Some(false), |class| predicted.map(|given| given == class)),
             answers: Answers::new(findings, radii),
         };
         if predicted.is_some() != sample.predicted.is_some()
@@ -109,12 +133,13 @@ impl<'a> Report<'a> {
         {
             return Err(Error::Mismatch { sample: number });
         }
-        let look_up = || classifier.model.class_of(sample.label);
-        let class = *self.classes.entry(data.label(number)).or_insert_with(look_up);
         self.tally.unknown_labels += u64::from(class.is_none() && data.has_labels());
-        let correct = class.map_or(Some(false), |class| predicted.map(|given| given == class));
-        self.tally.add(&sample.answers.runs, correct);
-        self.files.as_mut().map_or(Ok(()), |files| files.add_sample(&sample))
+        self.tally.add(&sample.answers.runs, sample.correct);
+        let row = self.files.as_mut().map_or(Ok(None), |files| files.add_sample(&sample))?;
+        if let Some(page) = &mut self.page {
+            page.add(&sample, row);
+        }
+        Ok(())
     }
 
     /// Counts the current classifier's samples before `position` as pending.

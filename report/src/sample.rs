@@ -49,18 +49,24 @@ impl<'a> Run<'a> {
 
 /// What the files say about one sample of one classifier.
 #[derive(Debug)]
-pub(crate) struct Sample<'a> {
+pub(crate) struct Sample<'a, 'f> {
+    /// The classifier's name, and its position in the job.
     pub classifier: &'a str,
+    pub position: usize,
     pub number: u32,
     pub label: &'a str,
     pub predicted: Option<&'a str>,
-    pub answers: Answers<'a>,
+    /// The class that its label names or, in data without labels, the predicted one.
+    pub class: Option<usize>,
+    /// None while that is not known.
+    pub correct: Option<bool>,
+    pub answers: Answers<'f>,
 }
 
 /// One sample's answer at each of a job's radii.
 #[derive(Debug)]
 pub struct Answers<'a> {
-    findings: &'a Findings,
+    pub(crate) findings: &'a Findings,
     radii: &'a [f64],
     pub(crate) runs: Vec<Run<'a>>,
 }

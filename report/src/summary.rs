@@ -42,6 +42,12 @@ pub struct Metadata {
     pub inputs: Vec<InputFile>,
     /// The index of the first feature, if any input has indices.
     pub index_base: Option<u8>,
+    /// Each feature's heading, if the data has them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub feature_names: Vec<String>,
+    /// One sample's axes, if the data is an array that gives it more than one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sample_axes: Vec<usize>,
 }
 
 /// A whole run's result.

@@ -86,7 +86,7 @@ fn grid(rows: &[Row]) -> Vec<String> {
 }
 
 /// Two decimals, but never 100.00% or 0.00% unless that is exact.
-fn share(percent: f64) -> String {
+pub(crate) fn share(percent: f64) -> String {
     let is_exact = percent == 0.0 || percent == 100.0;
     format!("{:.2}%", if is_exact { percent } else { percent.clamp(0.01, 99.99) })
 }

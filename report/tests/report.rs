@@ -178,7 +178,7 @@ fn a_radius_search_lists_each_sample_and_the_corners_of_the_curve() {
     let summary = report(&job, Question::Radius { tolerance: 1.0 }, &all, folder.path());
     assert_eq!(
         file_names(&folder),
-        ["counterexamples.npy", "curve.csv", "radii.csv", "summary.json"]
+        ["counterexamples.npy", "curve.csv", "radii.csv", "report.html", "summary.json"]
     );
     assert_eq!(
         read(&folder, "radii.csv").lines().skip(1).collect::<Vec<_>>(),

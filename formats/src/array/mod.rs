@@ -126,7 +126,9 @@ impl Array {
             let label = label.map(|position| self.label(row, row * step + position)).transpose()?;
             samples.push_label(label.unwrap_or_default().as_bytes());
         }
-        Ok(RawData { samples, layout: Layout::Dense(positions.len()), names: None })
+        let axes = self.header.shape[1..].to_vec();
+        let axes = if axes.len() > 1 && label.is_none() { axes } else { Vec::new() };
+        Ok(RawData { samples, layout: Layout::Dense(positions.len()), names: None, axes })
     }
 
     /// A label for each row.

@@ -27,7 +27,12 @@ pub(crate) fn read(
     let dialect = Dialect::sniff(&text.peek(SNIFFED_LINES)?);
     let preamble = Preamble::read(text, dialect, options.header, wanted)?;
     let Some((line, head)) = preamble.head(text, dialect, options)? else {
-        return Ok(RawData { samples: Samples::default(), layout: Layout::Dense(0), names: None });
+        return Ok(RawData {
+            samples: Samples::default(),
+            layout: Layout::Dense(0),
+            names: None,
+            axes: Vec::new(),
+        });
     };
     let columns = Columns::choose(head, options, wanted).map_err(|cause| cause.at(line))?;
     let samples = body::read(text, dialect, &columns, Marks::new(options.decimal, dialect))?;
@@ -38,7 +43,7 @@ pub(crate) fn read(
     labels::check_columns(&samples, &columns, options, wanted).map_err(|cause| cause.at(line))?;
     let names =
         columns.headings.map(|all| columns.features.iter().map(|&c| all[c].clone()).collect());
-    Ok(RawData { samples, layout: Layout::Dense(columns.features.len()), names })
+    Ok(RawData { samples, layout: Layout::Dense(columns.features.len()), names, axes: Vec::new() })
 }
 
 /// Reads rows of nothing but finite numbers.

@@ -120,7 +120,7 @@ impl Sandbox {
 
     #[track_caller]
     pub fn assert_same_results(&self, out: &str, expected: &str) {
-        for file in ["results.csv", "counterexamples.npy", "summary.json"] {
+        for file in ["results.csv", "counterexamples.npy", "summary.json", "report.html"] {
             let bytes = |folder| fs::read(self.path(folder).join(file)).unwrap();
             assert!(bytes(out) == bytes(expected), "{file} differs between {out} and {expected}");
         }

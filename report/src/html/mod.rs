@@ -1,0 +1,114 @@
+//! What every HTML page shares: the base template, filters, charts and pictures.
+//!
+//! A page extends `base.html` and fills its `title`, `header` and `main` blocks. Text is escaped,
+//! so only a chart's SVG or a picture's URL may go through `|safe`. The filters are:
+//!
+//! | Filter | Gives |
+//! |---|---|
+//! | `share`, `brief` | A percentage as in the terminal's table, and without its trailing zeros |
+//! | `number`, `rounded` | A number exactly, and to five significant digits or as many as given |
+//! | `thousands` | A count with separators |
+
+mod axis;
+mod chart;
+mod picture;
+mod shape;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::{Serde, Value};
+use minijinja::{Environment, UndefinedBehavior, escape_formatter};
+use serde::Serialize;
+
+pub(crate) use axis::Axis;
+pub(crate) use chart::{Chart, Ink, Mark};
+pub(crate) use shape::Shape;
+
+use crate::table::share;
+use crate::{Error, printable};
+
+/// A template's name, which ends in `.html`, and its source.
+pub(crate) type Template = (&'static str, &'static str);
+
+/// How every page starts.
+const PAGE_START: &str =
+    "<!doctype html>\n<html lang=\"en\">\n<meta name=\"generator\" content=\"svmcert\">\n";
+/// Longer text loses its middle.
+const MAX_CHARACTERS: usize = 300;
+
+const SHARED: [Template; 2] = [
+    ("base.html", include_str!("../../templates/base.html")),
+    ("style.css", include_str!("../../templates/style.css")),
+];
+
+/// Renders the first of `templates`, which may import the others.
+pub(crate) fn render(templates: &[Template], context: impl Serialize) -> Result<String, Error> {
+    let render = || {
+        let mut environment = environment()?;
+        for (name, source) in SHARED.iter().chain(templates) {
+            environment.add_template(name, source)?;
+        }
+        environment.get_template(templates[0].0)?.render(Serde(context))
+    };
+    // A checkout may have given the templates CRLF line ends.
+    let page = render().map_err(Error::page)?.replace('\r', "");
+    Ok(format!("{PAGE_START}{page}\n"))
+}
+
+/// Whether the file starts as the pages that svmcert writes do.
+pub fn is_page(path: &Path) -> bool {
+    let mut start = [0; PAGE_START.len()];
+    path.is_file()
+        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && start == PAGE_START.as_bytes()
+}
+
+fn environment() -> Result<Environment<'static>, minijinja::Error> {
+    let mut environment = Environment::new();
+    environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    environment.set_formatter(|out, state, value| match value.as_str() {
+        Some(text) if !value.is_safe() => {
+            escape_formatter(out, state, &Value::from(printable(&shortened(text))))
+        }
+        _ => escape_formatter(out, state, value),
+    });
+    environment.add_filter("share", share);
+    environment.add_filter("brief", |percent: f64| {
+        share(percent).trim_end_matches(['%', '0']).trim_end_matches('.').to_owned() + "%"
+    });
+    environment.add_filter("number", number);
+    environment
+        .add_filter("rounded", |value, digits: Option<usize>| rounded(value, digits.unwrap_or(5)));
+    environment.add_filter("thousands", thousands);
+    Ok(environment)
+}
+
+fn shortened(text: &str) -> String {
+    let head = text.char_indices().nth(MAX_CHARACTERS / 2);
+    match (head, text.char_indices().nth_back(MAX_CHARACTERS / 2 - 1)) {
+        (Some((head, _)), Some((tail, _))) if head < tail => {
+            format!("{}…{}", &text[..head], &text[tail..])
+        }
+        _ => text.to_owned(),
+    }
+}
+
+fn number(value: f64) -> String {
+    let is_plain = value == 0.0 || (1e-4..1e7).contains(&value.abs());
+    if is_plain { (value + 0.0).to_string() } else { format!("{value:e}") }
+}
+
+fn rounded(value: f64, digits: usize) -> String {
+    number(format!("{value:.0$e}", digits.saturating_sub(1)).parse().unwrap_or(value))
+}
+
+fn thousands(count: u64) -> String {
+    match count / 1000 {
+        0 => count.to_string(),
+        rest => format!("{},{:03}", thousands(rest), count % 1000),
+    }
+}

@@ -1,0 +1,93 @@
+//! What a section needs beyond the summary: counts for each class, and the most fragile samples.
+
+use serde::Serialize;
+
+use super::counts::Counts;
+use super::fragile::{Fragile, Shortlist};
+use super::subject::Subject;
+use crate::sample::Sample;
+use crate::tally::{Tally, percent};
+
+const MAX_FRAGILE: usize = 10;
+const MAX_CLASSES: usize = 100;
+
+#[derive(Debug)]
+pub(super) struct Details<'a> {
+    /// One for each of the subject's classes, and a last one for samples that have none.
+    tallies: Vec<Tally>,
+    pub fragile: Shortlist<'a, ()>,
+    /// With their counterexamples.
+    pub examples: Shortlist<'a, Vec<f64>>,
+}
+
+/// The table of classes.
+#[derive(Debug, Serialize)]
+pub(super) struct Classes<'a> {
+    /// How many have samples.
+    count: usize,
+    /// The weakest, in that order.
+    rows: Vec<Class<'a>>,
+    /// Whether any cell has samples that are neither proved nor refuted.
+    has_band: bool,
+}
+
+#[derive(Debug, Serialize)]
+struct Class<'a> {
+    name: Option<&'a str>,
+    accuracy: f64,
+    focus: Counts,
+    columns: Vec<Counts>,
+}
+
+impl<'a> Details<'a> {
+    pub fn new(subject: &Subject<'_>, examples: usize) -> Self {
+        Self {
+            tallies: (0..=subject.classes.len()).map(|_| Tally::default()).collect(),
+            fragile: Shortlist::new(MAX_FRAGILE, |a, b| a.most_fragile_first(b)),
+            examples: Shortlist::new(examples, |a, b| a.correct_first(b)),
+        }
+    }
+
+    pub fn add(
+        &mut self,
+        subject: &Subject<'_>,
+        sample: &Sample<'a, '_>,
+        radii: &[f64],
+        row: Option<u64>,
+    ) {
+        let class = sample.class.map(|own| subject.class(sample.position, own));
+        let tally = &mut self.tallies[class.unwrap_or(subject.classes.len())];
+        tally.add(&sample.answers.runs, sample.correct);
+        let Some(fragile) = Fragile::of(sample, radii, row) else { return };
+        self.fragile.offer(fragile, || ());
+        if let Some((_, point)) = sample.answers.counterexample() {
+            self.examples.offer(fragile, || point.to_vec());
+        }
+    }
+
+    /// The table at some of the job's radii, ranked at `focus`.
+    pub fn classes(
+        &self,
+        subject: &Subject<'a>,
+        radii: &[f64],
+        (columns, focus): (&[f64], f64),
+    ) -> Classes<'a> {
+        let describe = |(class, tally): (usize, &Tally)| {
+            let curve = tally.curve(radii, false);
+            let at = |eps: f64| Counts::pool([curve.row(radii.partition_point(|&r| r < eps))]);
+            Class {
+                name: subject.classes.get(class).copied(),
+                accuracy: percent(tally.correct, tally.samples),
+                focus: at(focus),
+                columns: columns.iter().copied().map(at).collect(),
+            }
+        };
+        let present = self.tallies.iter().enumerate().filter(|(_, tally)| tally.samples > 0);
+        let mut rows: Vec<_> = present.map(describe).collect();
+        rows.sort_by(|a, b| a.focus.weakest_first(&b.focus));
+        let count = rows.len();
+        rows.truncate(MAX_CLASSES);
+        let has_band = rows.iter().flat_map(|row| &row.columns).any(|at| at.proved < at.at_most);
+        Classes { count, rows, has_band }
+    }
+}

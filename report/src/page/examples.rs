@@ -1,0 +1,131 @@
+//! Counterexamples beside their originals.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use svmcert_common::{Evaluator, Job};
+
+use super::effects::effects;
+use super::fragile::Fragile;
+use crate::html::Shape;
+use crate::{Error, Metadata};
+
+/// The moved features that an example lists.
+const MAX_MOVES: usize = 6;
+
+#[derive(Debug, Serialize)]
+pub(super) struct Example<'a> {
+    of: Fragile<'a>,
+    /// The counterexample's class, unless that is a matter of rounding.
+    becomes: Option<&'a str>,
+    /// How many features differ, and the largest difference.
+    moved: usize,
+    largest: f64,
+    /// The original, the change and the counterexample, if they are images.
+    pictures: Option<[String; 3]>,
+    /// Otherwise, the moves that mattered most.
+    moves: Vec<Move>,
+}
+
+#[derive(Debug, Serialize)]
+struct Move {
+    name: String,
+    from: f64,
+    to: f64,
+    /// Its push towards the new class, in percent of all pushes either way.
+    effect: f64,
+}
+
+/// Describes a run's counterexamples.
+#[derive(Debug)]
+pub(super) struct Gallery<'a> {
+    pub job: &'a Job,
+    pub metadata: &'a Metadata,
+    pub shape: Option<Shape>,
+}
+
+impl<'a> Gallery<'a> {
+    pub fn examples(&self, found: &[(Fragile<'a>, Vec<f64>)]) -> Result<Vec<Example<'a>>, Error> {
+        let mut examples = Vec::new();
+        for group in found.chunk_by(|a, b| a.0.classifier == b.0.classifier) {
+            let model = Arc::clone(&self.job.classifiers[group[0].0.classifier].model);
+            let evaluator = Evaluator::new(model, self.job.data.features());
+            for (of, point) in group {
+                examples.push(self.example(&evaluator, *of, point)?);
+            }
+        }
+        Ok(examples)
+    }
+
+    fn example(
+        &self,
+        evaluator: &Evaluator,
+        of: Fragile<'a>,
+        point: &[f64],
+    ) -> Result<Example<'a>, Error> {
+        let original = self.job.data.point(of.sample);
+        let change: Vec<f64> = point.iter().zip(&original).map(|(to, from)| to - from).collect();
+        let classes = self.job.classifiers[of.classifier].model.classes();
+        let after = evaluator.predict(point);
+        let before = classes.iter().position(|class| class == of.predicted);
+        let flip = before.filter(|&before| before != after).map(|before| [before, after]);
+        let pictures = self.shape.map(|shape| {
+            let widen = |[low, high]: [f64; 2], &value: &f64| [low.min(value), high.max(value)];
+            let range = original.iter().chain(point).fold([f64::MAX, f64::MIN], widen);
+            let [from, to] = [&original[..], point].map(|values| shape.picture(values, range));
+            Ok([from?, shape.signed_picture(&change)?, to?])
+        });
+        Ok(Example {
+            of,
+            becomes: flip.map(|_| classes[after].as_str()),
+            moved: change.iter().filter(|&&step| step != 0.0).count(),
+            largest: change.iter().fold(0.0, |largest, step| step.abs().max(largest)),
+            moves: match pictures {
+                None => self.moves(evaluator, flip, &original, point),
+                Some(_) => Vec::new(),
+            },
+            pictures: pictures.transpose()?,
+        })
+    }
+
+    /// Most features move by the whole radius, so the size of a move says little.
+    fn moves(
+        &self,
+        evaluator: &Evaluator,
+        flip: Option<[usize; 2]>,
+        from: &[f64],
+        to: &[f64],
+    ) -> Vec<Move> {
+        let mut shares = vec![0.0; from.len()];
+        if let Some([before, after]) = flip {
+            let effects = effects(evaluator, evaluator.model().pair_index(before, after), from, to);
+            // A pair's score is positive for its first class.
+            let sign = if after < before { 100.0 } else { -100.0 };
+            let total: f64 = effects.iter().map(|effect| effect.abs()).sum();
+            if total.is_normal() {
+                shares = effects.iter().map(|effect| sign * (effect / total) + 0.0).collect();
+            }
+        }
+        let mut moved: Vec<usize> = (0..from.len()).filter(|&at| from[at] != to[at]).collect();
+        moved.sort_by(|&a, &b| shares[b].total_cmp(&shares[a]));
+        let describe = |at: usize| Move {
+            name: self.name(at),
+            from: from[at],
+            to: to[at],
+            effect: shares[at],
+        };
+        moved.into_iter().take(MAX_MOVES).map(describe).collect()
+    }
+
+    fn name(&self, feature: usize) -> String {
+        let heading = self.metadata.feature_names.get(feature).filter(|name| !name.is_empty());
+        let number = feature + usize::from(first_feature(self.metadata));
+        heading.cloned().unwrap_or_else(|| format!("feature {number}"))
+    }
+}
+
+/// The first feature's number, as in error messages: 1 for a file's columns, and 0 for an array's
+/// that came from Python.
+pub(super) fn first_feature(metadata: &Metadata) -> u8 {
+    metadata.index_base.unwrap_or(u8::from(!metadata.inputs.is_empty()))
+}

@@ -1,0 +1,100 @@
+//! `report.html`. What it keeps of the samples, and what it shows, is capped whatever the job.
+
+mod counts;
+mod curve;
+mod details;
+mod effects;
+mod examples;
+mod fragile;
+mod levels;
+mod pairs;
+mod subject;
+mod trend;
+mod view;
+
+use serde::Serialize;
+use svmcert_common::{Job, Verdict};
+
+use crate::html::{self, Template};
+use crate::sample::Sample;
+use crate::{Error, History, Metadata, Summary};
+use details::Details;
+use subject::Subject;
+
+/// The subjects that get a section.
+const MAX_SECTIONS: usize = 20;
+/// The counterexamples in each section, if there are few sections, and about how many in all.
+const EXAMPLES: (usize, usize) = (6, 40);
+
+const TEMPLATES: [Template; 5] = [
+    ("report.html", include_str!("../../templates/report.html")),
+    ("headline.html", include_str!("../../templates/headline.html")),
+    ("figures.html", include_str!("../../templates/figures.html")),
+    ("samples.html", include_str!("../../templates/samples.html")),
+    ("parts.html", include_str!("../../templates/parts.html")),
+];
+
+/// A page under way.
+#[derive(Debug)]
+pub(crate) struct Page<'a> {
+    job: &'a Job,
+    subjects: Vec<Subject<'a>>,
+    /// One for each of the first subjects.
+    details: Vec<Details<'a>>,
+    /// The subject whose samples are arriving.
+    current: usize,
+    gaps: Gaps,
+}
+
+/// Why a run is incomplete, in samples of classifiers.
+#[derive(Debug, Default, Serialize)]
+struct Gaps {
+    samples: u64,
+    unfinished: u64,
+    failed: u64,
+    first_cause: Option<String>,
+}
+
+impl<'a> Page<'a> {
+    pub fn new(job: &'a Job) -> Self {
+        let subjects = Subject::all(&job.classifiers);
+        let sections = subjects.len().min(MAX_SECTIONS);
+        let examples = (EXAMPLES.1 / sections.max(1)).min(EXAMPLES.0);
+        let details = subjects[..sections].iter().map(|of| Details::new(of, examples)).collect();
+        Self { job, subjects, details, current: 0, gaps: Gaps::default() }
+    }
+
+    /// Takes the next sample, and the row of its counterexample.
+    pub fn add(&mut self, sample: &Sample<'a, '_>, row: Option<u64>) {
+        self.gaps.add(sample);
+        while self.subjects[self.current].classifiers.end <= sample.position {
+            self.current += 1;
+        }
+        if let Some(details) = self.details.get_mut(self.current) {
+            details.add(&self.subjects[self.current], sample, &self.job.radii, row);
+        }
+    }
+
+    pub fn render(
+        &self,
+        summary: &Summary,
+        metadata: &Metadata,
+        history: &History,
+    ) -> Result<String, Error> {
+        html::render(&TEMPLATES, view::View::new(self, summary, metadata, history)?)
+    }
+}
+
+impl Gaps {
+    fn add(&mut self, sample: &Sample<'_, '_>) {
+        let mut verdicts = sample.answers.runs.iter().map(|run| run.verdict());
+        self.samples += 1;
+        self.unfinished += u64::from(verdicts.clone().any(|verdict| verdict.is_none()));
+        if let Some(Some(Verdict::Error(cause))) =
+            verdicts.find(|v| matches!(v, Some(Verdict::Error(_))))
+        {
+            self.failed += 1;
+            self.first_cause.get_or_insert_with(|| cause.clone());
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! One subject's figures over the latest audits.
+
+use std::collections::{BTreeSet, HashSet};
+
+use serde::Serialize;
+
+use super::counts::Counts;
+use crate::html::{Axis, Chart, Ink, Mark};
+use crate::tally::spread;
+use crate::{ClassifierSummary, Error, History, Summary};
+
+/// The runs in the table under the chart.
+const MAX_LISTED: usize = 8;
+/// Up to this many runs are marked with dots.
+const MAX_DOTS: usize = 31;
+/// A date, without its time.
+const TICK_CHARACTERS: usize = 10;
+
+#[derive(Debug, Serialize)]
+pub(super) struct Trend<'a> {
+    radii: Vec<f64>,
+    /// The runs in the chart, with this one.
+    count: usize,
+    svg: String,
+    /// Newest first.
+    latest: Vec<Entry<'a>>,
+    /// The last passing run, and the points gained since then at the headline's radius.
+    change: Option<(&'a str, f64)>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+struct Entry<'a> {
+    when: &'a str,
+    /// None for this run, whose gates are judged after the page is written.
+    passed: Option<bool>,
+    is_complete: bool,
+    /// The roles of the inputs that the run before did not have.
+    changed: BTreeSet<&'a str>,
+    /// Certified accuracy, or provable robustness without labels, at each radius that it checked.
+    values: Vec<Option<f64>>,
+}
+
+impl<'a> Trend<'a> {
+    /// The trend of some of the summary's classifiers. None if there is no earlier run.
+    pub fn new(
+        history: &'a History,
+        summary: &'a Summary,
+        own: &[ClassifierSummary],
+        (radii, focus): (Vec<f64>, f64),
+    ) -> Result<Option<Self>, Error> {
+        let past = &history.runs[history.runs.len().saturating_sub(History::SHOWN)..];
+        if past.is_empty() {
+            return Ok(None);
+        }
+        let names: HashSet<&str> = own.iter().map(|entry| entry.name.as_str()).collect();
+        let runs = past.iter().map(|run| (run.when.as_str(), Some(run.passed), &run.summary));
+        let (mut entries, mut before) = (Vec::new(), None::<&Summary>);
+        for (when, passed, run) in runs.chain([("this run", None, summary)]) {
+            // A check's only model is followed through a change of name.
+            let is_only = run.classifiers.len() == 1 && summary.classifiers.len() == 1;
+            let same =
+                run.classifiers.iter().filter(|c| is_only || names.contains(c.name.as_str()));
+            let same: Vec<_> = same.collect();
+            let is_comparable = run.complete
+                && same.len() == own.len()
+                && same[0].correct.is_some() == own[0].correct.is_some();
+            let values = radii.iter().map(|&eps| value(&same, eps).filter(|_| is_comparable));
+            let changed =
+                before.replace(run).map(|old| changed_roles(old, run)).unwrap_or_default();
+            let (is_complete, values) = (run.complete, values.collect());
+            entries.push(Entry { when, passed, is_complete, changed, values });
+        }
+        Ok(Some(Self {
+            count: entries.len(),
+            svg: chart(&entries, radii.len()).svg()?,
+            latest: entries.iter().rev().take(MAX_LISTED).cloned().collect(),
+            change: radii.iter().position(|&eps| eps == focus).and_then(|at| change(&entries, at)),
+            radii,
+        }))
+    }
+}
+
+fn value(classifiers: &[&ClassifierSummary], eps: f64) -> Option<f64> {
+    let row = |classifier: &&ClassifierSummary| {
+        let position = classifier.rows.binary_search_by(|row| row.eps.total_cmp(&eps));
+        position.ok().map(|position| classifier.rows[position])
+    };
+    let counts = Counts::pool(classifiers.iter().map(row).collect::<Option<Vec<_>>>()?);
+    Some(counts.certified.unwrap_or(counts.proved))
+}
+
+fn changed_roles<'a>(old: &Summary, new: &'a Summary) -> BTreeSet<&'a str> {
+    let known: HashSet<_> = old.inputs.iter().map(|input| &input.blake3).collect();
+    let changed = new.inputs.iter().filter(|input| !known.contains(&input.blake3));
+    changed.map(|input| input.role.as_str()).collect()
+}
+
+fn change<'a>(entries: &[Entry<'a>], column: usize) -> Option<(&'a str, f64)> {
+    let baseline = entries.iter().rfind(|entry| entry.passed == Some(true))?;
+    Some((baseline.when, entries.last()?.values[column]? - baseline.values[column]?))
+}
+
+fn chart(entries: &[Entry<'_>], lines: usize) -> Chart {
+    let mut marks = Vec::new();
+    for (line, ink) in (0..lines).zip(Ink::SERIES) {
+        let points = |wanted: fn(&Entry<'_>) -> bool| -> Vec<(f64, f64)> {
+            let chosen = entries.iter().enumerate().filter(|(_, entry)| wanted(entry));
+            chosen.filter_map(|(at, entry)| Some((at as f64, entry.values[line]?))).collect()
+        };
+        let all = points(|_| true);
+        let dots = if all.len() <= MAX_DOTS { all.clone() } else { points(|e| e.passed.is_none()) };
+        marks.extend([Mark::Line(ink, all), Mark::Dots(ink, dots)]);
+        marks.push(Mark::Rings(Ink::BAD, points(|entry| entry.passed == Some(false))));
+    }
+    let values = || entries.iter().flat_map(|entry| entry.values.iter().flatten().copied());
+    let low = (values().reduce(f64::min).unwrap_or(0.0) - 2.0).floor().max(0.0);
+    let high = (values().reduce(f64::max).unwrap_or(100.0) + 2.0).ceil().min(100.0);
+    let tick = |at: usize| (at as f64, entries[at].when.chars().take(TICK_CHARACTERS).collect());
+    let ticks = spread(entries.len(), 2).map(tick).collect();
+    let x = Axis::labelled("", 0.0..(entries.len() - 1) as f64, ticks);
+    Chart { size: Chart::LARGE, x, y: Axis::linear("", low..high, 6, "%"), marks }
+}

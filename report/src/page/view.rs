@@ -1,0 +1,190 @@
+//! Everything that the templates show.
+
+use serde::Serialize;
+use svmcert_common::Settings;
+
+use super::counts::Counts;
+use super::curve::{self, Drawing, MAX_THUMBNAILS, Thumbnail};
+use super::details::{Classes, Details};
+use super::examples::{Example, Gallery, first_feature};
+use super::fragile::Fragile;
+use super::levels::Levels;
+use super::pairs::Pairs;
+use super::subject::Subject;
+use super::trend::Trend;
+use super::{Gaps, Page};
+use crate::html::{Chart, Ink, Shape};
+use crate::tally::percent;
+use crate::{
+    ClassifierSummary, Error, History, InputFile, MedianRadii, Metadata, RegionSummary, Summary,
+};
+
+/// The rows of the overview, and the model files among the inputs.
+const MAX_MODELS: usize = 200;
+/// The radii in a table of classes.
+const CLASS_COLUMNS: usize = 5;
+
+#[derive(Debug, Serialize)]
+pub(super) struct View<'a> {
+    is_complete: bool,
+    gaps: &'a Gaps,
+    has_labels: bool,
+    /// The headline's radius.
+    focus: f64,
+    /// How many radii were checked, the smallest and the largest.
+    radii: (usize, f64, f64),
+    /// The radii in a table of classes.
+    columns: Vec<f64>,
+    subjects: usize,
+    /// The lowest and the highest provable robustness of a subject.
+    extremes: [Overview<'a>; 2],
+    overview: Vec<Overview<'a>>,
+    sections: Vec<Section<'a>>,
+    /// The curves of the subjects after those.
+    curves: Vec<Thumbnail>,
+    image: Option<[usize; 2]>,
+    /// The first feature's number, if they have no names.
+    first_feature: Option<u8>,
+    inputs: Vec<&'a InputFile>,
+    inputs_left_out: usize,
+    version: &'a str,
+    tolerance: Option<f64>,
+    features: usize,
+    region: &'a RegionSummary,
+    settings: Settings,
+}
+
+/// A subject's main figures.
+#[derive(Debug, Clone, Serialize)]
+struct Overview<'a> {
+    name: &'a str,
+    focus: Counts,
+    accuracy: f64,
+    unknown_labels: u64,
+    median: Option<MedianRadii>,
+}
+
+#[derive(Debug, Serialize)]
+struct Section<'a> {
+    rows: Vec<Counts>,
+    curve: Option<Drawing>,
+    trend: Option<Trend<'a>>,
+    pairs: Option<Pairs<'a>>,
+    classes: Classes<'a>,
+    /// Each with the other class of its classifier, among pairs.
+    fragile: Vec<(Fragile<'a>, Option<&'a str>)>,
+    examples: Vec<Example<'a>>,
+}
+
+/// What the sections are made from.
+struct Sources<'a> {
+    summary: &'a Summary,
+    history: &'a History,
+    levels: Levels,
+    gallery: Gallery<'a>,
+    /// The curves that each subject's pairs may have.
+    pair_curves: usize,
+}
+
+impl<'a> View<'a> {
+    pub fn new(
+        Page { job, subjects, details, gaps, .. }: &'a Page<'a>,
+        summary: &'a Summary,
+        metadata: &'a Metadata,
+        history: &'a History,
+    ) -> Result<Self, Error> {
+        let shape = Shape::of(&job.data, &metadata.sample_axes);
+        let with_pairs = subjects[..details.len()].iter().filter(|of| !of.pairs.is_empty()).count();
+        let sources = Sources {
+            summary,
+            history,
+            levels: Levels::of(summary),
+            gallery: Gallery { job, metadata, shape },
+            pair_curves: MAX_THUMBNAILS / with_pairs.max(1),
+        };
+        let sections = subjects.iter().zip(details).map(|(of, kept)| sources.section(of, kept));
+        let curves = subjects[details.len()..].iter().take(MAX_THUMBNAILS).filter_map(|subject| {
+            Thumbnail::new(subject.name.to_owned(), sources.classifiers(subject)).transpose()
+        });
+        let mut overview: Vec<_> = subjects.iter().map(|of| sources.overview(of)).collect();
+        let mut ranked: Vec<_> = overview.iter().collect();
+        ranked.sort_by(|a, b| a.focus.weakest_first(&b.focus));
+        let best = ranked.iter().rposition(|entry| entry.focus.samples > 0).unwrap_or(0);
+        let extremes = [ranked[0].clone(), ranked[best].clone()];
+        overview.truncate(MAX_MODELS);
+
+        let mut models = 0;
+        let is_listed = |input: &&InputFile| {
+            models += usize::from(input.role == "model");
+            input.role != "model" || models <= MAX_MODELS
+        };
+        let inputs: Vec<_> = summary.inputs.iter().filter(is_listed).collect();
+        let (columns, focus) = sources.columns(CLASS_COLUMNS);
+        Ok(Self {
+            is_complete: summary.complete,
+            gaps,
+            has_labels: job.data.has_labels(),
+            focus,
+            radii: (job.radii.len(), job.radii[0], job.radii[job.radii.len() - 1]),
+            columns,
+            subjects: subjects.len(),
+            extremes,
+            overview,
+            sections: sections.collect::<Result<_, _>>()?,
+            curves: curves.collect::<Result<_, _>>()?,
+            image: shape.map(|shape| [shape.width, shape.height]),
+            first_feature: metadata.feature_names.is_empty().then(|| first_feature(metadata)),
+            inputs_left_out: summary.inputs.len() - inputs.len(),
+            inputs,
+            version: &summary.version,
+            tolerance: summary.tolerance,
+            features: summary.features,
+            region: &summary.region,
+            settings: summary.settings,
+        })
+    }
+}
+
+impl<'a> Sources<'a> {
+    fn classifiers(&self, subject: &Subject<'_>) -> &'a [ClassifierSummary] {
+        &self.summary.classifiers[subject.classifiers.clone()]
+    }
+
+    /// At most `count` radii, and the headline's, which is one of them.
+    fn columns(&self, count: usize) -> (Vec<f64>, f64) {
+        let eps = |position: usize| self.summary.radii[position];
+        (self.levels.columns(count).into_iter().map(eps).collect(), eps(self.levels.focus))
+    }
+
+    fn overview(&self, subject: &Subject<'a>) -> Overview<'a> {
+        let own = self.classifiers(subject);
+        let focus = Counts::at(own, self.levels.focus);
+        Overview {
+            name: subject.name,
+            focus,
+            accuracy: percent(own.iter().filter_map(|entry| entry.correct).sum(), focus.samples),
+            unknown_labels: own.iter().map(|entry| entry.unknown_labels).sum(),
+            median: own[0].median_radius.filter(|_| own.len() == 1),
+        }
+    }
+
+    fn section(&self, subject: &Subject<'a>, details: &Details<'a>) -> Result<Section<'a>, Error> {
+        let (own, job) = (self.classifiers(subject), self.gallery.job);
+        let (has_pairs, (columns, focus)) = (own.len() > 1, self.columns(CLASS_COLUMNS));
+        let pairs = || Pairs::new(subject, own, self.levels.focus, self.pair_curves);
+        let with_rival = |(fragile, ()): &(Fragile<'a>, ())| {
+            let classes = job.classifiers[fragile.classifier].model.classes().iter();
+            let rival = classes.map(String::as_str).find(|&class| class != fragile.predicted);
+            (*fragile, rival.filter(|_| has_pairs))
+        };
+        Ok(Section {
+            rows: self.levels.rows.iter().map(|&position| Counts::at(own, position)).collect(),
+            curve: curve::draw(own, Chart::LARGE)?,
+            trend: Trend::new(self.history, self.summary, own, self.columns(Ink::SERIES.len()))?,
+            pairs: has_pairs.then(pairs).transpose()?,
+            classes: details.classes(subject, &job.radii, (&columns, focus)),
+            fragile: details.fragile.entries.iter().map(with_rival).collect(),
+            examples: self.gallery.examples(&details.examples.entries)?,
+        })
+    }
+}
