@@ -5,6 +5,7 @@ mod audit;
 mod bad_input;
 mod cluster;
 mod damage;
+mod page;
 mod resume;
 mod support;
 mod verify;

@@ -19,8 +19,8 @@ const TICK_CHARACTERS: usize = 10;
 #[derive(Debug, Serialize)]
 pub(super) struct Trend<'a> {
     radii: Vec<f64>,
-    /// The runs in the chart, with this one.
-    count: usize,
+    /// The runs in the chart, without this one.
+    earlier: usize,
     svg: String,
     /// Newest first.
     latest: Vec<Entry<'a>>,
@@ -71,7 +71,7 @@ impl<'a> Trend<'a> {
             entries.push(Entry { when, passed, is_complete, changed, values });
         }
         Ok(Some(Self {
-            count: entries.len(),
+            earlier: past.len(),
             svg: chart(&entries, radii.len()).svg()?,
             latest: entries.iter().rev().take(MAX_LISTED).cloned().collect(),
             change: radii.iter().position(|&eps| eps == focus).and_then(|at| change(&entries, at)),

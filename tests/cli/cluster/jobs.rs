@@ -38,7 +38,7 @@ fn a_detached_job_is_listed_shown_fetched_and_deleted() {
     assert!(shown(&cluster).contains(&format!("{id}  finished")));
     jobs(&cluster, &format!("fetch {id} --out fetched")).exited(0);
     cluster.sandbox.ok(&format!("{run} --out local"));
-    for file in ["radii.csv", "curve.csv", "summary.json"] {
+    for file in ["radii.csv", "curve.csv", "summary.json", "report.html"] {
         let read = |out| cluster.sandbox.read(&format!("{out}/{file}"));
         assert_eq!(read("fetched"), read("local"));
     }

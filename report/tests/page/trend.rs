@@ -1,0 +1,113 @@
+//! Earlier audits, and users' text in every place that shows it.
+
+use svmcert_report::{History, InputFile, Metadata, PastRun, Summary};
+
+use crate::support::*;
+
+#[test]
+fn the_trend_has_each_runs_own_figures() {
+    let (now, other) = (job(&numbers(2), 100, &[0.1, 0.2]), job(&numbers(2), 100, &[0.05, 0.2]));
+    let past = |seed, job| Written::new(job, random_findings(job, seed)).summary;
+    let mut renamed = past(3, &now);
+    renamed.classifiers[0].name = "m-v2".into();
+    let file = InputFile { role: "model".into(), path: "m-v2".into(), blake3: "12".into() };
+    renamed.inputs.push(file);
+    let summaries =
+        [past(1, &other), past(2, &now), renamed, Summary { complete: false, ..past(4, &now) }];
+    let run =
+        |(night, summary)| PastRun { when: format!("night {night}"), passed: night < 2, summary };
+    let history = History { runs: summaries.into_iter().enumerate().map(run).collect() };
+    let run = Written::with(&now, Metadata::default(), &history, random_findings(&now, 5));
+
+    let of = |summary: &Summary, row: usize| {
+        summary.classifiers[0].rows[row].certified_accuracy.unwrap()
+    };
+    let row =
+        |name: &str, summary| [name.to_owned(), percent(of(summary, 0)), percent(of(summary, 1))];
+    let mut expected = [
+        row("this run", &run.summary),
+        ["night 3 incomplete", "–", "–"].map(String::from),
+        row("night 2 failed new model", &history.runs[2].summary),
+        row("night 1 passed", &history.runs[1].summary),
+        row("night 0 passed", &history.runs[0].summary),
+    ];
+    expected[4][1] = "–".into();
+    assert_eq!(run.table("audits")[1..], expected);
+    let points = of(&run.summary, 0) - of(&history.runs[1].summary, 0);
+    let direction = if points < 0.0 { "down" } else { "up" };
+    run.says(&format!("is {direction} {} points since the last passing audit", points.abs()));
+}
+
+#[test]
+fn years_of_audits_add_little() {
+    let job = job(&numbers(2), 10, &[0.1, 0.2, 0.3, 0.4, 0.5]);
+    let alone = Written::new(&job, random_findings(&job, 1));
+    let run =
+        |night| PastRun { when: format!("{night}"), passed: true, summary: alone.summary.clone() };
+    let history = History { runs: (0..3000).map(run).collect() };
+    let run = Written::with(&job, Metadata::default(), &history, random_findings(&job, 1));
+    run.says("in this audit and the 90 before it");
+    run.says("unchanged since the last passing audit");
+    assert_eq!(run.table("audits")[2][0], "2999 passed");
+    assert!(run.page.len() < alone.page.len() + 15_000);
+}
+
+#[test]
+fn users_text_stays_text() {
+    let texts = [
+        "<script>alert(1)</script>",
+        "\"'><img src=x onerror=alert(1)>",
+        "=1+1",
+        "{{ 7*7 }}{% x %}",
+        "</svg>&amp;",
+    ];
+    let texts = texts.map(String::from);
+    for text in &texts {
+        let mut whole = job(&texts, 20, &[0.1, 0.2]);
+        whole.classifiers[0].name = text.clone();
+        let mut both = in_pairs(whole.clone());
+        both.classifiers.extend(whole.classifiers.clone());
+        for job in [in_pairs(whole.clone()), whole, both] {
+            let metadata = Metadata {
+                version: text.clone(),
+                inputs: vec![InputFile {
+                    role: text.clone(),
+                    path: text.clone(),
+                    blake3: text.clone(),
+                }],
+                feature_names: texts.to_vec(),
+                ..Metadata::default()
+            };
+            let summary = Written::new(&job, random_findings(&job, 1)).summary;
+            let history =
+                History { runs: vec![PastRun { when: text.clone(), passed: true, summary }] };
+            let run = Written::with(&job, metadata, &history, random_findings(&job, 2));
+
+            let ours = "!doctype html meta title link style body header main footer section div p h1 h2 h3 \
+                a b i bdi br span small code table thead tr th td figure figcaption ul li dl dt dd details \
+                summary svg line text polygon polyline circle";
+            for tag in run.page.split('<').skip(1).map(|rest| rest.split_once('>').unwrap().0) {
+                let name = tag.trim_start_matches('/').split(' ').next().unwrap();
+                assert!(
+                    ours.split(' ').any(|known| known == name) && !tag.contains("alert"),
+                    "{tag}"
+                );
+            }
+            assert_eq!(run.page.matches("<svg").count(), run.page.matches("</svg").count());
+            for table in ["classes", "moves"].map(|class| run.table(class)) {
+                assert!(table.iter().any(|row| row[0] == *text), "{table:?}");
+            }
+            run.says(&format!("{text} passed"));
+        }
+    }
+}
+
+#[test]
+fn long_and_invisible_text_is_tamed() {
+    let classes = ["é".repeat(100_000), "\u{202e}a\0".to_owned()];
+    let job = job(&classes, 10, &[0.1]);
+    let run = Written::new(&job, random_findings(&job, 1));
+    run.says(&format!(" {0}…{0}", "é".repeat(150)));
+    run.says("\\u{202e}a\\u{0}");
+    assert!(run.page.len() < 50_000);
+}
