@@ -1,0 +1,99 @@
+//! The kernel's slopes A between the support vectors and the free ones, as products.
+
+use faer::{Mat, MatRef};
+use svmcert_common::Kernel;
+
+use crate::points::{Entry, add_scaled, is_radial, product, slope};
+use crate::refine::Dual;
+use crate::solution::Support;
+
+#[derive(Debug)]
+pub(crate) struct Coupling {
+    pub free: usize,
+    support: usize,
+    /// A, with a column for each free vector. For the linear kernel it is all ones, and left out.
+    slopes: Option<Mat<f64>>,
+    /// Its rows for the vectors at their bounds, as columns. Only rare features need them.
+    bounded: Mat<f64>,
+    /// Aᵀβ for RBF, whose gradients have a term in the vector itself, and else zeros.
+    pulls: Vec<f64>,
+    /// ∇f at each free vector, in the common features.
+    pub normals: Mat<f64>,
+}
+
+impl Coupling {
+    pub fn new(Dual { space, kernel, rows, .. }: &Dual, support: &Support, free: usize) -> Self {
+        let Support { positions, beta, points } = support;
+        let slopes = (*kernel != Kernel::Linear).then(|| {
+            let free = space.select(positions[..free].iter().map(|&at| rows[at].row));
+            points.against(&free, *kernel, |input| slope(*kernel, input))
+        });
+        let bounded = (slopes.as_ref().filter(|_| !points.rare.is_empty()))
+            .map_or_else(Mat::new, |slopes| slopes.get(free.., ..).transpose().to_owned());
+        let (dense, common) = (&points.dense, points.dense.ncols());
+        let weighted = weigh(beta, dense.as_ref());
+        let mut normals = times(slopes.as_ref().map(Mat::transpose), free, &weighted);
+        let pull = |i: usize| if is_radial(*kernel) { normals[(i, common)] } else { 0.0 };
+        let pulls: Vec<f64> = (0..free).map(pull).collect();
+        for slot in 0..common {
+            let terms = pulls.iter().zip(dense.col_as_slice(slot));
+            let column = normals.col_as_slice_mut(slot).iter_mut();
+            column.zip(terms).for_each(|(normal, (pull, value))| *normal -= pull * value);
+        }
+        Self { free, support: beta.len(), slopes, bounded, pulls, normals }
+    }
+
+    /// A·diag(weights)·[X 1], for the free vectors' common features X.
+    pub fn spread(&self, weights: &[f64], dense: &Mat<f64>) -> Mat<f64> {
+        times(self.slopes.as_ref().map(Mat::as_ref), self.support, &weigh(weights, dense.as_ref()))
+    }
+
+    /// The same for one rare feature.
+    pub fn spread_rare(&self, weights: &[f64], entries: &[Entry], result: &mut [f64]) {
+        let free = entries.iter().take_while(|entry| (entry.row as usize) < self.free);
+        let terms =
+            free.map(|entry| (entry.row as usize, weights[entry.row as usize] * entry.value));
+        let Some(slopes) = &self.slopes else { return result.fill(terms.map(|term| term.1).sum()) };
+        result.fill(0.0);
+        terms.for_each(|(j, factor)| add_scaled(result, factor, slopes.col_as_slice(j)));
+    }
+
+    /// One rare feature's part of ∇f at each free vector.
+    pub fn rare_normals(&self, beta: &[f64], entries: &[Entry], result: &mut [f64]) {
+        let terms = entries.iter().map(|entry| (entry.row as usize, entry.value));
+        let Some(slopes) = &self.slopes else {
+            return result.fill(terms.map(|(j, value)| beta[j] * value).sum());
+        };
+        result.fill(0.0);
+        for (j, value) in terms {
+            if j < self.free {
+                add_scaled(result, beta[j] * value, slopes.col_as_slice(j));
+                result[j] -= self.pulls[j] * value;
+            } else {
+                add_scaled(result, beta[j] * value, self.bounded.col_as_slice(j - self.free));
+            }
+        }
+    }
+
+    /// About how many operations one gradient takes.
+    pub fn work(&self, Support { points, .. }: &Support) -> usize {
+        let depth = if self.slopes.is_some() { self.free } else { 0 };
+        let rare = 32 * points.rare.len() * depth.min(1) + 16 * points.rare_features().count();
+        self.support * ((depth + 16) * points.dense.ncols() + rare) + 32 * self.free.pow(2)
+    }
+}
+
+/// diag(weights)·[X 1], on as many rows as there are weights.
+fn weigh(weights: &[f64], dense: MatRef<'_, f64>) -> Mat<f64> {
+    let entry = |i, j| if j < dense.ncols() { weights[i] * dense[(i, j)] } else { weights[i] };
+    Mat::from_fn(weights.len(), dense.ncols() + 1, entry)
+}
+
+/// The product with a matrix of `rows` rows, which is all ones if it is absent.
+fn times(left: Option<MatRef<'_, f64>>, rows: usize, right: &Mat<f64>) -> Mat<f64> {
+    if let Some(left) = left {
+        return product(left, right.as_ref());
+    }
+    let sums: Vec<f64> = right.col_iter().map(|column| column.sum()).collect();
+    Mat::from_fn(rows, sums.len(), |_, j| sums[j])
+}

@@ -1,0 +1,63 @@
+//! The way from the user's features to the kernel's. A model's scaling is held fixed.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use svmcert_common::{Evaluator, Model, SparseRow, SparseRows, Step};
+
+use crate::Error;
+
+/// What the kernel sees of each row.
+pub fn kernel_inputs(model: &Arc<Model>, rows: &SparseRows) -> Result<SparseRows, Error> {
+    if model.parts().pipeline.is_none() {
+        return Ok(rows.clone());
+    }
+    let width = model.inputs().max(rows.width());
+    let evaluator = Evaluator::new(Arc::clone(model), width);
+    let prepare = |row: SparseRow<'_>| evaluator.prepare(&row.to_dense(width)).into_owned();
+    Ok(SparseRows::from_dense(rows.iter().map(prepare))?)
+}
+
+/// For each of the kernel's features, the user's feature behind it and the slope between them.
+/// There are none if they are the same.
+#[derive(Debug)]
+pub(crate) struct Features(Option<Vec<(usize, f64)>>);
+
+impl Features {
+    pub fn of(model: &Model) -> Result<Self, Error> {
+        let Some(pipeline) = &model.parts().pipeline else { return Ok(Self(None)) };
+        let refuse = |what| Err(Error::Unsupported(what));
+        if pipeline.projection.is_some() {
+            return refuse("a model behind a projection; use the SVM alone, on projected rows");
+        }
+        if pipeline.columns.iter().collect::<HashSet<_>>().len() < pipeline.columns.len() {
+            return refuse("a model that uses a column twice; use the SVM alone, on its own input");
+        }
+        let mut sources: Vec<_> = pipeline.columns.iter().map(|&at| (at as usize, 1.0)).collect();
+        for step in &pipeline.steps {
+            match step {
+                Step::Multiply(by) => sources.iter_mut().zip(by).for_each(|(s, by)| s.1 *= by),
+                Step::Divide(by) => sources.iter_mut().zip(by).for_each(|(s, by)| s.1 /= by),
+                Step::Clip(_) => {
+                    return refuse("a model that clips its input, which has no derivative");
+                }
+                Step::Add(_) | Step::RoundToSingle | Step::RoundToDigits(_) => {}
+            }
+        }
+        Ok(Self(Some(sources)))
+    }
+
+    pub fn source(&self, feature: u32) -> (usize, f64) {
+        self.0.as_ref().map_or((feature as usize, 1.0), |sources| sources[feature as usize])
+    }
+
+    /// How the kernel's input moves when the rows move by `moves`.
+    pub fn carry(&self, moves: &SparseRows) -> Result<SparseRows, Error> {
+        let Some(sources) = &self.0 else { return Ok(moves.clone()) };
+        let carry = |row: SparseRow<'_>| {
+            let at = |column| row.columns.binary_search(&column).map_or(0.0, |at| row.values[at]);
+            sources.iter().map(|&(column, slope)| slope * at(column as u32)).collect::<Vec<_>>()
+        };
+        Ok(SparseRows::from_dense(moves.iter().map(carry))?)
+    }
+}
