@@ -14,8 +14,6 @@ struct Likeness {
     /// The check's name, the model's path, hash and unnumbered name, and the data's hash and path.
     shared: [bool; 6],
     differences: Reverse<usize>,
-    /// Only tells apart checks that nothing else does.
-    in_place: bool,
 }
 
 fn likeness(new: &Subject, old: &Subject) -> Option<Likeness> {
@@ -29,23 +27,38 @@ fn likeness(new: &Subject, old: &Subject) -> Option<Likeness> {
         new.samples_hash == old.samples_hash,
         new.data_path == old.data_path,
     ];
-    shared.contains(&true).then(|| Likeness {
-        shared,
-        differences: Reverse(new.differences(old).len()),
-        in_place: new.model_path == old.model_path && new.position == old.position,
-    })
+    shared
+        .contains(&true)
+        .then(|| Likeness { shared, differences: Reverse(new.differences(old).len()) })
+}
+
+/// Pairs those that the audit file describes as it did, which on most nights leaves none to compare.
+fn unedited(new: &[&Subject], old: &[&Subject]) -> Vec<Option<usize>> {
+    let mut places = HashMap::<_, [Vec<usize>; 2]>::new();
+    for (side, subjects) in [new, old].into_iter().enumerate() {
+        for (at, Subject { check, model_path, data_path, options, .. }) in (0..).zip(subjects) {
+            places.entry((check, model_path, data_path, options)).or_default()[side].push(at);
+        }
+    }
+    let mut found = vec![None; new.len()];
+    for [new, old] in places.values() {
+        new.iter().zip(old).for_each(|(&n, &o)| found[n] = Some(o));
+    }
+    found
 }
 
 /// For each of `new`, the position of its predecessor in `old`.
 pub(crate) fn predecessors(new: &[&Subject], old: &[&Subject]) -> Vec<Option<usize>> {
+    let mut found = unedited(new, old);
+    let mut new_is_free: Vec<_> = found.iter().map(Option::is_none).collect();
+    let mut old_is_free = vec![true; old.len()];
+    found.iter().flatten().for_each(|&o| old_is_free[o] = false);
     let mut pairs = Vec::new();
-    for (n, new) in new.iter().enumerate() {
-        let alike = old.iter().enumerate().filter_map(|(o, old)| Some((likeness(new, old)?, o)));
-        pairs.extend(alike.map(|(likeness, o)| (Reverse(likeness), n, o)));
+    for n in (0..new.len()).filter(|&n| new_is_free[n]) {
+        let free = (0..old.len()).filter(|&o| old_is_free[o]);
+        pairs.extend(free.filter_map(|o| Some((Reverse(likeness(new[n], old[o])?), n, o))));
     }
     pairs.sort_unstable();
-    let mut found = vec![None; new.len()];
-    let (mut new_is_free, mut old_is_free) = (vec![true; new.len()], vec![true; old.len()]);
     for equals in pairs.chunk_by(|a, b| a.0 == b.0) {
         let open: Vec<_> = equals.iter().filter(|p| new_is_free[p.1] && old_is_free[p.2]).collect();
         let mut claims = HashMap::<_, usize>::new();
