@@ -15,7 +15,7 @@ use crate::gate::{Gate, Kind};
 use crate::judge::{Finding, State, judge};
 use crate::outcome::{CheckOutcome, ClassifierOutcome};
 use crate::scores::{Measure, Row, Scores};
-use crate::subject::{Subject, pair};
+use crate::subject::{Part, Subject};
 use crate::trend::Listing;
 
 /// What the checks of one run share.
@@ -78,7 +78,7 @@ impl Assessor<'_> {
         let mut classifiers = Vec::new();
         for at in subject.classifiers.clone() {
             let (classifier, block) = (&job.classifiers[at], results.blocks[at]);
-            let (name, pair) = (classifier.name.clone(), pair(check, classifier));
+            let Part { name, pair } = listing.classifiers[at].clone();
             let old = earlier.remove(&pair);
             let rows = Row::all(&summary.classifiers[at], old.map_or(&[], |old| &old.marks));
             let findings = self.findings(check, &rows, doubt(past, old, &rows).as_deref());

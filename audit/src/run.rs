@@ -14,7 +14,7 @@ use crate::changes::Sheet;
 use crate::check::Check;
 use crate::gate::Kind;
 use crate::outcome::CheckOutcome;
-use crate::subject::Subject;
+use crate::subject::{Part, Subject};
 use crate::trend::{Index, Listing, histories};
 use crate::{Audit, Error, Mistake, Outcome, Status};
 
@@ -121,7 +121,8 @@ impl Audit {
                 1 => String::new(),
                 _ => unused(&folder_name(&name), &mut folders),
             };
-            listings.push(Listing { name, folder: folder.into(), models });
+            let classifiers = run.job().classifiers.iter().map(|c| Part::of(check, c)).collect();
+            listings.push(Listing { name, folder: folder.into(), models, classifiers });
             first.get_or_insert(run);
         }
         Ok((listings, first))

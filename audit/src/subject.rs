@@ -78,14 +78,21 @@ impl Subject {
     }
 }
 
-/// A pair's classes, or none for a whole model. They are sorted, since training decides their order.
-pub(crate) fn pair(check: &Check, classifier: &Classifier) -> Vec<String> {
-    if check.request.selection == Selection::Whole {
-        return Vec::new();
+/// One of a model's classifiers.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Part {
+    pub name: String,
+    /// A pair's classes, or none for a whole model. Sorted, since training decides their order.
+    pub pair: Vec<String>,
+}
+
+impl Part {
+    pub fn of(check: &Check, classifier: &Classifier) -> Self {
+        let is_whole = check.request.selection == Selection::Whole;
+        let mut pair = if is_whole { Vec::new() } else { classifier.model.classes().to_vec() };
+        pair.sort();
+        Self { name: classifier.name.clone(), pair }
     }
-    let mut classes = classifier.model.classes().to_vec();
-    classes.sort();
-    classes
 }
 
 /// Leaves out the number of features, which for sparse files a retrained model can change.

@@ -1,16 +1,17 @@
 //! `audit.json`, which says what a dated folder holds, and the trend that those folders make.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use svmcert_engine::{History, PastRun, Summary};
+use svmcert_report::ClassifierSummary;
 
 use crate::archive::{self, Archive};
 use crate::matching::predecessors;
-use crate::subject::Subject;
+use crate::subject::{Part, Subject};
 use crate::{Error, Status};
 
 const FORMAT: u32 = 1;
@@ -30,6 +31,7 @@ pub(crate) struct Listing {
     /// Where its files are in the dated folder. It is empty for an only check.
     pub folder: PathBuf,
     pub models: Vec<Subject>,
+    pub classifiers: Vec<Part>,
 }
 
 impl Index {
@@ -63,9 +65,15 @@ pub(crate) fn histories(archive: &Archive, checks: &[Listing]) -> Vec<History> {
             let empty = || Summary { classifiers: Vec::new(), ..summary.clone() };
             let kept = &mut found.entry(new.position).or_insert_with(empty).classifiers;
             // The page follows a classifier by name, so it gets the name that it has today.
-            for classifier in summary.classifiers.get(old.classifiers.clone()).unwrap_or_default() {
-                let name = classifier.name.replacen(&old.name, &new.name, 1);
-                kept.push(svmcert_report::ClassifierSummary { name, ..classifier.clone() });
+            let today = &checks[new.position].classifiers[new.classifiers.clone()];
+            let names: HashMap<_, _> = today.iter().map(|part| (&part.pair, &part.name)).collect();
+            let all = index.checks[old.position].classifiers.iter().zip(&summary.classifiers);
+            for (part, classifier) in all.skip(old.classifiers.start).take(old.classifiers.len()) {
+                let renamed = |name: &&String| ClassifierSummary {
+                    name: (*name).clone(),
+                    ..classifier.clone()
+                };
+                kept.extend(names.get(&part.pair).map(renamed));
             }
         }
         let when = archive::date(run).unwrap_or_default().strftime("%F %T UTC").to_string();

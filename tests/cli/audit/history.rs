@@ -111,3 +111,27 @@ fn reuse_goes_by_each_model_and_by_the_settings() {
         assert!(!audit(&sandbox, &format!("{both}{other}")).exited(0).stderr.contains("reusing"));
     }
 }
+
+#[test]
+fn the_trend_follows_each_pair_through_new_names_and_class_orders() {
+    let sandbox = ramp(100);
+    let checks =
+        |model| CHECK.replace("'m.model'", &format!("['{model}', 'slow.model']\npairs = true"));
+    audit(&sandbox, &checks("m.model")).exited(0);
+    assert!(!sandbox.read("out/latest/report.html").contains("Trend across audits"));
+    train(&sandbox, "m.model", 10);
+    audit(&sandbox, &(checks("m.model") + "min_certified_accuracy = 100")).exited(1);
+    let swapped = sandbox.read("line.model").replace("label 1 2", "label 2 1");
+    let swapped = swapped.replace("1 1:1\n-2 2:1", "2 2:1\n-1 1:1").replace("rho 0", "rho -5");
+    sandbox.write("new.model", swapped);
+    audit(&sandbox, &checks("new.model")).exited(0);
+
+    let page = sandbox.read("out/latest/report.html");
+    let table = page.split("The latest audits").nth(1).unwrap().split("</table>").next().unwrap();
+    let rows: Vec<_> = table.split("</tr>").collect();
+    for (row, cells) in
+        [["this run", ">92"], ["failed", ">87"], ["passed", ">97"]].iter().enumerate()
+    {
+        assert!(cells.iter().all(|cell| rows[row].contains(cell)), "{table}");
+    }
+}

@@ -103,7 +103,8 @@ fn a_weaker_model_fails_and_the_restored_one_passes_from_reused_results() {
     sandbox.write("digits.model", strong);
     sandbox.run(AUDIT).exited(0).said("reusing 400 of 400 tasks").printed("no figure fell");
     assert_eq!((junit(&sandbox).0, column("sample").len()), ([0, 0, 0], 0));
-    sandbox.assert_same_results("out/latest", "strong");
+    assert!(sandbox.read("out/latest/results.csv") == sandbox.read("strong/results.csv"));
+    assert!(sandbox.read("out/latest/report.html").contains("the 3 before it"));
     let runs = runs(&sandbox);
     assert_eq!(runs.len(), 4);
     assert_eq!(
