@@ -35,6 +35,9 @@ pub enum Ask {
 #[pyo3(from_item_all)]
 pub struct Options {
     name: String,
+    /// Not an option: the features' names, if they have any.
+    #[pyo3(default)]
+    feature_names: Vec<String>,
     #[pyo3(default)]
     classes: Option<(String, String)>,
     #[pyo3(default)]
@@ -150,7 +153,8 @@ pub fn run(
         .map_err(failure)?;
     let (region, settings) = (Arc::new(region(shape)?), options.settings()?);
     let version = env!("CARGO_PKG_VERSION").to_owned();
-    let metadata = Metadata { version, question, ..Metadata::default() };
+    let feature_names = options.feature_names.clone();
+    let metadata = Metadata { version, question, feature_names, ..Metadata::default() };
     let run = Run::new(Job { classifiers, data, region, radii, settings }, metadata);
     let (run, engine) = (run.map_err(failure)?, options.engine()?);
 

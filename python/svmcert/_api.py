@@ -129,6 +129,7 @@ def _answer(
     encoded = None if labels is None else encode_labels(labels.tolist(), imported)
     region = read_region(samples, *map(options.get, ["clip", "feature_radii", "frame", "boxes"]))
     settings = {"name": type(estimator).__name__, **options}
+    settings["feature_names"] = [str(name) for name in samples.names or []]
     if (pair := options.get("classes")) is not None:
         if len(pair) != 2 or labels is None:
             raise ValueError("classes must be two labels, and needs y")

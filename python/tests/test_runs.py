@@ -45,6 +45,14 @@ def test_a_report_is_what_its_folder_holds(tmp_path: Path) -> None:
     assert "provably robust" in repr(report)
 
 
+def test_the_page_names_a_data_frames_columns(tmp_path: Path) -> None:
+    frame = pd.DataFrame(X).add_prefix("<size> ")
+    svmcert.verify(MODEL, frame, y, eps=1.0, out=tmp_path / "frame")
+    assert "&lt;size&gt; 0" in (tmp_path / "frame/report.html").read_text(encoding="utf-8")
+    svmcert.verify(MODEL, X, y, eps=1.0, out=tmp_path / "array")
+    assert "feature 0" in (tmp_path / "array/report.html").read_text(encoding="utf-8")
+
+
 def test_radius_brackets_each_sample(tmp_path: Path) -> None:
     report = svmcert.radius(MODEL, X[:20], y[:20], max_eps=4, tolerance=0.01, out=tmp_path)
     frame, stored = report.to_frame(), pd.read_csv(tmp_path / "radii.csv")

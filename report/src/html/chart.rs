@@ -71,7 +71,13 @@ impl Chart {
         mesh.disable_x_mesh().bold_line_style(Ink::GRID.0).axis_style(TRANSPARENT);
         mesh.label_style(("sans-serif", 15.5)).set_all_tick_mark_size(4);
         mesh.x_label_formatter(&x_label).y_label_formatter(&y_label);
-        mesh.x_desc(self.x.title).y_desc(self.y.title).draw()?;
+        if !self.x.title.is_empty() {
+            mesh.x_desc(self.x.title);
+        }
+        if !self.y.title.is_empty() {
+            mesh.y_desc(self.y.title);
+        }
+        mesh.draw()?;
 
         let plot = chart.plotting_area();
         let circles = |points: &Points, radius: u32, style: ShapeStyle| {

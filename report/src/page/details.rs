@@ -84,7 +84,10 @@ impl<'a> Details<'a> {
         };
         let present = self.tallies.iter().enumerate().filter(|(_, tally)| tally.samples > 0);
         let mut rows: Vec<_> = present.map(describe).collect();
-        rows.sort_by(|a, b| a.focus.weakest_first(&b.focus));
+        let overall = |class: &Class<'_>| class.columns.iter().map(|at| at.proved).sum::<f64>();
+        rows.sort_by(|a, b| {
+            a.focus.weakest_first(&b.focus).then(overall(a).total_cmp(&overall(b)))
+        });
         let count = rows.len();
         rows.truncate(MAX_CLASSES);
         let has_band = rows.iter().flat_map(|row| &row.columns).any(|at| at.proved < at.at_most);

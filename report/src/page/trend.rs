@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::counts::Counts;
 use crate::html::{Axis, Chart, Ink, Mark};
 use crate::tally::spread;
-use crate::{ClassifierSummary, Error, History, Summary};
+use crate::{ClassifierSummary, Error, History, Row, Summary};
 
 /// The runs in the table under the chart.
 const MAX_LISTED: usize = 8;
@@ -24,8 +24,9 @@ pub(super) struct Trend<'a> {
     svg: String,
     /// Newest first.
     latest: Vec<Entry<'a>>,
-    /// The last passing run, and the points gained since then at the headline's radius.
-    change: Option<(&'a str, f64)>,
+    /// A radius and the points gained there since the last passing run: the largest fall at any
+    /// radius, or else the largest rise.
+    change: Option<(f64, f64)>,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -46,35 +47,40 @@ impl<'a> Trend<'a> {
         history: &'a History,
         summary: &'a Summary,
         own: &[ClassifierSummary],
-        (radii, focus): (Vec<f64>, f64),
+        radii: Vec<f64>,
     ) -> Result<Option<Self>, Error> {
         let past = &history.runs[history.runs.len().saturating_sub(History::SHOWN)..];
         if past.is_empty() {
             return Ok(None);
         }
         let names: HashSet<&str> = own.iter().map(|entry| entry.name.as_str()).collect();
-        let runs = past.iter().map(|run| (run.when.as_str(), Some(run.passed), &run.summary));
-        let (mut entries, mut before) = (Vec::new(), None::<&Summary>);
-        for (when, passed, run) in runs.chain([("this run", None, summary)]) {
+        let counterparts = |run: &'a Summary| {
             // A check's only model is followed through a change of name.
             let is_only = run.classifiers.len() == 1 && summary.classifiers.len() == 1;
-            let same =
-                run.classifiers.iter().filter(|c| is_only || names.contains(c.name.as_str()));
-            let same: Vec<_> = same.collect();
-            let is_comparable = run.complete
-                && same.len() == own.len()
-                && same[0].correct.is_some() == own[0].correct.is_some();
-            let values = radii.iter().map(|&eps| value(&same, eps).filter(|_| is_comparable));
+            let is_same = |other: &&ClassifierSummary| {
+                (is_only || names.contains(other.name.as_str()))
+                    && other.correct.is_some() == own[0].correct.is_some()
+            };
+            let same: Vec<_> = run.classifiers.iter().filter(is_same).collect();
+            (run.complete && same.len() == own.len()).then_some(same)
+        };
+
+        let runs = past.iter().map(|run| (run.when.as_str(), Some(run.passed), &run.summary));
+        let (mut entries, mut before) = (Vec::new(), None);
+        for (when, passed, run) in runs.chain([("this run", None, summary)]) {
+            let same = counterparts(run);
+            let values = radii.iter().map(|&eps| value(same.as_ref()?, eps)).collect();
             let changed =
                 before.replace(run).map(|old| changed_roles(old, run)).unwrap_or_default();
-            let (is_complete, values) = (run.complete, values.collect());
-            entries.push(Entry { when, passed, is_complete, changed, values });
+            entries.push(Entry { when, passed, is_complete: run.complete, changed, values });
         }
+        let baseline =
+            past.iter().rfind(|run| run.passed).and_then(|run| counterparts(&run.summary));
         Ok(Some(Self {
             earlier: past.len(),
             svg: chart(&entries, radii.len()).svg()?,
             latest: entries.iter().rev().take(MAX_LISTED).cloned().collect(),
-            change: radii.iter().position(|&eps| eps == focus).and_then(|at| change(&entries, at)),
+            change: baseline.zip(counterparts(summary)).and_then(|(old, new)| change(&old, &new)),
             radii,
         }))
     }
@@ -95,9 +101,12 @@ fn changed_roles<'a>(old: &Summary, new: &'a Summary) -> BTreeSet<&'a str> {
     changed.map(|input| input.role.as_str()).collect()
 }
 
-fn change<'a>(entries: &[Entry<'a>], column: usize) -> Option<(&'a str, f64)> {
-    let baseline = entries.iter().rfind(|entry| entry.passed == Some(true))?;
-    Some((baseline.when, entries.last()?.values[column]? - baseline.values[column]?))
+fn change(old: &[&ClassifierSummary], new: &[&ClassifierSummary]) -> Option<(f64, f64)> {
+    let gain = |row: &Row| Some((row.eps, value(new, row.eps)? - value(old, row.eps)?));
+    let gains: Vec<_> = new[0].rows.iter().filter_map(gain).collect();
+    let by_points = |a: &&(f64, f64), b: &&(f64, f64)| a.1.total_cmp(&b.1);
+    let fall = gains.iter().min_by(by_points).filter(|least| least.1 < 0.0);
+    fall.or(gains.iter().max_by(by_points)).copied()
 }
 
 fn chart(entries: &[Entry<'_>], lines: usize) -> Chart {

@@ -180,7 +180,7 @@ impl<'a> Sources<'a> {
         Ok(Section {
             rows: self.levels.rows.iter().map(|&position| Counts::at(own, position)).collect(),
             curve: curve::draw(own, Chart::LARGE)?,
-            trend: Trend::new(self.history, self.summary, own, self.columns(Ink::SERIES.len()))?,
+            trend: Trend::new(self.history, self.summary, own, self.columns(Ink::SERIES.len()).0)?,
             pairs: has_pairs.then(pairs).transpose()?,
             classes: details.classes(subject, &job.radii, (&columns, focus)),
             fragile: details.fragile.entries.iter().map(with_rival).collect(),

@@ -168,7 +168,7 @@ fn text(markup: &str) -> String {
         ("&#x2f;", "/"),
         ("&amp;", "&"),
     ];
-    let spaced = bare.split_whitespace().collect::<Vec<_>>().join(" ");
+    let spaced = bare.replace("&nbsp;", " ").split_whitespace().collect::<Vec<_>>().join(" ");
     entities.iter().fold(spaced, |text, (entity, character)| text.replace(entity, character))
 }
 

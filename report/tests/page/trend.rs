@@ -33,9 +33,9 @@ fn the_trend_has_each_runs_own_figures() {
     ];
     expected[4][1] = "–".into();
     assert_eq!(run.table("audits")[1..], expected);
-    let points = of(&run.summary, 0) - of(&history.runs[1].summary, 0);
-    let direction = if points < 0.0 { "down" } else { "up" };
-    run.says(&format!("is {direction} {} points since the last passing audit", points.abs()));
+    let gains = [0, 1].map(|row| of(&run.summary, row) - of(&history.runs[1].summary, row));
+    assert!(gains[0] < gains[1] && gains[1] < 0.0, "{gains:?}");
+    run.says(&format!("certified accuracy fell by up to {} points, at ε = 0.1", -gains[0]));
 }
 
 #[test]
@@ -47,7 +47,7 @@ fn years_of_audits_add_little() {
     let history = History { runs: (0..3000).map(run).collect() };
     let run = Written::with(&job, Metadata::default(), &history, random_findings(&job, 1));
     run.says("in this audit and the 90 before it");
-    run.says("unchanged since the last passing audit");
+    run.says("Since the last passing audit, certified accuracy is unchanged");
     assert_eq!(run.table("audits")[2][0], "2999 passed");
     assert!(run.page.len() < alone.page.len() + 15_000);
 }
