@@ -19,6 +19,8 @@ pub enum Failure {
     Gate,
     #[error("the audit is incomplete. The same command resumes it, and tries failed tasks again")]
     AuditUnfinished,
+    #[error("the estimates are incomplete: a pair of classes has no derivatives")]
+    NoDerivatives,
     #[error("cannot write to standard output: {0}")]
     Output(io::Error),
     #[error("cannot listen for signals: {0}")]

@@ -7,6 +7,7 @@ mod commands;
 mod failure;
 mod jobs;
 mod progress;
+mod sensitivity;
 mod signals;
 mod terminal;
 
@@ -24,6 +25,7 @@ fn main() -> ExitCode {
         Command::Radius(args) => commands::radius(args),
         Command::Predict(args) => commands::predict(args),
         Command::Audit(args) => audit::run(args),
+        Command::Sensitivity(args) => sensitivity::run(args),
         Command::Coordinator(args) => cluster::coordinator(args),
         Command::Worker(args) => cluster::worker(args),
         Command::Rotate(args) => cluster::rotate(args),

@@ -29,6 +29,8 @@ pub enum Error {
     #[error("cannot start the threads: {0}")]
     Threads(#[from] rayon::ThreadPoolBuildError),
     #[error(transparent)]
+    Sensitivity(#[from] crate::sensitivity::Error),
+    #[error(transparent)]
     Folder(#[from] FolderError),
     #[error(transparent)]
     Store(#[from] StoreError),

@@ -19,6 +19,7 @@ mod grid;
 mod local;
 mod request;
 mod select;
+pub mod sensitivity;
 mod session;
 
 use std::num::NonZeroUsize;

@@ -22,6 +22,7 @@ mod npy;
 mod page;
 mod report;
 mod sample;
+pub mod sensitivity;
 mod sheet;
 mod summary;
 mod table;

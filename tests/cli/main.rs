@@ -7,5 +7,6 @@ mod cluster;
 mod damage;
 mod page;
 mod resume;
+mod sensitivity;
 mod support;
 mod verify;

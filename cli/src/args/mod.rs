@@ -4,6 +4,7 @@ mod audit;
 mod cluster;
 mod inputs;
 mod run;
+mod sensitivity;
 mod values;
 
 use std::path::PathBuf;
@@ -15,6 +16,7 @@ pub use audit::{AuditArgs, CheckParser};
 pub use cluster::{ClientArgs, CoordinatorArgs, JobsCommand, RotateArgs, WorkerArgs};
 pub use inputs::DataArgs;
 pub use run::{ComputeArgs, RunArgs};
+pub use sensitivity::SensitivityArgs;
 
 /// Proves whether an SVM's predictions survive every perturbation within a radius
 #[derive(Debug, Parser)]
@@ -42,6 +44,7 @@ pub enum Command {
     Radius(RadiusArgs),
     Predict(PredictArgs),
     Audit(AuditArgs),
+    Sensitivity(SensitivityArgs),
     Coordinator(CoordinatorArgs),
     Worker(WorkerArgs),
     #[command(subcommand)]

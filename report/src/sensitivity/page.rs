@@ -1,0 +1,54 @@
+//! `sensitivity.html`.
+
+use serde::Serialize;
+
+use super::summary::{Sample, Summary};
+use crate::Error;
+use crate::html::{Axis, Chart, Ink, Mark, Template, render};
+use crate::tally::{percent, spread};
+
+const TEMPLATES: [Template; 2] = [
+    ("sensitivity.html", include_str!("../../templates/sensitivity.html")),
+    ("parts.html", include_str!("../../templates/parts.html")),
+];
+/// The most steps in the curve.
+const STEPS: usize = 200;
+
+#[derive(Serialize)]
+struct View<'a> {
+    study: &'a Summary,
+    fragile: Vec<&'a Sample>,
+    curve: Option<String>,
+}
+
+impl Summary {
+    pub(super) fn page(&self) -> Result<String, Error> {
+        let curve = self.curve().map(Chart::svg).transpose()?;
+        render(&TEMPLATES, View { study: self, fragile: self.most_fragile(), curve })
+    }
+
+    /// The share of the predictions that could flip, against the noise.
+    fn curve(&self) -> Option<Chart> {
+        let mut flips: Vec<f64> = self.predictions.iter().filter_map(|it| it.flip_noise).collect();
+        flips.sort_by(f64::total_cmp);
+        let drawable = |noise: f64| noise.clamp(self.noise * 1e-6, self.noise * 1e6);
+        let (low, high) = (drawable(*flips.first()?), drawable(*flips.last()?));
+        let (low, high) = (low.min(self.noise) / 4.0, high.max(self.noise) * 4.0);
+        let height = |count: usize| percent(count as u64, self.samples as u64);
+        let mut points = vec![(low, 0.0)];
+        for at in spread(flips.len(), STEPS) {
+            let before = points[points.len() - 1].1;
+            points.extend([before, height(at + 1)].map(|share| (drawable(flips[at]), share)));
+        }
+        points.push((high, height(flips.len())));
+        (low.is_normal() && high.is_normal()).then(|| Chart {
+            size: Chart::LARGE,
+            x: Axis::logarithmic("Noise in the training rows", low..high, 6),
+            y: Axis::linear("Predictions that could flip", 0.0..100.0, 6, "%"),
+            marks: vec![
+                Mark::Line(Ink::GOOD, points),
+                Mark::Dots(Ink::BAD, vec![(self.noise, height(self.may_flip))]),
+            ],
+        })
+    }
+}

@@ -1,0 +1,205 @@
+//! The contents of `sensitivity.json`.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use svmcert_sensitivity::{Category, Hypothesis, Origin, PairEstimates, Prediction};
+
+use super::{Study, label};
+use crate::InputFile;
+
+/// The version of the layout of the files.
+const FORMAT: u32 = 1;
+/// How many rows, features and samples a ranking has.
+pub(super) const RANKED: usize = 10;
+
+/// A whole study's result.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Summary {
+    format: u32,
+    version: &'static str,
+    kind: &'static str,
+    /// Whether every pair has derivatives.
+    pub complete: bool,
+    pub(super) name: String,
+    pub(super) noise: f64,
+    pub(super) training_rows: usize,
+    pub(super) samples: usize,
+    /// The samples whose flip noise is at most the noise, and those whose is unknown.
+    pub(super) may_flip: usize,
+    pub(super) unknown: usize,
+    /// The smallest over the pairs.
+    pub(super) active_set_noise: Option<f64>,
+    pub(super) scaling_held_fixed: bool,
+    pub(super) costs: Vec<ClassCost>,
+    pub(super) pairs: Vec<Pair>,
+    pub(super) influential_rows: Vec<Influence>,
+    pub(super) influential_features: Vec<Influence>,
+    pub(super) predictions: Vec<Sample>,
+    inputs: Vec<InputFile>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub(super) struct ClassCost {
+    pub class: String,
+    pub cost: Option<f64>,
+    pub origin: Origin,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub(super) struct Pair {
+    pub classes: [String; 2],
+    pub categories: BTreeMap<&'static str, usize>,
+    pub refinement: f64,
+    pub largest_worst_change: Option<f64>,
+    pub active_set: Option<ActiveSet>,
+    pub failure: Option<Failure>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub(super) struct ActiveSet {
+    pub noise: f64,
+    pub at_least: f64,
+    pub row: u32,
+    pub from: &'static str,
+    pub to: &'static str,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub(super) struct Failure {
+    hypothesis: Hypothesis,
+    rows: Vec<u32>,
+    pub message: String,
+}
+
+/// A training row with its label, or a feature with its name.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub(super) struct Influence {
+    pub index: usize,
+    pub name: String,
+    pub worst_change: f64,
+    pub percent: f64,
+}
+
+/// A prediction, with the score of its weakest pair.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub(super) struct Sample {
+    pub sample: u32,
+    pub label: String,
+    pub predicted: String,
+    pub flip_noise: Option<f64>,
+    pub against: Option<String>,
+    /// Positive for the predicted class.
+    pub score: Option<f64>,
+    pub worst_change: Option<f64>,
+    pub rows: Vec<u32>,
+    pub feature: Option<String>,
+}
+
+impl Summary {
+    /// The text of `sensitivity.json`.
+    pub fn to_json(&self) -> String {
+        serde_json::to_string_pretty(self).expect("its maps have text for keys") + "\n"
+    }
+
+    /// The samples that would flip first.
+    pub(super) fn most_fragile(&self) -> Vec<&Sample> {
+        let known = self.predictions.iter().filter_map(|it| Some((it.flip_noise?, it)));
+        let mut samples: Vec<_> = known.collect();
+        samples.sort_by(|a, b| a.0.total_cmp(&b.0));
+        samples.into_iter().take(RANKED).map(|found| found.1).collect()
+    }
+}
+
+impl Study<'_> {
+    /// Sums the estimates up.
+    pub fn summary(&self) -> Summary {
+        let pairs: Vec<_> = self.estimates.pairs.iter().map(|pair| self.pair(pair)).collect();
+        let flips = || self.estimates.predictions.iter().map(|prediction| prediction.flip_noise);
+        let limits = pairs.iter().filter_map(|pair| Some(pair.active_set.as_ref()?.noise));
+        let costs = self.classes.iter().zip(self.costs).map(|(class, cost)| ClassCost {
+            class: class.clone(),
+            cost: Some(cost.value).filter(|value| value.is_finite()),
+            origin: cost.origin,
+        });
+        let [rows, features] = self.influence();
+        let predictions = self.estimates.predictions.iter().enumerate();
+        Summary {
+            format: FORMAT,
+            version: env!("CARGO_PKG_VERSION"),
+            kind: "first-order estimates, not proofs",
+            complete: pairs.iter().all(|pair| pair.failure.is_none()),
+            name: self.name.to_owned(),
+            noise: self.noise,
+            training_rows: self.training.points().len(),
+            samples: self.samples.len(),
+            may_flip: flips().flatten().filter(|&noise| noise <= self.noise).count(),
+            unknown: flips().filter(Option::is_none).count(),
+            active_set_noise: limits.min_by(f64::total_cmp),
+            scaling_held_fixed: self.is_scaled,
+            costs: costs.collect(),
+            influential_rows: ranking(rows, |row| label(self.training, row as u32).to_owned()),
+            influential_features: ranking(features, self.feature_name),
+            predictions: predictions.map(|(at, prediction)| self.sample(at, prediction)).collect(),
+            inputs: self.inputs.clone(),
+            pairs,
+        }
+    }
+
+    fn pair(&self, pair: &PairEstimates) -> Pair {
+        let count = |category: Category| {
+            (category.name(), pair.rows.iter().filter(|row| row.category == category).count())
+        };
+        let slopes = pair.scores.iter().filter_map(|score| score.slope);
+        Pair {
+            classes: self.names(pair).map(str::to_owned),
+            categories: [Category::A, Category::B, Category::C].map(count).into(),
+            refinement: pair.moved,
+            largest_worst_change: slopes.max_by(f64::total_cmp).map(|slope| self.noise * slope),
+            active_set: pair.active_set.map(|found| ActiveSet {
+                noise: found.noise,
+                at_least: found.at_least,
+                row: found.row,
+                from: found.change[0].name(),
+                to: found.change[1].name(),
+            }),
+            failure: pair.failure.as_ref().map(|failure| Failure {
+                hypothesis: failure.hypothesis,
+                rows: failure.rows.clone(),
+                message: failure.to_string(),
+            }),
+        }
+    }
+
+    fn sample(
+        &self,
+        at: usize,
+        &Prediction { class, flip_noise, weakest_pair }: &Prediction,
+    ) -> Sample {
+        let pair = weakest_pair.map(|pair| &self.estimates.pairs[pair]);
+        let estimate = pair.map(|pair| pair.scores[at]).unwrap_or_default();
+        let is_first = |pair: &PairEstimates| pair.classes.0 == class;
+        Sample {
+            sample: self.samples[at],
+            label: label(self.data, self.samples[at]).to_owned(),
+            predicted: self.classes[class].clone(),
+            flip_noise,
+            against: pair.map(|pair| self.names(pair)[usize::from(is_first(pair))].to_owned()),
+            score: pair.map(|pair| if is_first(pair) { estimate.score } else { -estimate.score }),
+            worst_change: estimate.slope.map(|slope| self.noise * slope),
+            rows: estimate.rows.into_iter().flatten().collect(),
+            feature: estimate.feature.map(|feature| (self.feature_name)(feature as usize)),
+        }
+    }
+}
+
+fn ranking(changes: BTreeMap<usize, f64>, name: impl Fn(usize) -> String) -> Vec<Influence> {
+    let total: f64 = changes.values().sum();
+    let mut ranked: Vec<_> = changes.into_iter().collect();
+    ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let describe = |(index, worst_change): (usize, f64)| {
+        let percent = 100.0 * worst_change / total;
+        Influence { index, name: name(index), worst_change, percent }
+    };
+    ranked.into_iter().take(RANKED).map(describe).collect()
+}

@@ -1,0 +1,145 @@
+//! The summary as text for a terminal.
+
+use svmcert_sensitivity::Origin;
+
+use super::summary::{ActiveSet, ClassCost, Influence, Pair, Sample, Summary};
+use crate::printable;
+use crate::table::share;
+
+impl Summary {
+    /// The pairs, the samples that would flip first, and the rankings. It ends in a newline.
+    pub fn table(&self) -> String {
+        let Self { name, training_rows, samples, noise, may_flip, unknown, .. } = self;
+        let mut lines = vec![
+            format!(
+                "{name}: {training_rows} training rows, {samples} samples, noise up to {noise}"
+            ),
+            "First-order estimates, not proofs.".to_owned(),
+            self.cost_line(),
+            String::new(),
+        ];
+        let headings = ["pair", "A", "B", "C", "largest worst change", "active set changes at"];
+        lines.extend(grid(headings, self.pairs.iter().map(pair_cells)));
+        for Pair { classes: [first, second], failure, .. } in &self.pairs {
+            lines.extend(failure.iter().map(|failure| {
+                format!("No derivatives for {first} vs {second}: {}.", failure.message)
+            }));
+        }
+        if self.active_set_noise.is_some_and(|limit| limit < *noise) {
+            lines.push("The active set changes below this noise, so these extrapolate.".to_owned());
+        }
+
+        if unknown < samples {
+            let unknown =
+                if *unknown > 0 { format!(", and {unknown} are unknown") } else { String::new() };
+            lines.extend([
+                String::new(),
+                format!("{may_flip} of {samples} predictions could flip{unknown}. The first:"),
+            ]);
+            let headings = [
+                "sample",
+                "predicted",
+                "against",
+                "score",
+                "worst change",
+                "flips at",
+                "hangs on rows",
+            ];
+            lines.extend(grid(headings, self.most_fragile().into_iter().map(sample_cells)));
+        }
+        if !self.influential_rows.is_empty() {
+            let row = |it: &Influence| {
+                [it.index.to_string(), it.name.clone(), short(it.worst_change), share(it.percent)]
+            };
+            lines.extend(
+                ["", "The most influential training rows and features:"].map(str::to_owned),
+            );
+            lines.extend(grid(
+                ["row", "label", "worst change", "share"],
+                self.influential_rows.iter().map(row),
+            ));
+            let feature =
+                |it: &Influence| [it.name.clone(), short(it.worst_change), share(it.percent)];
+            lines.push(String::new());
+            lines.extend(grid(
+                ["feature", "worst change", "share"],
+                self.influential_features.iter().map(feature),
+            ));
+        }
+        let scaling = if self.scaling_held_fixed { " The scaling is held fixed." } else { "" };
+        lines.extend([String::new(), format!("Rows and samples count from 0.{scaling}")]);
+        lines.iter().map(|line| printable(line) + "\n").collect()
+    }
+
+    fn cost_line(&self) -> String {
+        let describe = |&ClassCost { cost, origin, .. }: &ClassCost| {
+            let cost = cost.map(short).unwrap_or_default();
+            match origin {
+                Origin::Given => cost,
+                Origin::Inferred => format!("{cost} (inferred)"),
+                Origin::Assumed => format!("{cost} (as for the others)"),
+                Origin::Unknown => "unknown, as no vector is at its bound; --cost gives it".into(),
+            }
+        };
+        let mut groups: Vec<(String, Vec<&str>)> = Vec::new();
+        for (text, class) in self.costs.iter().map(|cost| (describe(cost), cost.class.as_str())) {
+            match groups.iter_mut().find(|group| group.0 == text) {
+                Some(group) => group.1.push(class),
+                None => groups.push((text, vec![class])),
+            }
+        }
+        if let [(text, _)] = &groups[..] {
+            return format!("C is {text}.");
+        }
+        let each =
+            groups.iter().map(|(text, classes)| format!("for {} it is {text}", classes.join(", ")));
+        format!("C differs by class: {}.", each.collect::<Vec<_>>().join("; "))
+    }
+}
+
+fn pair_cells(pair: &Pair) -> [String; 6] {
+    let [a, b, c] = ["A", "B", "C"].map(|category| pair.categories[category].to_string());
+    let limit = |&ActiveSet { noise, at_least, row, from, to }: &ActiveSet| {
+        let low = if at_least < noise { format!("{} to ", short(at_least)) } else { String::new() };
+        format!("{low}{} (row {row}, {from} to {to})", short(noise))
+    };
+    let (change, limit) =
+        (pair.largest_worst_change.map(short), pair.active_set.as_ref().map(limit));
+    [pair.classes.join(" vs "), a, b, c, or_dash(change), or_dash(limit)]
+}
+
+fn sample_cells(sample: &Sample) -> [String; 7] {
+    let [score, change, flip] = [sample.score, sample.worst_change, sample.flip_noise]
+        .map(|value| or_dash(value.map(short)));
+    let rows = sample.rows.iter().map(u32::to_string).collect::<Vec<_>>().join(", ");
+    let against = or_dash(sample.against.clone());
+    [sample.sample.to_string(), sample.predicted.clone(), against, score, change, flip, rows]
+}
+
+fn or_dash(text: Option<String>) -> String {
+    text.unwrap_or_else(|| "-".to_owned())
+}
+
+/// Three significant digits.
+fn short(value: f64) -> String {
+    let text = format!("{value:.2e}");
+    let is_plain = value == 0.0 || (1e-3..1e6).contains(&value.abs());
+    text.parse().ok().filter(|_| is_plain).map_or(text, |rounded: f64| rounded.to_string())
+}
+
+/// The headings and the rows, aligned to the right.
+fn grid<const N: usize>(
+    headings: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+) -> Vec<String> {
+    let shown = rows.map(|row| row.map(|cell| printable(&cell)));
+    let rows: Vec<_> = [headings.map(str::to_owned)].into_iter().chain(shown).collect();
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
+    let widths: [usize; N] = std::array::from_fn(|column| width(column).unwrap_or(0).min(60));
+    let line = |row: &[String; N]| {
+        row.iter()
+            .zip(widths)
+            .fold(String::new(), |line, (cell, width)| format!("{line}  {cell:>width$}"))
+    };
+    rows.iter().map(line).collect()
+}
