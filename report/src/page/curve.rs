@@ -9,7 +9,7 @@ use crate::{ClassifierSummary, Error};
 
 /// Up to this many radii are marked with dots.
 const MAX_DOTS: usize = 25;
-/// Small curves on the whole page, of pairs and of classifiers that have no section.
+/// The small curves of all pairs on the page, and again of the classifiers that have no section.
 pub(super) const MAX_THUMBNAILS: usize = 48;
 
 /// A curve as SVG.
