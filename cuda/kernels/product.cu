@@ -1,0 +1,111 @@
+// Matrix products, a tile to a block.
+//
+// Rounding: each entry is one chain of IEEE fused multiply-adds in the order of k. So it obeys the
+// usual bound on a sum of products, and does not depend on the other rows and columns. Products
+// with zero add no error.
+
+constexpr u32 TILE = 128;
+// The values of k that are in shared memory at once.
+constexpr u32 DEPTH = 8;
+// A thread's sums are 8 by 8. Each side is two runs of 4, which it reads without bank conflicts.
+constexpr u32 SPAN = 8;
+
+inline u32 in_tile(u32 thread, u32 slot) { return slot / 4 * (TILE / 2) + thread * 4 + slot % 4; }
+
+inline float multiply_add(float a, float b, float sum) { return fmaf(a, b, sum); }
+inline double multiply_add(double a, double b, double sum) { return fma(a, b, sum); }
+
+// Which index of a factor runs along memory. Neighbouring threads read along it.
+enum Order { ALONG_K, ACROSS_K };
+
+// `entry(index, k)` for the tile that begins at `first`, of `count` indices in all.
+template <Order ORDER, class Entry>
+struct Factor {
+    static constexpr u32 SHARE = TILE * DEPTH / THREADS;
+    u32 first, count;
+    Entry entry;
+
+    static u32 index(u32 slot) {
+        u32 cell = slot * THREADS + threadIdx.x;
+        return ORDER == ALONG_K ? cell / DEPTH : cell % TILE;
+    }
+
+    static u32 level(u32 slot) {
+        u32 cell = slot * THREADS + threadIdx.x;
+        return ORDER == ALONG_K ? cell % DEPTH : cell / TILE;
+    }
+
+    template <class T>
+    void fetch(u32 from, u32 depth, T (&values)[SHARE]) const {
+#pragma unroll
+        for (u32 slot = 0; slot < SHARE; slot++) {
+            u32 i = first + index(slot), k = from + level(slot);
+            values[slot] = i < count && k < depth ? entry(i, k) : 0;
+        }
+    }
+};
+
+template <Order ORDER, class Entry>
+Factor<ORDER, Entry> factor(u32 tile, u32 count, Entry entry) {
+    return {tile * TILE, count, entry};
+}
+
+// Calls `store(row, column, Σ left(row, k) right(column, k))` throughout one tile.
+template <class T, class Left, class Right, class Store>
+void multiply(Left left, Right right, u32 depth, Store store) {
+    __shared__ __align__(16) T lefts[DEPTH][TILE + 4];
+    __shared__ __align__(16) T rights[DEPTH][TILE + 4];
+    u32 down = threadIdx.x / (TILE / SPAN), across = threadIdx.x % (TILE / SPAN);
+    T sums[SPAN][SPAN] = {}, next_left[Left::SHARE], next_right[Right::SHARE];
+    left.fetch(0, depth, next_left);
+    right.fetch(0, depth, next_right);
+    for (u32 from = 0; from < depth; from += DEPTH) {
+#pragma unroll
+        for (u32 slot = 0; slot < Left::SHARE; slot++) {
+            lefts[left.level(slot)][left.index(slot)] = next_left[slot];
+            rights[right.level(slot)][right.index(slot)] = next_right[slot];
+        }
+        __syncthreads();
+        // These loads are in flight during the arithmetic.
+        left.fetch(from + DEPTH, depth, next_left);
+        right.fetch(from + DEPTH, depth, next_right);
+#pragma unroll
+        for (u32 k = 0; k < DEPTH; k++) {
+            T a[SPAN], b[SPAN];
+#pragma unroll
+            for (u32 i = 0; i < SPAN; i++)
+                a[i] = lefts[k][in_tile(down, i)], b[i] = rights[k][in_tile(across, i)];
+#pragma unroll
+            for (u32 i = 0; i < SPAN; i++)
+#pragma unroll
+                for (u32 j = 0; j < SPAN; j++) sums[i][j] = multiply_add(a[i], b[j], sums[i][j]);
+        }
+        __syncthreads();
+    }
+#pragma unroll
+    for (u32 i = 0; i < SPAN; i++)
+#pragma unroll
+        for (u32 j = 0; j < SPAN; j++) {
+            u32 row = left.first + in_tile(down, i), column = right.first + in_tile(across, j);
+            if (row < left.count && column < right.count) store(row, column, sums[i][j]);
+        }
+}
+
+struct RankUpdate {
+    u64 side, depth;
+    const double *rows, *weights;
+    double* product;
+};
+
+// A diag(weights) Aᵀ. The lower triangle is computed and mirrored, so it is exactly symmetric.
+extern "C" __global__ void __launch_bounds__(THREADS) rank_update(RankUpdate u) {
+    u32 tiles = div_ceil(u.side, TILE), down = blockIdx.x / tiles, across = blockIdx.x % tiles;
+    if (across > down) return;
+    auto plain = [=](u32 row, u32 k) { return u.rows[row * u.depth + k]; };
+    auto weighted = [=](u32 row, u32 k) { return plain(row, k) * u.weights[k]; };
+    auto store = [=](u32 row, u32 column, double sum) {
+        if (column <= row) u.product[row * u.side + column] = u.product[column * u.side + row] = sum;
+    };
+    auto left = factor<ALONG_K>(down, u.side, weighted);
+    multiply<double>(left, factor<ALONG_K>(across, u.side, plain), u.depth, store);
+}
