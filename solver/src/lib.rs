@@ -26,6 +26,7 @@ mod screen;
 mod second_order;
 mod simd;
 mod split;
+mod stage;
 mod subgradient;
 mod sweep;
 mod task;
@@ -39,8 +40,10 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use svmcert_common::{Dataset, Evaluator, Model, Progress, Radii, Region, Settings};
+pub use svmcert_cuda::{Error as GpuError, Gpu};
 
 use crate::screen::Screen;
+use crate::stage::Stage;
 use crate::sweep::Sweep;
 
 /// What every sample of a batch is asked.
@@ -72,19 +75,35 @@ pub trait Supervisor: Sync {
 #[derive(Debug)]
 pub struct Solver {
     evaluator: Evaluator,
-    screen: Option<Screen>,
+    screen: Option<Box<dyn Stage>>,
+    gpu: Option<Arc<Gpu>>,
 }
 
 impl Solver {
     /// Prepares `model` for samples with `features` features.
     pub fn new(model: Arc<Model>, features: usize) -> Self {
+        Self::on(None, model, features)
+    }
+
+    /// The same, with the heavy work on `gpu`. If that has a fault, the CPU takes over, so the
+    /// results still hold. A caller that would rather stop asks [`Self::has_fault`].
+    pub fn on(gpu: Option<&Arc<Gpu>>, model: Arc<Model>, features: usize) -> Self {
         let evaluator = Evaluator::new(model, features);
-        Self { screen: Screen::new(&evaluator), evaluator }
+        let screen = Screen::new(&evaluator).map(|screen| match gpu {
+            Some(gpu) => screen.onto(gpu, &evaluator),
+            None => Box::new(screen),
+        });
+        Self { screen, evaluator, gpu: gpu.cloned() }
+    }
+
+    /// Whether its GPU has failed.
+    pub fn has_fault(&self) -> bool {
+        self.gpu.as_ref().is_some_and(|gpu| gpu.fault().is_some())
     }
 
     /// The class of each given sample.
     pub fn predict(&self, data: &Dataset, samples: &[u32]) -> Vec<usize> {
-        let predictions = predict::predict(self.screen.as_ref(), &self.evaluator, data, samples);
+        let predictions = predict::predict(self.screen.as_deref(), &self.evaluator, data, samples);
         predictions.into_iter().map(|prediction| prediction.class).collect()
     }
 
@@ -97,9 +116,11 @@ impl Solver {
         batch: Vec<(u32, Progress)>,
         supervisor: &dyn Supervisor,
     ) {
-        let screened = triage::run(self.screen.as_ref(), &self.evaluator, query, batch, supervisor);
+        let screened =
+            triage::run(self.screen.as_deref(), &self.evaluator, query, batch, supervisor);
         screened.into_par_iter().with_max_len(1).for_each(|item| {
-            let sweep = || Sweep::new(&self.evaluator, query, supervisor, &item).run();
+            let sweep =
+                || Sweep::new(&self.evaluator, self.gpu.as_ref(), query, supervisor, &item).run();
             if let Err(panic) = catch_unwind(AssertUnwindSafe(sweep)) {
                 let text = panic.downcast_ref::<String>().map(String::as_str);
                 let cause = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");

@@ -1,9 +1,11 @@
 //! Counts a task's work, so that its budget does not depend on the machine.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use svmcert_common::Rung;
+use svmcert_cuda::Gpu;
 
 /// The work done so far. A unit is about a nanosecond of one AVX2 core.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -15,11 +17,14 @@ pub struct Meter {
     deadline: Option<Instant>,
     #[serde(skip)]
     time_left: Option<Duration>,
+    /// Where heavy work may run. It counts the same there.
+    #[serde(skip)]
+    pub gpu: Option<Arc<Gpu>>,
 }
 
 impl Meter {
     pub fn new() -> Self {
-        Self { work: 0, steps: 0, rung: Rung::Screen, deadline: None, time_left: None }
+        Self { work: 0, steps: 0, rung: Rung::Screen, deadline: None, time_left: None, gpu: None }
     }
 
     /// Runs the clock, which has `limit` in all. It is not saved.
@@ -45,6 +50,11 @@ impl Meter {
     /// Charges the multiply-adds of a blocked matrix operation.
     pub fn charge_blocked(&mut self, multiply_adds: usize) {
         self.charge(multiply_adds / 16 + 500);
+    }
+
+    /// The GPU, for `work` that is more than the `overhead` of sending it there.
+    pub fn gpu_for(&self, work: usize, overhead: usize) -> Option<Arc<Gpu>> {
+        self.gpu.as_ref().filter(|gpu| gpu.is_eager || work > overhead).cloned()
     }
 
     /// Counts dual steps of a technique.

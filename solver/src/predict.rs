@@ -4,8 +4,7 @@
 use rayon::prelude::*;
 use svmcert_common::{Dataset, Evaluator, Score};
 
-use crate::backend::LANES;
-use crate::screen::Screen;
+use crate::stage::Stage;
 use crate::votes;
 
 /// A sample's class, and an upper bound on its deciding score.
@@ -17,7 +16,7 @@ pub struct Prediction {
 
 /// Predicts the samples, on the current rayon pool.
 pub fn predict(
-    screen: Option<&Screen>,
+    screen: Option<&dyn Stage>,
     evaluator: &Evaluator,
     data: &Dataset,
     samples: &[u32],
@@ -36,5 +35,5 @@ pub fn predict(
         let mut rough = screen.into_iter().flat_map(|screen| screen.scores(evaluator, data, panel));
         panel.iter().map(|&sample| decide(sample, rough.next())).collect()
     };
-    samples.par_chunks(LANES).flat_map_iter(predict_panel).collect()
+    samples.par_chunks(screen.map_or(1, Stage::width)).flat_map_iter(predict_panel).collect()
 }

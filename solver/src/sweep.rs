@@ -5,6 +5,7 @@
 //! Each time that fails, the next try is further down.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use svmcert_common::rounding::LowerBound;
@@ -14,10 +15,11 @@ use crate::claim::Scene;
 use crate::simd::dispatch;
 use crate::task::{Subject, Task};
 use crate::triage::Screened;
-use crate::{Query, Supervisor, saved};
+use crate::{Gpu, Query, Supervisor, saved};
 
 pub struct Sweep<'a> {
     evaluator: &'a Evaluator,
+    gpu: Option<&'a Arc<Gpu>>,
     query: Query<'a>,
     supervisor: &'a dyn Supervisor,
     screened: &'a Screened,
@@ -30,6 +32,7 @@ pub struct Sweep<'a> {
 impl<'a> Sweep<'a> {
     pub fn new(
         evaluator: &'a Evaluator,
+        gpu: Option<&'a Arc<Gpu>>,
         query: Query<'a>,
         supervisor: &'a dyn Supervisor,
         screened: &'a Screened,
@@ -39,6 +42,7 @@ impl<'a> Sweep<'a> {
         let (findings, last_checkpoint) = (screened.progress.findings.clone(), Instant::now());
         Self {
             evaluator,
+            gpu,
             query,
             supervisor,
             screened,
@@ -104,6 +108,7 @@ impl<'a> Sweep<'a> {
         });
         let limit = settings.timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         self.tasks[slot].1.meter.start_clock(limit);
+        self.tasks[slot].1.meter.gpu = self.gpu.cloned();
         loop {
             if self.supervisor.should_stop() {
                 return false;

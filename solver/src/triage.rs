@@ -7,11 +7,10 @@ use rayon::prelude::*;
 use svmcert_common::rounding::LowerBound;
 use svmcert_common::{Attempt, Evaluator, Method, Progress, Proof, Rung, Verdict};
 
-use crate::backend::LANES;
 use crate::frontier::vacuous_bound;
 use crate::predict::{Prediction, predict};
-use crate::screen::Screen;
 use crate::simd::dispatch;
+use crate::stage::Stage;
 use crate::{Query, Supervisor};
 
 /// A sample after the first stage.
@@ -27,7 +26,7 @@ pub struct Screened {
 }
 
 pub fn run(
-    screen: Option<&Screen>,
+    screen: Option<&dyn Stage>,
     evaluator: &Evaluator,
     query: Query<'_>,
     batch: Vec<(u32, Progress)>,
@@ -45,7 +44,7 @@ pub fn run(
     while !supervisor.should_stop() {
         let mut active: Vec<_> = batch.iter_mut().filter(|item| !item.untried.is_empty()).collect();
         let classes = active.chunk_by_mut(|a, b| a.class == b.class);
-        let panels: Vec<_> = classes.flat_map(|class| class.chunks_mut(LANES)).collect();
+        let panels: Vec<_> = classes.flat_map(|class| class.chunks_mut(screen.width())).collect();
         if panels.is_empty() {
             break;
         }
@@ -58,7 +57,7 @@ pub fn run(
                     eps
                 )))
             };
-            let bounds = screen.bound(evaluator, panel[0].class, panel.iter().map(outer));
+            let bounds = screen.bound(evaluator, panel[0].class, &mut panel.iter().map(outer));
             panel.iter_mut().zip(bounds).for_each(|(item, bounds)| item.take(bounds, query));
         });
     }

@@ -92,6 +92,15 @@ impl Curve {
             Kernel::Rbf { .. } => Self::Exp(Exp),
         }
     }
+
+    /// The same curve in `cuda/kernels/curve.cu`.
+    pub fn for_gpu(self) -> svmcert_cuda::Curve {
+        match self {
+            Self::Exp(_) => svmcert_cuda::Curve::EXP,
+            Self::Power(power) => svmcert_cuda::Curve::power(power.degree, power.touch_ratio),
+            Self::Tanh(_) => svmcert_cuda::Curve::TANH,
+        }
+    }
 }
 
 macro_rules! delegate {

@@ -9,9 +9,9 @@ use crate::simd::Pack;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Power {
-    degree: u32,
+    pub(super) degree: u32,
     /// For an odd degree, the root in (0, 1) of (d − 1)ρᵈ + dρᵈ⁻¹ = 1.
-    touch_ratio: f64,
+    pub(super) touch_ratio: f64,
 }
 
 impl Power {

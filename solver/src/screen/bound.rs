@@ -27,20 +27,20 @@ use crate::votes::Upset;
 
 /// Boxes as c and r in f32, with the sums over their features in f64.
 #[derive(Default)]
-struct Panel {
-    boxes: Vec<[Lanes; 2]>,
+pub(super) struct Panel {
+    pub boxes: Vec<[Lanes; 2]>,
     /// γ‖c‖², for RBF.
-    decayed: [f64; LANES],
+    pub decayed: [f64; LANES],
     /// At least ‖c‖ + ‖r‖.
-    span: [f64; LANES],
+    pub span: [f64; LANES],
     /// At least ‖r‖.
-    radius_norm: [f64; LANES],
+    pub radius_norm: [f64; LANES],
     /// At least γ‖r‖², for RBF.
-    depth: [f64; LANES],
+    pub depth: [f64; LANES],
     /// At least 2γ|c|·r, for RBF.
-    bias_reach: [f64; LANES],
+    pub bias_reach: [f64; LANES],
     /// The largest ‖x‖², in the data's own coordinates.
-    square_norm: [f64; LANES],
+    pub square_norm: [f64; LANES],
 }
 
 /// The sums over a pair's terms.
@@ -91,7 +91,7 @@ impl Screen {
         results
     }
 
-    fn panel(&self, boxes: impl Iterator<Item = Bounds>) -> Panel {
+    pub(super) fn panel(&self, boxes: impl Iterator<Item = Bounds>) -> Panel {
         let features = self.origin.len();
         let mut panel = Panel { boxes: vec![Default::default(); features], ..Panel::default() };
         let inflation = 1.0 + self.argument_error();

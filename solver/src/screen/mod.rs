@@ -8,6 +8,7 @@
 //! gives NaN or infinity, which proves nothing. Everything after the products is in f64.
 
 mod bound;
+mod gpu;
 mod scores;
 
 use svmcert_common::rounding::{ErrorBound, TINY};

@@ -1,0 +1,183 @@
+//! The screen on a GPU, for hundreds of samples at once.
+//!
+//! The kernels in `cuda/kernels/screen.cu` return sums in f64, from products in f32. With a line of
+//! slope μᵢ below each term, as in [`super::bound`],
+//!
+//! ```text
+//! g ≥ Σ lineᵢ(zᵢ) + bias − α r·|Σ μᵢsᵢ + μ₀c|
+//! ```
+//!
+//! Rounding has three parts, all charged here. The f32 error ηᵢ of each argument costs |μᵢ|ηᵢ, and at
+//! a point it costs the term's steepest slope times ηᵢ. The f32 error of the last product is relative
+//! to α‖r‖ Σ|μᵢ|‖sᵢ‖. The f64 work is relative to the terms' magnitudes. The GPU's vectors are dense,
+//! but a product with zero adds no error, so the CPU's ηᵢ holds.
+
+mod check;
+
+use std::sync::Arc;
+
+use svmcert_common::rounding::{ErrorBound, LowerBound};
+use svmcert_common::{Dataset, Evaluator, Expansion, Kernel, Score};
+use svmcert_cuda::{self as cuda, BoxFacts, Gpu, Resident, Sums};
+
+use super::bound::Panel;
+use super::{FLOOR, Screen, VectorFacts};
+use crate::backend::LANES;
+use crate::curve::Shape;
+use crate::ridge::Bowl;
+use crate::simd::dot;
+use crate::stage::{Boxes, Stage};
+use crate::votes::Upset;
+
+/// A large model stays on the CPU if this many of its entries are zero for each one that is not.
+const SPARSE: usize = 64;
+const LARGE: usize = 1 << 22;
+
+#[derive(Debug)]
+struct GpuScreen {
+    screen: Screen,
+    resident: Resident,
+}
+
+impl Screen {
+    /// Moves the screen to the GPU, unless it is too sparse or too large.
+    pub fn onto(self, gpu: &Arc<Gpu>, evaluator: &Evaluator) -> Box<dyn Stage> {
+        let Some(resident) = self.upload(gpu, evaluator) else {
+            if gpu.fault().is_none() {
+                tracing::warn!("the model is too sparse or too large to screen on the GPU");
+            }
+            return Box::new(self);
+        };
+        let moved = GpuScreen { screen: self, resident };
+        match moved.check(evaluator) {
+            Ok(()) => Box::new(moved),
+            Err(cause) => {
+                gpu.fail(cause);
+                Box::new(moved.screen)
+            }
+        }
+    }
+
+    fn upload(&self, gpu: &Arc<Gpu>, evaluator: &Evaluator) -> Option<Resident> {
+        let (rows, features) = (evaluator.vectors(), self.origin.len());
+        if rows.len() * features > LARGE.max(SPARSE * rows.entries()) {
+            return None;
+        }
+        let facts = |&VectorFacts { offset, offset_size, norm, dot_error, .. }: &VectorFacts| {
+            cuda::VectorFacts { offset, offset_size, norm, dot_error }
+        };
+        let pairs = evaluator.pairs().iter().map(|Expansion { rows, coefficients, bias }| {
+            cuda::Pair { rows, coefficients, bias: *bias }
+        });
+        let model = cuda::Model {
+            curve: self.curve.for_gpu(),
+            factor: self.factor,
+            argument_error: self.argument_error(),
+            features,
+            vectors: &self.vectors.iter().map(facts).collect::<Vec<_>>(),
+            pairs: &pairs.collect::<Vec<_>>(),
+            own_pairs: evaluator.model().classes().len() - 1,
+        };
+        let shifted =
+            |row: Vec<f64>| row.into_iter().zip(&self.origin).map(|(s, o)| (s - o) as f32);
+        let entries = || rows.iter().flat_map(|row| shifted(row.to_dense(features))).collect();
+        Resident::load(gpu, &model, entries)
+    }
+}
+
+impl GpuScreen {
+    /// The scores at prepared points, or none after a fault.
+    fn scores_at(
+        &self,
+        evaluator: &Evaluator,
+        points: impl Iterator<Item = Vec<f64>>,
+    ) -> Vec<Vec<Score>> {
+        let (mut coordinates, mut facts, mut plain_norms) = (Vec::new(), Vec::new(), Vec::new());
+        for mut point in points {
+            plain_norms.push(dot(&point, &point));
+            point.iter_mut().zip(&self.screen.origin).for_each(|(x, origin)| *x -= origin);
+            coordinates.extend(point.iter().map(|&x| x as f32));
+            let square_norm = dot(&point, &point);
+            let (decayed, span) = (self.screen.decay * square_norm, square_norm.sqrt() + FLOOR);
+            facts.push(BoxFacts { decayed, span, ..BoxFacts::default() });
+        }
+        let Some(sums) = self.resident.values(&coordinates, &facts) else { return Vec::new() };
+        let scores = |(sample, &plain_norm): (usize, &f64)| {
+            let enclose = |(index, pair): (usize, &Expansion)| {
+                let sums = sums[index * facts.len() + sample];
+                let roundings = pair.rows.len() + 2 + self.screen.curve.roundings();
+                let error = ErrorBound::double(roundings, sums.magnitude + pair.bias.abs())
+                    + evaluator.tolerance(index, plain_norm);
+                Score { value: sums.value + pair.bias, error: sums.argument_error + error.get() }
+            };
+            evaluator.pairs().iter().enumerate().map(enclose).collect()
+        };
+        plain_norms.iter().enumerate().map(scores).collect()
+    }
+
+    /// The bound on a pair's signed score in one box.
+    fn conclude(
+        &self,
+        evaluator: &Evaluator,
+        (index, sign): (usize, f64),
+        sums: Sums,
+        (panel, lane): (&Panel, usize),
+    ) -> LowerBound {
+        let (screen, pair) = (&self.screen, &evaluator.pairs()[index]);
+        let is_rbf = matches!(evaluator.model().kernel(), Kernel::Rbf { .. });
+        let constant = if is_rbf { 0.0 } else { sign * pair.bias };
+        let roundings = pair.rows.len() + screen.origin.len() + 8;
+        let magnitude = sums.magnitude + constant.abs();
+        let error = ErrorBound::double(roundings + screen.curve.roundings(), magnitude)
+            + ErrorBound::single(roundings, sums.slope_norm * panel.radius_norm[lane]);
+        let value = sums.value + constant - screen.factor * sums.fall - sums.argument_error;
+        let mut bound = LowerBound::new(value, error);
+        if is_rbf {
+            let (least, most) = Bowl::scale_range_of(panel.bias_reach[lane], panel.depth[lane]);
+            bound = bound.scaled(least, most);
+        }
+        bound.minus(evaluator.tolerance(index, panel.square_norm[lane]))
+    }
+}
+
+impl Stage for GpuScreen {
+    fn width(&self) -> usize {
+        self.resident.width()
+    }
+
+    fn scores(&self, evaluator: &Evaluator, data: &Dataset, samples: &[u32]) -> Vec<Vec<Score>> {
+        let prepare = |&sample: &u32| evaluator.prepare(&data.point(sample)).into_owned();
+        self.scores_at(evaluator, samples.iter().map(prepare))
+    }
+
+    fn bound(&self, evaluator: &Evaluator, class: usize, boxes: Boxes<'_>) -> Vec<Vec<LowerBound>> {
+        let (model, count) = (evaluator.model(), boxes.len());
+        let panels: Vec<Panel> =
+            (0..count.div_ceil(LANES)).map(|_| self.screen.panel(boxes.take(LANES))).collect();
+        let place = |sample: usize| (&panels[sample / LANES], sample % LANES);
+        let mut coordinates = Vec::with_capacity(2 * count * evaluator.features());
+        let mut facts = Vec::with_capacity(count);
+        for (panel, lane) in (0..count).map(place) {
+            for plane in 0..2 {
+                coordinates.extend(panel.boxes.iter().map(|feature| feature[plane].0[lane]));
+            }
+            facts.push(BoxFacts {
+                decayed: panel.decayed[lane],
+                span: panel.span[lane],
+                depth: panel.depth[lane],
+                bias_reach: panel.bias_reach[lane],
+            });
+        }
+        let pairs: Vec<_> = Upset::losses(model, class).map(|upset| upset.pair(model)).collect();
+        let Some(sums) = self.resident.lines(&pairs, &coordinates, &facts) else {
+            return vec![vec![LowerBound::NONE; pairs.len()]; count];
+        };
+        let bounds = |sample: usize| {
+            let conclude = |(&pair, sums): (_, &[Sums])| {
+                self.conclude(evaluator, pair, sums[sample], place(sample))
+            };
+            pairs.iter().zip(sums.chunks(count)).map(conclude).collect()
+        };
+        (0..count).map(bounds).collect()
+    }
+}
