@@ -12,6 +12,9 @@ use crate::meter::Meter;
 use crate::ridge::{Parabolas, Point, Remainder, Ridge, Terms, rows_of};
 use crate::simd::dot;
 
+/// A product of less work is quicker on the CPU than its round trip to a GPU.
+const GPU_PRODUCT_WORK: usize = 1_000_000;
+
 /// constant + Σ (slopesᵢ tᵢ + curvatureᵢ tᵢ²) + Σ diagonalⱼ yⱼ², with t = D·y.
 #[derive(Debug)]
 pub struct Quadratic<'a> {
@@ -69,6 +72,14 @@ impl<'a> Quadratic<'a> {
     /// H = Dᵀ diag(curvature) D + diag(diagonal), with both triangles filled.
     pub fn matrix(&self, meter: &mut Meter) -> Mat<f64> {
         let (n, m) = self.directions.dim();
+        let gpu = meter.gpu_for(n * n * m / 32, GPU_PRODUCT_WORK);
+        let rows = self.directions.as_slice().expect("the layout is standard");
+        if let Some(product) = gpu.and_then(|gpu| gpu.rank_update(rows, n, &self.curvature)) {
+            charge_product(n, m, meter);
+            let mut matrix = MatRef::from_column_major_slice(&product, n, n).to_owned();
+            (0..n).for_each(|j| matrix[(j, j)] += self.diagonal[j]);
+            return matrix;
+        }
         let mut weighted = Vec::with_capacity(n * m);
         for column in self.columns() {
             weighted.extend(column.iter().zip(&self.curvature).map(|(d, bend)| d * bend));
@@ -86,12 +97,16 @@ impl<'a> Quadratic<'a> {
 /// The lower triangle of a square product.
 pub fn lower_product(left: MatRef<'_, f64>, right: MatRef<'_, f64>, meter: &mut Meter) -> Mat<f64> {
     let (n, inner) = left.shape();
-    meter.charge_blocked(n * n * inner / 2);
-    meter.charge(n * (inner + n));
+    charge_product(n, inner, meter);
     let (full, lower) = (BlockStructure::Rectangular, BlockStructure::TriangularLower);
     let mut product = Mat::zeros(n, n);
     matmul(&mut product, lower, Accum::Replace, left, full, right, full, 1.0, Par::Seq);
     product
+}
+
+fn charge_product(n: usize, inner: usize, meter: &mut Meter) {
+    meter.charge_blocked(n * n * inner / 2);
+    meter.charge(n * (inner + n));
 }
 
 /// The same matrix, for faer.

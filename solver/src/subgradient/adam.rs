@@ -24,11 +24,26 @@ pub struct Units {
     pub lambda: Multiplier,
 }
 
+impl Units {
+    /// Its blocks, in the order of a checkpoint.
+    pub fn blocks(&mut self) -> [&mut Block<f32>; 6] {
+        let Self { mu, lambda } = self;
+        [
+            &mut mu.value,
+            &mut mu.first,
+            &mut mu.second,
+            &mut lambda.value,
+            &mut lambda.first,
+            &mut lambda.second,
+        ]
+    }
+}
+
 /// One step's size, with Adam's bias corrections folded in.
 #[derive(Debug, Clone, Copy)]
 pub struct Adam {
-    rate: f32,
-    epsilon: f32,
+    pub rate: f32,
+    pub epsilon: f32,
     step: u64,
 }
 

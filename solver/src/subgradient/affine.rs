@@ -7,7 +7,7 @@ use crate::ridge::{Ridge, Slopes, rows_of};
 pub struct Affine {
     slopes: Slopes,
     /// Dᵀ in f32, with each term divided by its reach.
-    unit_slopes: Vec<Block<f32>>,
+    pub unit_slopes: Vec<Block<f32>>,
 }
 
 impl Affine {

@@ -4,12 +4,14 @@
 //! dual approach*, with its slips corrected: the dual is maximised, each
 //! coefficient takes the end of its interval that minimises, and the best bound is kept.
 //!
-//! The rigorous bound costs several steps, so it is evaluated on a schedule that depends on the
-//! step number alone. The result therefore does not depend on where the ascent is interrupted.
+//! The rigorous bound costs several steps, so it is evaluated on a schedule that depends only on
+//! the step number and the device. The result therefore does not depend on where the ascent is
+//! interrupted.
 
 mod adam;
 mod affine;
 mod block;
+mod gpu;
 mod network;
 mod squares;
 
@@ -17,11 +19,12 @@ use std::sync::Arc;
 
 use adam::Adam;
 use block::Block;
-use network::{Multipliers, Network};
+use network::{Multipliers, Network, Scratch};
 use serde::{Deserialize, Serialize};
 use svmcert_common::rounding::LowerBound;
 use svmcert_common::{Bounds, Rung, Settings};
 
+use crate::Gpu;
 use crate::meter::Meter;
 use crate::objective::Objective;
 use crate::simd::dispatch;
@@ -30,6 +33,12 @@ use crate::simd::dispatch;
 pub const MAX_UNITS: usize = 1 << 25;
 /// The most steps between two evaluations of the bound.
 const CHECK_EVERY: u64 = 256;
+/// The fewest and the most on a GPU, where an evaluation costs hundreds of steps.
+const GPU_CHECKS: [u64; 2] = [16, 8192];
+/// A step of less work is quicker on the CPU than the barriers in one on a GPU.
+const GPU_STEP_WORK: usize = 10_000;
+/// The most work in one launch, which nothing can interrupt.
+const GPU_LAUNCH_WORK: u64 = 600 * TURN_WORK;
 /// The work after which a turn ends.
 const TURN_WORK: u64 = 20_000_000;
 /// A turn takes at least this many steps, since starting one costs about a step.
@@ -75,29 +84,32 @@ impl Sdver {
     ) -> bool {
         let build = || Arc::new(Network::new(objective, bounds, &mut Meter::new()));
         let network = Arc::clone(self.network.get_or_insert_with(build));
-        let mut scratch = network.prepare(&mut self.multipliers);
-        let ([first_rate, last_rate], start) = (settings.rates, meter.work());
-        let slope = (last_rate - first_rate) / settings.max_steps.max(2).saturating_sub(1) as f64;
-        let first_step = self.steps;
-        let steps_per_look = (TURN_WORK / network.step_work() as u64).max(1);
+        network.prepare(&mut self.multipliers);
+        let (first_step, start, mut scratch) = (self.steps, meter.work(), None);
+        let mut gpu = meter.gpu_for(network.step_work(), GPU_STEP_WORK);
+        let steps_per_look = |work: u64| (work / network.step_work() as u64).max(1);
         while self.steps < settings.max_steps {
             if (meter.work() - start > TURN_WORK && self.steps - first_step >= TURN_STEPS)
                 || meter.timed_out()
             {
                 return false;
             }
-            let interval = 1 << (self.steps / 16).clamp(1, CHECK_EVERY).ilog2();
-            let check = (self.steps + 1).next_multiple_of(interval).min(settings.max_steps);
-            let (from, mut is_active) = (self.steps, true);
-            dispatch!(|simd| while is_active && self.steps < check.min(from + steps_per_look) {
-                let adam = Adam::next(
-                    self.steps,
-                    first_rate + slope * self.steps as f64,
-                    &mut self.decayed,
-                );
-                is_active = network.step(simd, &mut self.multipliers, &mut scratch, adam);
-                self.steps += 1;
-            });
+            let (from, interval) = match gpu {
+                Some(_) => (self.steps, (self.steps / 2).clamp(GPU_CHECKS[0], GPU_CHECKS[1])),
+                None => (self.steps, (self.steps / 16).clamp(1, CHECK_EVERY)),
+            };
+            let check = (from + 1).next_multiple_of(1 << interval.ilog2()).min(settings.max_steps);
+            let is_active = if let Some(device) = &gpu {
+                let to = check.min(from + steps_per_look(GPU_LAUNCH_WORK));
+                let Some(is_active) = self.launch(&network, device, to, settings) else {
+                    gpu = None;
+                    continue;
+                };
+                is_active
+            } else {
+                let scratch = scratch.get_or_insert_with(|| network.scratch(&self.multipliers));
+                self.step(&network, scratch, check.min(from + steps_per_look(TURN_WORK)), settings)
+            };
             meter.count(Rung::Subgradient, self.steps - from);
             meter.charge(network.step_work() * (self.steps - from) as usize);
             if self.steps == check || !is_active {
@@ -114,6 +126,45 @@ impl Sdver {
         (self.exhausted, self.network) = (Some(settings.max_steps), None);
         false
     }
+
+    /// Steps up to step `to`, or until a subgradient is zero. Returns whether none was.
+    fn step(
+        &mut self,
+        network: &Network,
+        scratch: &mut Scratch,
+        to: u64,
+        settings: &Settings,
+    ) -> bool {
+        let (rate, mut is_active) = (rates(settings), true);
+        dispatch!(|simd| while is_active && self.steps < to {
+            let adam = Adam::next(self.steps, rate(self.steps), &mut self.decayed);
+            is_active = network.step(simd, &mut self.multipliers, scratch, adam);
+            self.steps += 1;
+        });
+        is_active
+    }
+
+    /// The same in one launch. None if the GPU cannot.
+    fn launch(
+        &mut self,
+        network: &Network,
+        gpu: &Gpu,
+        to: u64,
+        settings: &Settings,
+    ) -> Option<bool> {
+        let (rate, mut decayed) = (rates(settings), self.decayed);
+        let schedule = (self.steps..to).map(|step| Adam::next(step, rate(step), &mut decayed));
+        let reached = self.steps + network.steps_on(gpu, &mut self.multipliers, schedule)?;
+        (self.steps, self.decayed) = (to.min(reached + 1), decayed);
+        Some(reached == to)
+    }
+}
+
+/// Each step's size, which falls linearly.
+fn rates(settings: &Settings) -> impl Fn(u64) -> f64 {
+    let [first, last] = settings.rates;
+    let slope = (last - first) / settings.max_steps.max(2).saturating_sub(1) as f64;
+    move |step| first + slope * step as f64
 }
 
 /// The end of [−1, 1] that a pull leads to, or the middle if there is none.

@@ -30,34 +30,34 @@ use crate::ridge::{Ridge, Terms};
 use crate::simd::{PADDING, Packs, dispatch, dot};
 
 #[derive(Debug)]
-enum Below {
+pub enum Below {
     Affine(Affine),
     Squares(Squares),
 }
 
 #[derive(Debug)]
 pub struct Network {
-    below: Below,
-    terms: Terms,
-    origins: Vec<f64>,
+    pub below: Below,
+    pub terms: Terms,
+    pub origins: Vec<f64>,
     sizes: Vec<f64>,
     bias: f64,
     /// The least and the most of each h.
-    outputs: [Vec<f64>; 2],
+    pub outputs: [Vec<f64>; 2],
     /// Half of each interval's width.
-    reaches: Vec<f64>,
+    pub reaches: Vec<f64>,
     /// The unit of each μ.
-    scales: Vec<f64>,
+    pub scales: Vec<f64>,
     /// What one unit of each μ weighs in the choice of the input, at most 1.
-    influence: Vec<Block<f32>>,
+    pub influence: Vec<Block<f32>>,
     roundings: usize,
 }
 
 /// Every multiplier, with its Adam moments.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Multipliers {
-    last: Vec<Units>,
-    first: Vec<Units>,
+    pub last: Vec<Units>,
+    pub first: Vec<Units>,
 }
 
 impl Multipliers {
@@ -113,10 +113,14 @@ impl Network {
     }
 
     /// Gives `multipliers` this network's shape, with zeros where it had none.
-    pub fn prepare(&self, multipliers: &mut Multipliers) -> Scratch {
+    pub fn prepare(&self, multipliers: &mut Multipliers) {
         let first = if let Below::Squares(squares) = &self.below { squares.blocks() } else { 0 };
         multipliers.first.resize(first, Units::default());
         multipliers.last.resize(self.influence.len(), Units::default());
+    }
+
+    /// The buffers for steps from these multipliers.
+    pub fn scratch(&self, multipliers: &Multipliers) -> Scratch {
         let [pulls, moves] = [(); 2].map(|()| vec![Block::default(); self.influence.len()]);
         Scratch { pulls, moves, inputs: Squares::inputs(&multipliers.first, &self.influence) }
     }

@@ -22,10 +22,10 @@ use crate::simd::{PADDING, dispatch};
 #[derive(Debug)]
 pub struct Squares {
     /// ρ for each feature that can move.
-    radii: Vec<f64>,
+    pub radii: Vec<f64>,
     /// o, feature by feature.
     offsets: Vec<Block<f64>>,
-    rounded_offsets: Vec<Block<f32>>,
+    pub rounded_offsets: Vec<Block<f32>>,
 }
 
 /// The rise of the square that minimises `weight` times it.
