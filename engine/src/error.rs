@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use svmcert_coordinator::service::ServeError;
 use svmcert_coordinator::store::StoreError;
 use svmcert_proto::LinkError;
+use svmcert_solver::GpuError;
 
 use crate::{FolderError, GridError};
 
@@ -24,8 +25,13 @@ pub enum Error {
     NoSamples(String),
     #[error("{0} is listed twice")]
     RepeatedName(String),
-    #[error("this build of svmcert has no CUDA back end; use --device cpu")]
-    NoCuda,
+    #[error("cannot use the GPU: {0}")]
+    NoGpu(GpuError),
+    #[error(
+        "the GPU failed: {0}. The verdicts so far hold. Another worker, or a run with the same \
+         output folder, continues on any device"
+    )]
+    GpuFault(GpuError),
     #[error("cannot start the threads: {0}")]
     Threads(#[from] rayon::ThreadPoolBuildError),
     #[error(transparent)]
@@ -61,7 +67,7 @@ impl Error {
             Self::Cluster(error) => {
                 matches!(error, LinkError::Access { .. } | LinkError::Untrusted { .. })
             }
-            Self::Report(_) => false,
+            Self::Report(_) | Self::GpuFault(_) => false,
             _ => true,
         }
     }

@@ -13,6 +13,7 @@
 mod cache;
 mod cluster;
 mod collect;
+mod device;
 mod error;
 mod folder;
 mod grid;
@@ -35,29 +36,18 @@ use svmcert_proto::Digests;
 pub use svmcert_proto::JobId;
 pub use svmcert_proto::v1::{JobStatus, job_status};
 pub use svmcert_report::{Answers, History, Metadata, PastRun, Question, Summary, printable};
-use svmcert_solver::Solver;
+use svmcert_solver::{Gpu, Solver};
 
 pub use cache::Cache;
 pub use cluster::Cluster;
 pub use collect::{Reviewer, Status};
+pub use device::{Device, UnknownDevice};
 pub use error::Error;
 pub use folder::FolderError;
 pub use grid::{GridError, parse_radii, search_grid};
 pub use request::{Request, Run};
 pub use select::{Selection, classifiers};
 use session::{Session, open_book};
-
-/// Where to compute.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Device {
-    /// The fastest that is there.
-    #[default]
-    Auto,
-    /// The processor's cores.
-    Cpu,
-    /// An NVIDIA GPU.
-    Cuda,
-}
 
 /// Where a run's results go, and how to stop it.
 #[derive(Debug, Clone)]
@@ -92,20 +82,19 @@ impl Default for RunOptions {
     }
 }
 
-/// The threads that do all loading and solving.
+/// The threads that do all loading and solving, and the GPU that helps them.
 #[derive(Debug)]
 pub struct Engine {
     pool: ThreadPool,
+    gpu: Option<Arc<Gpu>>,
 }
 
 impl Engine {
     /// Starts the threads, by default one for each core.
     pub fn new(threads: Option<NonZeroUsize>, device: Device) -> Result<Self, Error> {
-        if device == Device::Cuda {
-            return Err(Error::NoCuda);
-        }
+        let gpu = device.open().map_err(Error::NoGpu)?;
         let builder = ThreadPoolBuilder::new().num_threads(threads.map_or(0, NonZeroUsize::get));
-        Ok(Self { pool: builder.thread_name(|index| format!("solver-{index}")).build()? })
+        Ok(Self { pool: builder.thread_name(|index| format!("solver-{index}")).build()?, gpu })
     }
 
     /// Reads a request's files.
@@ -125,7 +114,9 @@ impl Engine {
             let (model, data) = (inputs.models.remove(0).model, inputs.data);
             let samples: Vec<u32> = (0..data.points().len() as u32).collect();
             let classes = model.classes().to_vec();
-            Ok((classes, Solver::new(model, data.features()).predict(&data, &samples)))
+            let solver = Solver::on(self.gpu.as_ref(), model, data.features());
+            let predicted = solver.predict(&data, &samples);
+            self.check_gpu().map(|()| (classes, predicted))
         })
     }
 
@@ -141,7 +132,8 @@ impl Engine {
         let Some(access) = &options.cluster else {
             let digests = out.map(|_| self.digests(run));
             let session = Session::open(run, out.zip(digests.as_ref()), options)?;
-            return local::solve(&self.pool, &run.job, session, options, watch)?.finish();
+            let summary = local::solve(self, &run.job, session, options, watch)?.finish()?;
+            return if summary.complete { Ok(summary) } else { self.check_gpu().map(|()| summary) };
         };
         let (cluster, digests) =
             (Cluster::open(access, Arc::clone(&options.stop))?, self.digests(run));
@@ -185,9 +177,15 @@ impl Engine {
         session.finish()
     }
 
-    /// Works for a cluster until `stop` is set, and then hands back what it holds.
+    /// Works for a cluster until `stop` is set or the GPU fails, and then hands back what it holds.
     pub fn work(&self, access: &Path, stop: &AtomicBool) -> Result<(), Error> {
-        Ok(svmcert_worker::serve(access, &self.pool, stop)?)
+        svmcert_worker::serve(access, &self.pool, self.gpu.as_ref(), stop)?;
+        self.check_gpu()
+    }
+
+    fn check_gpu(&self) -> Result<(), Error> {
+        let fault = self.gpu.as_ref().and_then(|gpu| gpu.fault());
+        fault.map_or(Ok(()), |cause| Err(Error::GpuFault(cause)))
     }
 
     fn digests(&self, run: &Run) -> Digests {

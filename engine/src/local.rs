@@ -5,7 +5,6 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use rayon::ThreadPool;
 use svmcert_common::Job;
 use svmcert_coordinator::Ledger;
 use svmcert_coordinator::scheduler::{Backlog, Policy, Time};
@@ -15,7 +14,7 @@ use svmcert_worker::{Batch, Outbox, work};
 
 use crate::collect::Collector;
 use crate::session::Session;
-use crate::{Error, RunOptions, Status};
+use crate::{Engine, Error, RunOptions, Status};
 
 const JOB: JobId = JobId(0);
 /// Local leases neither expire nor vary in size, so no clock is needed.
@@ -25,18 +24,22 @@ const COMMIT_EVERY: Duration = Duration::from_millis(200);
 
 /// Solves the backlog until it is done or the run is stopped.
 pub(crate) fn solve<'a>(
-    pool: &ThreadPool,
+    engine: &Engine,
     job: &Arc<Job>,
     (Session { store, book, mut collector }, backlog): (Session<'a>, Backlog),
     options: &RunOptions,
     watch: &mut dyn FnMut(&Status),
 ) -> Result<Session<'a>, Error> {
-    tracing::debug!(samples = backlog.queued(), threads = pool.current_num_threads(), "solving");
+    tracing::debug!(
+        samples = backlog.queued(),
+        threads = engine.pool.current_num_threads(),
+        "solving"
+    );
     let mut ledger = Ledger::new(Policy::LOCAL, 0);
     ledger.add_job(JOB, book, backlog);
     let (ledger, outbox) = (Mutex::new(ledger), Outbox::default());
     let run = LocalRun { job, ledger, store: store.as_ref(), options, outbox };
-    run.solve(pool, &mut collector, watch)?;
+    run.solve(engine, &mut collector, watch)?;
     let book = run.ledger.into_inner().remove_job(JOB).expect("the job was added above");
     Ok(Session { store, book, collector })
 }
@@ -52,14 +55,14 @@ struct LocalRun<'a> {
 impl LocalRun<'_> {
     fn solve(
         &self,
-        pool: &ThreadPool,
+        Engine { pool, gpu }: &Engine,
         collector: &mut Collector<'_>,
         watch: &mut dyn FnMut(&Status),
     ) -> Result<(), Error> {
         std::thread::scope(|scope| {
             let worker = scope.spawn(|| {
                 let mut failure = Ok(());
-                work(pool, &self.outbox, 1, |capacity| {
+                work(pool, gpu.as_ref(), &self.outbox, 1, |capacity| {
                     self.next_batch(capacity).map_err(|error| failure = Err(error)).ok()?
                 });
                 self.outbox.close();

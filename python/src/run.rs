@@ -83,12 +83,8 @@ impl Options {
     }
 
     fn engine(&self) -> PyResult<Engine> {
-        let device = match self.device.as_deref() {
-            None | Some("auto") => Device::Auto,
-            Some("cpu") => Device::Cpu,
-            Some("cuda") => Device::Cuda,
-            _ => return Err(bad_input("device must be auto, cpu or cuda")),
-        };
+        let device = self.device.as_deref().map_or(Ok(Device::Auto), str::parse);
+        let device = device.map_err(bad_input)?;
         let count = |threads: i64| {
             (usize::try_from(threads).ok().and_then(NonZeroUsize::new))
                 .ok_or_else(|| bad_input("threads must be at least 1, or None for every core"))

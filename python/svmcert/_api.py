@@ -39,7 +39,7 @@ class Options(TypedDict, total=False):
     rates: tuple[float, float]
     timeout: float | None
     threads: int | None
-    device: Literal["auto", "cpu", "cuda"]
+    device: str
     out: str | os.PathLike[str] | None
     """A folder for the results and the run's state. The same call again resumes it."""
     checkpoint_every: float

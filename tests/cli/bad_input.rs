@@ -11,7 +11,7 @@ fn each_mistake_is_named() {
     sandbox.write("huge.model", line.replace("total_sv 2", "total_sv 1000000000000"));
     sandbox.write("svr.model", line.replace("c_svc", "epsilon_svr"));
     sandbox.write("ragged.csv", "1,1,0\n2,0,1\n1,0.5\n");
-    let cases: [(&str, &[&str]); 18] = [
+    let cases: [(&str, &[&str]); 19] = [
         ("cut.model --data points.csv --eps 0.1", &["cut.model", "cut short"]),
         ("nan.model --data points.csv --eps 0.1", &["nan.model", "10"]),
         ("huge.model --data points.csv --eps 0.1", &["huge.model", "limit"]),
@@ -28,7 +28,8 @@ fn each_mistake_is_named() {
         ("line.model --data points.csv --eps 0.1 --classes 1,+1", &["twice"]),
         ("line.model --data points.csv --eps 0.1 --theta -1", &["--theta", "at least 0"]),
         ("line.model --data points.csv --eps 0.1 --threads 0", &["--threads"]),
-        ("line.model --data points.csv --eps 0.1 --device cuda", &["no CUDA back end"]),
+        ("line.model --data points.csv --eps 0.1 --device cuda:4096", &["cannot use the GPU"]),
+        ("line.model --data points.csv --eps 0.1 --device gpu", &["--device", "cuda:"]),
         ("line.model --data points.csv --eps 0.1 --cluster line.model", &["not an access file"]),
     ];
     for (arguments, causes) in cases {

@@ -33,8 +33,8 @@ pub struct Batch {
 }
 
 impl Batch {
-    /// Reports every sample, unless told to stop, and then releases the lease. A solver that is
-    /// missing, panics or skips a sample gives `error`.
+    /// Reports every sample, unless told to stop or the GPU fails, and then releases the lease. A
+    /// solver that is missing, panics or skips a sample gives `error`.
     pub(crate) fn solve(
         self,
         solver: Option<&Solver>,
@@ -47,8 +47,8 @@ impl Batch {
             return outbox.push(Report::Release(lease));
         }
         let unfinished = Mutex::new(samples.iter().map(|(sample, _)| *sample).collect());
-        let watch =
-            Watch { lease, radii, checkpoint_every, stop: &stop, outbox, unfinished, finished };
+        let stop = &|| stop.load(Ordering::Relaxed) || solver.is_some_and(Solver::has_fault);
+        let watch = Watch { lease, radii, checkpoint_every, stop, outbox, unfinished, finished };
         if let Some(solver) = solver {
             let query = Query { data, region, radii, settings };
             // The panic hook has printed the cause.
@@ -68,7 +68,7 @@ struct Watch<'a> {
     lease: LeaseId,
     radii: &'a Radii,
     checkpoint_every: Option<Duration>,
-    stop: &'a AtomicBool,
+    stop: &'a (dyn Fn() -> bool + Sync),
     outbox: &'a Outbox,
     unfinished: Mutex<BTreeSet<u32>>,
     finished: &'a (dyn Fn() + Sync),
@@ -104,7 +104,7 @@ impl Watch<'_> {
 
 impl Supervisor for Watch<'_> {
     fn should_stop(&self) -> bool {
-        self.stop.load(Ordering::Relaxed)
+        (self.stop)()
     }
 
     fn checkpoint_interval(&self) -> Duration {

@@ -19,6 +19,7 @@ use svmcert_proto::{
     Capacity, Content, Digest, LeaseId, Library, Link, LinkError, Malformed, Report, WorkerId,
     unique_number,
 };
+use svmcert_solver::Gpu;
 
 use crate::{Batch, Outbox, work};
 
@@ -31,11 +32,17 @@ const DRAIN_TIME: Duration = Duration::from_secs(20);
 /// A signal handler can only set a flag, so the flag is polled.
 const SIGNAL_POLL: Duration = Duration::from_millis(100);
 
-/// Works for the coordinator of an access file until `stop` is set, and then hands back its work.
-pub fn serve(access: &Path, pool: &ThreadPool, stop: &AtomicBool) -> Result<(), LinkError> {
+/// Works for the coordinator of an access file until `stop` is set or the GPU fails, and then hands
+/// back its work.
+pub fn serve(
+    access: &Path,
+    pool: &ThreadPool,
+    gpu: Option<&Arc<Gpu>>,
+    stop: &AtomicBool,
+) -> Result<(), LinkError> {
     let link = Link::open(access, Duration::MAX)?;
     let (id, (held, outbox, stopped_at, done)) = (WorkerId(unique_number()), Default::default());
-    let session = Session { link, id, held, outbox, stop, stopped_at, done };
+    let session = Session { link, id, held, outbox, stop, gpu, stopped_at, done };
     tracing::info!(worker = %id, threads = pool.current_num_threads(), "started a worker");
     let mut failure = Ok(());
     std::thread::scope(|scope| {
@@ -48,11 +55,12 @@ pub fn serve(access: &Path, pool: &ThreadPool, stop: &AtomicBool) -> Result<(), 
         });
         let reporter = scope.spawn(|| session.send_reports());
         let mut cache = Cache::default();
-        work(pool, &session.outbox, PREPARED_MODELS, |capacity| {
+        work(pool, gpu, &session.outbox, PREPARED_MODELS, |capacity| {
             let next = session.next_batch(capacity, &mut cache);
             next.map_err(|error| {
-                if !stop.swap(true, Relaxed) {
+                if !session.is_stopping() {
                     failure = Err(error);
+                    stop.store(true, Relaxed);
                 }
             })
             .ok()
@@ -83,6 +91,7 @@ struct Session<'a> {
     held: Mutex<BTreeMap<LeaseId, Arc<AtomicBool>>>,
     outbox: Outbox,
     stop: &'a AtomicBool,
+    gpu: Option<&'a Arc<Gpu>>,
     stopped_at: OnceLock<Instant>,
     /// The last report has been sent or given up.
     done: AtomicBool,
@@ -90,7 +99,7 @@ struct Session<'a> {
 
 impl Session<'_> {
     fn is_stopping(&self) -> bool {
-        self.stop.load(Relaxed)
+        self.stop.load(Relaxed) || self.gpu.is_some_and(|gpu| gpu.fault().is_some())
     }
 
     fn next_batch(&self, capacity: Capacity, cache: &mut Cache) -> Result<Batch, LinkError> {

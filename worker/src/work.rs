@@ -8,17 +8,18 @@ use parking_lot::{Condvar, Mutex};
 use rayon::ThreadPool;
 use svmcert_common::Model;
 use svmcert_proto::Capacity;
-use svmcert_solver::Solver;
+use svmcert_solver::{Gpu, Solver};
 
 use crate::{Batch, Outbox};
 
-/// Solves the batches that `next` gives, on `pool`, until it gives None. The last `prepared` models
-/// are kept ready. Call this from outside the pool.
+/// Solves the batches that `next` gives, on `pool` and any `gpu`, until it gives None or the GPU
+/// fails. The last `prepared` models are kept ready. Call this from outside the pool.
 ///
 /// `next` is called as soon as there are fewer samples in hand than threads, and no sooner. So the
 /// end of one batch overlaps the next, and a worker does not sit on work that another could start.
 pub fn work(
     pool: &ThreadPool,
+    gpu: Option<&Arc<Gpu>>,
     outbox: &Outbox,
     prepared: usize,
     mut next: impl FnMut(Capacity) -> Option<Batch>,
@@ -35,9 +36,12 @@ pub fn work(
     pool.in_place_scope(|scope| {
         loop {
             room.wait_while(&mut held.lock(), |held| *held >= threads);
+            if gpu.is_some_and(|gpu| gpu.fault().is_some()) {
+                break;
+            }
             let free = threads - *held.lock();
             let Some(batch) = next(Capacity { threads, free }) else { break };
-            let solver = solvers.get(pool, &batch);
+            let solver = solvers.get(pool, gpu, &batch);
             *held.lock() += batch.samples.len();
             scope.spawn(move |_| batch.solve(solver.as_deref(), outbox, &finished));
         }
@@ -52,7 +56,12 @@ struct Solvers {
 
 impl Solvers {
     /// None if preparing the model panicked.
-    fn get(&mut self, pool: &ThreadPool, batch: &Batch) -> Option<Arc<Solver>> {
+    fn get(
+        &mut self,
+        pool: &ThreadPool,
+        gpu: Option<&Arc<Gpu>>,
+        batch: &Batch,
+    ) -> Option<Arc<Solver>> {
         let model = &batch.job.classifiers[batch.classifier].model;
         let features = batch.job.data.features();
         let position = self.recent.iter().position(|e| Arc::ptr_eq(&e.0, model) && e.1 == features);
@@ -60,7 +69,7 @@ impl Solvers {
             Some((_, _, solver)) => solver,
             None => {
                 self.recent.truncate(self.capacity.saturating_sub(1));
-                let prepare = || pool.install(|| Solver::new(Arc::clone(model), features));
+                let prepare = || pool.install(|| Solver::on(gpu, Arc::clone(model), features));
                 Arc::new(catch_unwind(AssertUnwindSafe(prepare)).ok()?)
             }
         };

@@ -102,32 +102,20 @@ impl EffortArgs {
     }
 }
 
-#[derive(Debug, Clone, Copy, ValueEnum)]
-enum DeviceArg {
-    Auto,
-    Cpu,
-    Cuda,
-}
-
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Computing")]
 pub struct ComputeArgs {
     /// The threads that compute, loading included [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
-    /// Where to compute
+    /// Where to compute: auto, cpu, cuda, or cuda:N for GPU number N. For now auto is the CPU
     #[arg(long, default_value = "auto")]
-    device: DeviceArg,
+    device: Device,
 }
 
 impl ComputeArgs {
     pub fn engine(&self) -> Result<Engine, Error> {
-        let device = match self.device {
-            DeviceArg::Auto => Device::Auto,
-            DeviceArg::Cpu => Device::Cpu,
-            DeviceArg::Cuda => Device::Cuda,
-        };
-        Engine::new(self.threads, device)
+        Engine::new(self.threads, self.device)
     }
 }
 
