@@ -6,6 +6,7 @@ mod arrays;
 mod model;
 mod outcome;
 mod run;
+mod sensitivity;
 mod ties;
 
 use pyo3::exceptions::PyValueError;
@@ -23,6 +24,8 @@ mod _core {
     use crate::outcome::Outcome;
     #[pymodule_export]
     use crate::run::{frame_radii, parse_radii, run};
+    #[pymodule_export]
+    use crate::sensitivity::Solutions;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -14,6 +14,8 @@ from ._kinds import is_skipped, kind_of, reader_for, require_fitted
 from ._matrices import canonical, dense, floats
 from ._transformers import describe_steps
 
+SEARCHES = ["GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV"]
+
 
 def describe(estimator: Any, is_sparse: bool) -> Description:
     """Describes what the estimator does with dense or with sparse float64 input."""
@@ -179,10 +181,7 @@ _READERS: dict[str, Callable[[Any, bool], Description]] = {
     "OneVsRestClassifier": _one_vs_rest,
     "OneVsOneClassifier": _one_vs_one,
     "Pipeline": _pipeline,
-    "GridSearchCV": _search,
-    "RandomizedSearchCV": _search,
-    "HalvingGridSearchCV": _search,
-    "HalvingRandomSearchCV": _search,
+    **dict.fromkeys(SEARCHES, _search),
     "RFE": _elimination,
     "RFECV": _elimination,
     "FrozenEstimator": _frozen,

@@ -84,7 +84,7 @@ impl Jacobian<'_> {
         let point = self.dual.space.rows.row(self.dual.rows[position].row as usize);
         let mut size = 0.0;
         // The row is also the point at which the score is taken.
-        self.of_scores(&[point])[0].for_each_feature(|_, column, own| {
+        self.gradient(point).for_each_feature(|_, column, own| {
             let as_vector = vector.map_or(0.0, |vector| column[vector]);
             size += absolute_sum(column) - as_vector.abs() + (as_vector + own).abs();
         });

@@ -66,7 +66,12 @@ impl<'a> Jacobian<'a> {
         })
     }
 
-    pub(crate) fn of_scores(self, samples: &[SparseRow<'_>]) -> Vec<Gradient<'a>> {
+    /// The gradient of the score at one of the [`crate::kernel_inputs`].
+    pub fn gradient(self, sample: SparseRow<'_>) -> Gradient<'a> {
+        self.of_scores(&[sample]).remove(0)
+    }
+
+    fn of_scores(self, samples: &[SparseRow<'_>]) -> Vec<Gradient<'a>> {
         let (kernel, points) = (self.dual.kernel, self.dual.space.points(samples));
         let inputs = self.support.points.against(&points, kernel, |input| input);
         let values =

@@ -189,16 +189,13 @@ impl Case {
     /// The gradient of a score under test, as a table like the points.
     pub fn gradient(&self, solution: &Solution, x: &[f64]) -> Table {
         let (jacobian, samples) = (solution.jacobian().unwrap(), sparse(&[x.to_vec()]));
-        let mut tables = jacobian.map_gradients(&samples, |gradient| {
-            let mut table = vec![vec![0.0; x.len()]; self.points.len()];
-            gradient.for_each_feature(|feature, column, _| {
-                for (&at, &value) in jacobian.support().iter().zip(column) {
-                    table[solution.rows()[at].row as usize][feature] = value;
-                }
-            });
-            table
+        let mut table = vec![vec![0.0; x.len()]; self.points.len()];
+        jacobian.gradient(samples.row(0)).for_each_feature(|feature, column, _| {
+            for (&at, &value) in jacobian.support().iter().zip(column) {
+                table[solution.rows()[at].row as usize][feature] = value;
+            }
         });
-        tables.next().unwrap()
+        table
     }
 }
 
