@@ -1,0 +1,80 @@
+# A nightly audit on GitHub Actions. Copy it to .github/workflows/ in the repository of audit.toml.
+# Set the repository's variables SVMCERT_URL and SVMCERT_SHA256 to those of a release archive.
+name: Robustness audit
+
+on:
+  schedule:
+    - cron: "17 2 * * *"
+  workflow_dispatch:
+    inputs:
+      accept:
+        description: Start the history, or let this run's drops pass
+        type: boolean
+        default: false
+
+permissions:
+  contents: read
+
+# Two runs at once would each save a history that lacks the other.
+concurrency: svmcert-audit
+
+jobs:
+  audit:
+    runs-on: ubuntu-24.04
+    defaults:
+      run: { shell: bash }
+    env:
+      HISTORY_KEY: svmcert-audit-${{ github.run_id }}-${{ github.run_attempt }}
+    steps:
+      - uses: actions/checkout@v4
+        with: { persist-credentials: false }
+
+      - name: Install svmcert
+        env:
+          URL: ${{ vars.SVMCERT_URL }}
+          SHA256: ${{ vars.SVMCERT_SHA256 }}
+        run: |
+          cd "$RUNNER_TEMP"
+          curl --fail --silent --show-error --location --output svmcert.tar.gz "$URL"
+          echo "$SHA256  svmcert.tar.gz" | sha256sum --check
+          mkdir svmcert
+          tar --extract --file svmcert.tar.gz --directory svmcert --strip-components 1
+          echo "$PWD/svmcert" >>"$GITHUB_PATH"
+
+      - name: Restore the history
+        uses: actions/cache/restore@v4
+        with:
+          path: audit-runs
+          key: ${{ env.HISTORY_KEY }}
+          restore-keys: svmcert-audit-
+
+      # GitHub evicts caches. Without --require-baseline, any drop would then pass.
+      - name: Audit
+        id: audit
+        env:
+          BASELINE: ${{ inputs.accept && '--accept' || '--require-baseline' }}
+        # The timeout stops it in time to save its checkpoints, from which the next run resumes.
+        run: |
+          before=$(readlink audit-runs/latest || true)
+          status=0
+          timeout 330m svmcert audit audit.toml --out audit-runs "$BASELINE" || status=$?
+          if [[ $(readlink audit-runs/latest) != "$before" ]]; then
+            echo "run=$(realpath audit-runs/latest)" >>"$GITHUB_OUTPUT"
+            cat audit-runs/latest/summary.md >>"$GITHUB_STEP_SUMMARY"
+          fi
+          exit "$status"
+
+      # These two also follow a failed gate, but not a bad input, which adds no run.
+      - name: Save the history
+        if: always() && steps.audit.outputs.run
+        uses: actions/cache/save@v4
+        with:
+          path: audit-runs
+          key: ${{ env.HISTORY_KEY }}
+
+      - name: Upload the reports and junit.xml
+        if: always() && steps.audit.outputs.run
+        uses: actions/upload-artifact@v4
+        with:
+          name: audit-${{ github.run_attempt }}
+          path: ${{ steps.audit.outputs.run }}
