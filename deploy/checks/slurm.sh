@@ -69,6 +69,7 @@ scontrol release "$job"
 eventually ended COMPLETED 0
 eventually prints "" queue pending,running,completing %i
 counts 2 "started a job" logs coordinator || fail "the job was not taken up again"
+counts 1 "handed_over=true" logs worker-1 || fail "the cancelled worker did not hand back its tasks"
 counts 1 "connected to the coordinator" logs worker-3 || fail "a worker did not follow the coordinator"
 ! grep -q "$first_node:" "100% shared"/*/state/worker.access || fail "the coordinator did not move"
 logs coordinator | grep "started a job"
@@ -84,10 +85,16 @@ eventually counts 1 . queue running %i --jobs "$job"
 scancel "$job"
 eventually prints "" queue pending,running,completing %i
 
-echo "The same command ends when it has no workers, and bad input ends it too"
-job=$(submit --workers 1 --poll 1 "${slow_job[@]}")
+echo "An audit ends when it has no workers, and the same command resumes it"
+audit=(audit "$root/examples/audit.toml" --out history)
+job=$(submit --poll 1 --worker-sbatch --hold "${audit[@]}")
+eventually counts 1 . queue running %i --jobs "$job"
 scancel "$((job + 1))"
 eventually ended FAILED 3
+job=$(submit --workers 1 "${audit[@]}")
+eventually ended COMPLETED 0
+
+echo "Bad input leaves no job behind"
 job=$(submit verify missing.model --data digits-test.csv --eps 0.1)
 eventually ended FAILED 2
 eventually prints "" queue pending,running,completing %i

@@ -12,15 +12,16 @@ clean_up() {
 } >/dev/null 2>&1
 
 [[ $ROOTFS ]] || debootstrap --variant minbase --include systemd,dbus bookworm rootfs >debootstrap.log
-mkdir -p extra/root
-cp -r "$deploy" "$root/examples" extra/root
-install --strip "$SVMCERT" extra/root/svmcert
-tar --create --directory "${ROOTFS:-rootfs}" . --directory "$work/extra" root | docker import - "$name" >/dev/null
-# systemd needs mounts for its sandboxes, and to write to the container's own cgroup.
-docker run --detach --name "$name" --network none --cap-add SYS_ADMIN --cgroupns private --tmpfs /run \
-  --security-opt apparmor=unconfined --env container=docker "$name" \
-  sh -c 'umount -R /sys/fs/cgroup && mount -t cgroup2 none /sys/fs/cgroup && exec /lib/systemd/systemd' >/dev/null
-inside() { docker exec --interactive --workdir /root "$name" "$@"; }
+mkdir -p extra/check
+cp -r "$deploy" "$root/examples" extra/check
+install --strip "$SVMCERT" extra/check/svmcert
+tar --create --directory "${ROOTFS:-rootfs}" . --directory "$work/extra" check | docker import - "$name" >/dev/null
+# systemd needs the capabilities for its sandboxes, and must write to the container's own cgroup.
+docker run --detach --name "$name" --network none --cap-add SYS_ADMIN --cap-add SYS_PTRACE --cgroupns private \
+  --tmpfs /run --security-opt apparmor=unconfined --env container=docker "$name" \
+  sh -ec 'umount -R /sys/fs/cgroup; mount -t cgroup2 none /sys/fs/cgroup
+    mount --make-rshared /run; exec /lib/systemd/systemd' >/dev/null
+inside() { docker exec --interactive --workdir /check "$name" "$@"; }
 eventually inside systemctl is-active multi-user.target
 
 inside bash -eu >units.log 2>&1 <<'END'

@@ -1,5 +1,6 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
+# namespace.yaml, files.yaml and the scalers' serverAddress name it too.
 namespace: svmcert
 
 resources:
