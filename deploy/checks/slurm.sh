@@ -3,6 +3,8 @@
 # shellcheck source-path=SCRIPTDIR
 source "$(dirname "$0")/lib.sh"
 isolate --uts
+# On one core, the job outlasts the faults however large the machine is.
+taskset --pid --cpu-list 0 $$ >/dev/null
 
 unset "${!SBATCH_@}" "${!SLURM_@}" "${!SQUEUE_@}" "${!SCANCEL_@}"
 export SLURM_CONF=$work/slurm.conf
@@ -59,6 +61,7 @@ eventually counts 3 "started a worker" logs "worker-*"
 eventually counts 1 ' running .* [1-9][0-9.]*%' progress
 first_node=$(queue running %N --jobs "$job")
 scancel "$((job + 1))_1"
+eventually counts 1 handed_over=true logs worker-1
 preempt "$(queue running %N --jobs "$((job + 1))_2")" 1
 preempt "$first_node" 600
 # The coordinator is held until that worker is back, or the job could end without it.
@@ -69,7 +72,6 @@ scontrol release "$job"
 eventually ended COMPLETED 0
 eventually prints "" queue pending,running,completing %i
 counts 2 "started a job" logs coordinator || fail "the job was not taken up again"
-counts 1 "handed_over=true" logs worker-1 || fail "the cancelled worker did not hand back its tasks"
 counts 1 "connected to the coordinator" logs worker-3 || fail "a worker did not follow the coordinator"
 ! grep -q "$first_node:" "100% shared"/*/state/worker.access || fail "the coordinator did not move"
 logs coordinator | grep "started a job"

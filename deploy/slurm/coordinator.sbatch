@@ -6,7 +6,7 @@ svmcert=$1 state=$2 name=$3 poll=$4
 shift 4
 
 trap 'exit 3' TERM
-trap 'jobs -p | xargs -r kill 2>/dev/null || true; wait' EXIT
+trap 'trap "" TERM; jobs -p | xargs -r kill 2>/dev/null || true; wait' EXIT
 
 # The client must not be given the last node's address. Workers read theirs again until it works.
 rm -f "$state/client.access"

@@ -5,7 +5,7 @@ svmcert=$1 state=$2 name=$3 poll=$4 device=$5
 
 # Slurm kills whatever outlives this script, so it waits for the worker to hand back its tasks.
 trap 'exit 0' TERM
-trap 'jobs -p | xargs -r kill 2>/dev/null || true; wait' EXIT
+trap 'trap "" TERM; jobs -p | xargs -r kill 2>/dev/null || true; wait' EXIT
 
 waited=0
 while true; do
