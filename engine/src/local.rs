@@ -40,6 +40,7 @@ pub(crate) fn solve<'a>(
     let (ledger, outbox) = (Mutex::new(ledger), Outbox::default());
     let run = LocalRun { job, ledger, store: store.as_ref(), options, outbox };
     run.solve(engine, &mut collector, watch)?;
+    tracing::debug!("solved");
     let book = run.ledger.into_inner().remove_job(JOB).expect("the job was added above");
     Ok(Session { store, book, collector })
 }

@@ -5,6 +5,8 @@ mod audit;
 mod bad_input;
 mod cluster;
 mod damage;
+#[cfg(target_os = "linux")]
+mod gpu;
 mod page;
 mod resume;
 mod sensitivity;

@@ -70,7 +70,9 @@ impl Solvers {
             None => {
                 self.recent.truncate(self.capacity.saturating_sub(1));
                 let prepare = || pool.install(|| Solver::on(gpu, Arc::clone(model), features));
-                Arc::new(catch_unwind(AssertUnwindSafe(prepare)).ok()?)
+                let solver = catch_unwind(AssertUnwindSafe(prepare)).ok()?;
+                tracing::debug!("prepared a model");
+                Arc::new(solver)
             }
         };
         self.recent.push_front((Arc::clone(model), features, Arc::clone(&solver)));

@@ -2,6 +2,8 @@
 
 mod bounds;
 mod curves;
+#[cfg(target_os = "linux")]
+mod gpu;
 mod oracle;
 mod pipelines;
 mod problems;

@@ -11,7 +11,7 @@ use svmcert_common::{
 };
 
 use super::problems::Random;
-use crate::{Query, Solver, Supervisor};
+use crate::{Gpu, Query, Solver, Supervisor};
 
 /// Keeps each sample's latest progress, and asks to stop after being asked `patience` times.
 struct Recorder {
@@ -44,6 +44,7 @@ pub struct Run {
     pub region: Region,
     pub radii: Radii,
     pub settings: Settings,
+    pub gpu: Option<Arc<Gpu>>,
 }
 
 impl Run {
@@ -51,7 +52,14 @@ impl Run {
         let (rows, labels) = (SparseRows::from_dense(points).unwrap(), vec![0; points.len()]);
         let data = Dataset::new(points[0].len(), rows, vec!["0".into()], labels).unwrap();
         let radii = Radii::new(radii.to_vec()).unwrap();
-        Self { model, data, region: Region::default(), radii, settings: Settings::default() }
+        Self {
+            model,
+            data,
+            region: Region::default(),
+            radii,
+            settings: Settings::default(),
+            gpu: None,
+        }
     }
 
     fn fresh(&self) -> Vec<(u32, Progress)> {
@@ -61,7 +69,7 @@ impl Run {
     fn resume(&self, batch: Vec<(u32, Progress)>, patience: usize) -> Vec<(u32, Progress)> {
         let recorder = Recorder { latest: Mutex::default(), patience, asked: AtomicUsize::new(0) };
         let Self { data, region, radii, settings, .. } = self;
-        let solver = Solver::new(Arc::clone(&self.model), data.features());
+        let solver = Solver::on(self.gpu.as_ref(), Arc::clone(&self.model), data.features());
         solver.solve(Query { data, region, radii, settings }, batch, &recorder);
         recorder.latest.into_inner().unwrap().into_iter().collect()
     }

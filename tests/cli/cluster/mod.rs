@@ -2,6 +2,8 @@
 
 mod audit;
 mod faults;
+#[cfg(target_os = "linux")]
+mod gpu;
 mod jobs;
 mod protocol;
 mod proxy;

@@ -1,0 +1,86 @@
+//! The GPU against exact arithmetic, exhaustive search and the CPU.
+
+mod screen;
+mod subgradient;
+
+use std::sync::Arc;
+
+use svmcert_common::{Kernel, Rung};
+
+use crate::meter::Meter;
+use crate::ridge::Ridge;
+use crate::tests::bounds::for_cases;
+use crate::tests::problems::Random;
+use crate::tests::verdicts::{checked_verdicts, random_run};
+use crate::{Gpu, attack, second_order};
+
+const KERNELS: [Kernel; 6] = [
+    Kernel::Linear,
+    Kernel::Polynomial { gamma: 0.1, coef0: 0.5, degree: 2 },
+    Kernel::Polynomial { gamma: 0.1, coef0: -0.2, degree: 3 },
+    Kernel::Polynomial { gamma: 0.1, coef0: 0.1, degree: 5 },
+    Kernel::Sigmoid { gamma: 0.2, coef0: -0.3 },
+    Kernel::Rbf { gamma: 0.03 },
+];
+
+/// Runs a test, and asserts that the CPU never had to take over.
+fn with_gpu(test: impl FnOnce(&Arc<Gpu>)) {
+    let mut gpu = Gpu::open(0).unwrap_or_else(|error| panic!("{error}"));
+    gpu.is_eager = true;
+    let (calls, gpu) = (gpu.calls(), Arc::new(gpu));
+    test(&gpu);
+    assert!(gpu.fault().is_none() && gpu.calls() > calls, "{:?}", gpu.fault());
+}
+
+fn meter(gpu: Option<&Arc<Gpu>>) -> Meter {
+    let mut meter = Meter::new();
+    meter.gpu = gpu.cloned();
+    meter
+}
+
+#[test]
+#[ignore = "needs a driver"]
+fn verdicts_are_those_of_exhaustive_search_and_the_cpu() {
+    with_gpu(|gpu| {
+        let mut rungs = Vec::new();
+        for seed in 0..40 {
+            let mut run = random_run(seed);
+            let expected = checked_verdicts(&run);
+            run.gpu = Some(Arc::clone(gpu));
+            for (found, expected) in checked_verdicts(&run).into_iter().zip(expected) {
+                assert_eq!(found.0, expected.0, "seed {seed}");
+                rungs.push(found.1);
+            }
+        }
+        assert!(rungs.contains(&Rung::Screen) && rungs.contains(&Rung::SecondOrder));
+    });
+}
+
+/// Its sums are of small whole numbers, so they are exact.
+#[test]
+#[ignore = "needs a driver"]
+fn second_order_products_are_exact_across_tiles() {
+    with_gpu(|gpu| {
+        let (side, depth, mut random) = (261, 37, Random::new(0));
+        let mut whole = |count| (0..count).map(|_| (99.0 * random.signed()).round()).collect();
+        let (rows, weights): (Vec<f64>, Vec<f64>) = (whole(side * depth), whole(depth));
+        let rows_of = ndarray::aview1(&rows).into_shape_with_order((side, depth)).unwrap();
+        let expected = (&rows_of * &ndarray::aview1(&weights)).dot(&rows_of.t());
+        assert!(gpu.rank_update(&rows, side, &weights).unwrap().iter().eq(&expected));
+    });
+}
+
+#[test]
+#[ignore = "needs a driver"]
+fn second_order_bounds_are_sound() {
+    with_gpu(|gpu| {
+        for_cases(8000..8400, 20, |case| {
+            let meter = &mut meter(Some(gpu));
+            let ridge = Ridge::new(&case.objective, &case.bounds, meter);
+            let mut low = attack::descend(&ridge, ridge.centre(), 0.0, 20, meter);
+            let goal = low.value - 1e-3 * low.value.abs();
+            let mut bound = || ridge.unscale(second_order::bound(&ridge, &mut low, goal, meter));
+            second_order::fits(&ridge) && case.check("second order", bound())
+        });
+    });
+}

@@ -1,0 +1,80 @@
+//! `--device cuda`, against a stand-in for the driver that runs the real kernels on the CPU.
+
+#[path = "../../cuda/tests/stand_in/mod.rs"]
+mod stand_in;
+
+use std::process::Command;
+
+use crate::support::{DIGITS, Process, Sandbox};
+
+/// Starts a command on the stand-in, with settings such as `MEMORY=100`.
+pub fn start_on_gpu(sandbox: &Sandbox, arguments: &str, settings: &str) -> Process {
+    let mut command = sandbox.command(arguments);
+    command.env("LD_LIBRARY_PATH", stand_in::libraries(stand_in::KERNELS));
+    for (name, value) in settings.split_whitespace().filter_map(|word| word.split_once('=')) {
+        command.env(format!("STAND_IN_{name}"), value);
+    }
+    Process::start(command)
+}
+
+#[test]
+fn what_is_missing_is_named() {
+    let (sandbox, run) = (Sandbox::new(), "verify line.model --data points.csv --eps 0.1");
+    let on = |device| start_on_gpu(&sandbox, &format!("{run} --device {device}"), "").wait();
+    on("cuda:2").exited(2).said("no GPU number 2: the driver shows 2");
+    on("cuda:1").exited(0).said("Stand-in 1");
+    assert!(!on("auto").exited(0).stderr.contains("GPU"));
+
+    let installed = Command::new("/sbin/ldconfig").arg("-p").output().unwrap().stdout;
+    sandbox.write("libraries/none", "");
+    for (library, cause) in [("libcuda.so", "driver"), ("libnvrtc.so", "NVRTC")] {
+        if !String::from_utf8_lossy(&installed).contains(library) {
+            let mut command = sandbox.command("worker --cluster none --device cuda");
+            command.env("LD_LIBRARY_PATH", sandbox.path("libraries"));
+            Process::start(command).wait().exited(2).said(cause).said(library);
+        }
+        sandbox.copy(stand_in::libraries(stand_in::KERNELS).join("libcuda.so"), "libraries");
+    }
+}
+
+#[test]
+fn verdicts_are_the_cpus_however_little_memory_is_free() {
+    let (sandbox, run) = (Sandbox::new(), format!("{DIGITS} --eps 0.01,0.04 --limit 200"));
+    sandbox.ok(&format!("{run} --out cpu"));
+    let on_gpu = |out: &str, settings| {
+        let arguments = format!("{run} --device cuda --threads 4 --out {out}");
+        start_on_gpu(&sandbox, &arguments, settings).wait().exited(0)
+    };
+    on_gpu("roomy", "");
+    assert_eq!(sandbox.verdicts("roomy"), sandbox.verdicts("cpu"));
+    assert_ne!(sandbox.read("roomy/results.csv"), sandbox.read("cpu/results.csv"));
+    on_gpu("tight", "MEMORY=500000");
+    sandbox.assert_same_results("tight", "roomy");
+    on_gpu("none", "MEMORY=10000").said("too large to screen on the GPU");
+    sandbox.assert_same_results("none", "cpu");
+
+    let predict = "predict digits.model --data digits.csv";
+    let predicted =
+        start_on_gpu(&sandbox, &format!("{predict} --device cuda"), "").wait().exited(0);
+    assert_eq!(predicted.stdout, sandbox.ok(predict).stdout);
+}
+
+#[test]
+fn a_failing_gpu_leaves_a_run_that_the_cpu_finishes() {
+    let (sandbox, run) = (Sandbox::new(), format!("{DIGITS} --eps 0.01,0.04 --limit 60"));
+    sandbox.ok(&format!("{run} --out cpu"));
+    for (settings, cause) in [
+        ("FAULT=project:1", "illegal memory access"),
+        ("FAULT=sum_values:2", "illegal memory access"),
+        ("FAULT=falls:6", "illegal memory access"),
+        ("SKIP=falls", "bounds disagree with the CPU's"),
+    ] {
+        let (out, arguments) = (settings, format!("{run} --device cuda --out {settings}"));
+        start_on_gpu(&sandbox, &arguments, settings).wait().exited(3).said(cause);
+        assert!(!sandbox.verdicts(out).contains('e'), "{settings}");
+        sandbox.ok(&format!("{run} --out {out}"));
+        assert_eq!(sandbox.verdicts(out), sandbox.verdicts("cpu"), "{settings}");
+    }
+    let refused = start_on_gpu(&sandbox, &format!("{run} --device cuda"), "SKIP=rank_update");
+    refused.wait().exited(2).said("products disagree with the CPU's");
+}
