@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+import saver
 from processes import Cost, Word, plain, timed
 from tables import header, row
 
@@ -23,7 +24,7 @@ SAVER_SAMPLES = 20
 class Bench:
     """Where the programs and the files are."""
 
-    saver: Path
+    program: Path
     folder: Path
     scratch: Path
     repeats: int
@@ -47,8 +48,8 @@ class Bench:
         costs = (self.ours(model, 0.01, threads=threads) for _ in range(self.repeats))
         return min(costs, key=lambda cost: cost.seconds)
 
-    def theirs(self, model: str, data: Path, eps: float) -> Cost:
-        return timed(self.file(f"{model}.dat"), data, "raf", "l_inf", eps, program=self.saver)
+    def theirs(self, model: str, data: Path, eps: float) -> saver.Answer:
+        return saver.run(self.program, self.file(f"{model}.dat"), data, eps)
 
     def saver_milliseconds(self, model: str, eps: float) -> float:
         subset = self.scratch / "subset.csv"
@@ -56,8 +57,7 @@ class Bench:
             features = samples.readline().split()[-1]
             rows = "".join(islice(samples, SAVER_SAMPLES))
         subset.write_text(f"# {SAVER_SAMPLES} {features}\n{rows}")
-        output = self.theirs(model, subset, eps).output
-        return float(output.splitlines()[-1].split()[3])
+        return self.theirs(model, subset, eps).milliseconds
 
 
 def per_sample(bench: Bench, model: str, eps: float, timing: Cost) -> list[object]:

@@ -6,7 +6,6 @@ r-cran-kernlab and fortunes.
 """
 
 import argparse
-import gzip
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
+import fashion
 import numpy as np
 import rdata
 from processes import Word, plain, timed
@@ -59,16 +59,6 @@ def fortunes(root: Path) -> tuple[Any, Any]:
     return vectoriser.fit_transform(texts).sorted_indices(), np.array(labels)
 
 
-def shirts_and_coats() -> tuple[Any, Any]:
-    def read(name: str, skip: int) -> Any:
-        with gzip.open(f"/usr/share/datasets/fashion-mnist/t10k-{name}-ubyte.gz") as file:
-            return np.frombuffer(file.read(), np.uint8, offset=skip)
-
-    images, labels = read("images-idx3", 16).reshape(-1, 784), read("labels-idx1", 8)
-    chosen = np.isin(labels, [4, 6])
-    return images[chosen] / 255, labels[chosen].astype(int)
-
-
 def problems(cod_rna: Path, root: Path) -> Iterator[Problem]:
     table = np.loadtxt(cod_rna, delimiter=",")
     yield Problem("cod-rna", (table[:, 1:], table[:, 0]), 6000, 0.04, ["-t 2 -g 8 -c 32"])
@@ -80,7 +70,8 @@ def problems(cod_rna: Path, root: Path) -> Iterator[Problem]:
     x, y = datasets.load_digits(return_X_y=True)
     options = ["-t 0", "-t 1 -g 0.1 -c 10", "-t 2 -g 0.25 -c 10", "-t 3 -g 0.02 -r -1 -c 30"]
     yield Problem("digits", (x / 16, y), 1200, 0.16, options)
-    yield Problem("shirts and coats", shirts_and_coats(), 1800, 0.06, ["-t 2 -g 0.05 -c 5"])
+    clothes = fashion.images("t10k", [fashion.COAT, fashion.SHIRT])
+    yield Problem("shirts and coats", clothes, 1800, 0.06, ["-t 2 -g 0.05 -c 5"])
     yield Problem("vehicle", from_r(root, "mlbench", "Vehicle", "Class"), 600, 0.16, [RBF, CUBIC])
     yield Problem("sonar", from_r(root, "mlbench", "Sonar", "Class"), 120, 0.3, [RBF, "-t 1 -c 10"])
     satellite = from_r(root, "mlbench", "Satellite", "classes")

@@ -1,4 +1,4 @@
-"""Runs and measures the processes that the benchmarks compare. Linux only."""
+"""Runs and measures the processes that the benchmarks compare. Needs Linux and GNU time."""
 
 import json
 import lzma
@@ -46,16 +46,17 @@ def start(words: Sequence[Word], log: Path | None, out: IO[bytes] | None = None)
 
 
 def timed(*words: Word, log: Path | None = None, program: Path = BINARY) -> Cost:
-    with tempfile.TemporaryFile() as out:
+    with tempfile.TemporaryFile() as out, tempfile.NamedTemporaryFile() as peak:
         started = time.monotonic()
-        process = start([program, *words], log, out)
+        # A child of this process would inherit its peak memory, so GNU time is put between them.
+        process = start(["time", "-f", "%M", "-o", peak.name, program, *words], log, out)
         _, status, usage = os.wait4(process.pid, 0)
         seconds, process.returncode = time.monotonic() - started, status
         if status != 0:
             raise SystemExit(f"failed: {process.args!r}")
         out.seek(0)
         cpu_seconds = usage.ru_utime + usage.ru_stime
-        return Cost(seconds, cpu_seconds, usage.ru_maxrss / 1024, out.read().decode())
+        return Cost(seconds, cpu_seconds, int(peak.read()) / 1024, out.read().decode())
 
 
 @contextmanager

@@ -5,7 +5,6 @@ dataset-fashion-mnist). Everything runs on one thread.
 """
 
 import argparse
-import gzip
 import json
 import resource
 import statistics
@@ -16,6 +15,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import fashion
 import numpy as np
 import svmcert
 from sklearn.datasets import load_iris
@@ -40,14 +40,6 @@ def timed(call: Callable[[], Any]) -> tuple[float, float, Any]:
     return time.perf_counter() - wall, cpu_seconds() - cpu, result
 
 
-def read_images(folder: Path, part: str) -> tuple[Any, Any]:
-    def read(name: str, header: int) -> Any:
-        stored = (folder / f"{part}-{name}-ubyte.gz").read_bytes()
-        return np.frombuffer(gzip.decompress(stored), np.uint8, offset=header)
-
-    return read("images-idx3", 16).reshape(-1, 784) / 255, read("labels-idx1", 8)
-
-
 def iris() -> None:
     X, y = load_iris(return_X_y=True)
     model = make_pipeline(StandardScaler(), SVC()).fit(X, y)
@@ -56,10 +48,10 @@ def iris() -> None:
     print(f"iris, 150 samples at eps 0.1: {wall:.1f} ms ({cpu:.1f} ms of CPU), median of 31")
 
 
-def fashion(folder: Path, cli: str, samples: int) -> None:
-    train, labels = read_images(folder, "train")
+def clothes(cli: str, samples: int) -> None:
+    train, labels = fashion.images("train")
     model = SVC(gamma=0.05, C=5).fit(train[:TRAINING_IMAGES], labels[:TRAINING_IMAGES])
-    X, y = (array[:samples] for array in read_images(folder, "t10k"))
+    X, y = (array[:samples] for array in fashion.images("t10k"))
     print(f"Fashion-MNIST, {len(model.support_)} support vectors, {len(X)} samples at eps 0.01:")
 
     subset = X[:PREDICTED_IMAGES]
@@ -87,12 +79,11 @@ def fashion(folder: Path, cli: str, samples: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cli", type=Path, default="target/release/svmcert")
-    parser.add_argument("--fashion", type=Path, default="/usr/share/datasets/fashion-mnist")
     parser.add_argument("--samples", type=int, default=10_000)
     arguments = parser.parse_args()
     with threadpool_limits(1):
         iris()
-        fashion(arguments.fashion, str(arguments.cli.resolve()), arguments.samples)
+        clothes(str(arguments.cli.resolve()), arguments.samples)
 
 
 if __name__ == "__main__":
