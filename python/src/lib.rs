@@ -12,6 +12,9 @@ mod ties;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn bad_input(error: impl ToString) -> PyErr {
     PyValueError::new_err(error.to_string())
 }
