@@ -7,6 +7,8 @@
 //! The ends are real numbers. They are rounded outward for proofs and inward for counterexamples,
 //! and not at all where they are exact, so a frozen feature keeps zero width.
 
+use std::hint::select_unpredictable;
+
 use serde::{Deserialize, Serialize};
 
 use crate::rounding::TINY;
@@ -53,7 +55,7 @@ impl Bounds {
     /// The vertex where a linear function with these slopes is least.
     pub fn lowest_vertex(&self, slopes: &[f64]) -> Vec<f64> {
         let ends = slopes.iter().zip(self.low.iter().zip(&self.high));
-        ends.map(|(&slope, (&low, &high))| if slope > 0.0 { low } else { high }).collect()
+        ends.map(|(&slope, (&low, &high))| select_unpredictable(slope > 0.0, low, high)).collect()
     }
 
     pub(crate) fn validate(&self, features: usize) -> Result<(), Invalid> {
@@ -108,7 +110,16 @@ impl Region {
         } else if self.boxes.is_none() {
             return Ok(());
         }
-        samples.into_iter().try_for_each(|sample| self.validate_sample(data, sample))
+        // Where every domain holds zero, only a sample's stored values can be outside.
+        let holds_zero = |domain: &&Bounds| domain.contains(&vec![0.0; data.features()]);
+        let plain = self.domain.as_ref().filter(|_| self.boxes.is_none()).filter(holds_zero);
+        let is_inside = |sample: u32, Bounds { low, high }: &Bounds| {
+            data.points().row(sample as usize).iter().all(|(j, x)| (low[j]..=high[j]).contains(&x))
+        };
+        samples
+            .into_iter()
+            .filter(|&sample| !plain.is_some_and(|domain| is_inside(sample, domain)))
+            .try_for_each(|sample| self.validate_sample(data, sample))
     }
 
     fn validate_sample(&self, data: &Dataset, sample: u32) -> Result<(), Invalid> {
@@ -141,6 +152,16 @@ impl Region {
         self.rounded::<true>(data, sample, eps)
     }
 
+    /// One feature's interval in [`Self::outer`], for a sample with this value and no explicit box.
+    #[inline]
+    pub fn outer_interval(&self, feature: usize, value: f64, eps: f64) -> (f64, f64) {
+        let radius = self.scale.as_ref().map_or(eps, |scale| multiply::<true>(eps, scale[feature]));
+        let (low, high) = widen::<true>(value, value, radius);
+        let Some(domain) = &self.domain else { return (low, high) };
+        let clamp = |end: f64| end.max(domain.low[feature]).min(domain.high[feature]);
+        (clamp(low), clamp(high))
+    }
+
     /// The largest box of floating-point numbers in the sample's region at `eps`, but for the
     /// rounding of ε times a feature's radius.
     #[inline(always)]
@@ -159,7 +180,7 @@ impl Region {
     fn rounded<const OUTWARD: bool>(&self, data: &Dataset, sample: u32, eps: f64) -> Bounds {
         let mut bounds = self.base(data, sample);
         let widen = |(low, high): (&mut f64, &mut f64), radius: f64| {
-            (*low, *high) = (-add::<OUTWARD>(-*low, radius), add::<OUTWARD>(*high, radius));
+            (*low, *high) = widen::<OUTWARD>(*low, *high, radius);
         };
         let ends = bounds.low.iter_mut().zip(&mut bounds.high);
         match &self.scale {
@@ -178,6 +199,11 @@ impl Region {
         }
         bounds
     }
+}
+
+#[inline(always)]
+fn widen<const OUTWARD: bool>(low: f64, high: f64, radius: f64) -> (f64, f64) {
+    (-add::<OUTWARD>(-low, radius), add::<OUTWARD>(high, radius))
 }
 
 /// `a + b` for `b ≥ 0`, rounded up or down, by Knuth's two-sum.

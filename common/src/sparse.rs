@@ -1,5 +1,7 @@
 //! Compressed sparse rows, which hold both support vectors and samples.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Invalid;
@@ -120,15 +122,51 @@ impl<'a> SparseRow<'a> {
         dense
     }
 
+    /// Whether so few of the first `features` are missing that [`Self::runs`] is the faster way in.
+    #[inline]
+    pub fn is_nearly_dense(self, features: usize) -> bool {
+        features.saturating_sub(self.values.len()) <= features / 64
+    }
+
+    /// The stretches of consecutive columns, each as its columns and its values.
+    #[inline]
+    pub fn runs(mut self) -> impl Iterator<Item = (Range<usize>, &'a [f64])> {
+        std::iter::from_fn(move || {
+            let start = *self.columns.first()? as usize;
+            // Columns ascend, so a prefix is consecutive exactly if its last column says so.
+            let (mut length, mut limit) = (1, self.columns.len());
+            let mut trial = limit;
+            while length < limit {
+                if self.columns[trial - 1] as usize == start + trial - 1 {
+                    length = trial;
+                } else {
+                    limit = trial - 1;
+                }
+                trial = (length + limit).div_ceil(2);
+            }
+            let (run, values) = self.values.split_at(length);
+            self = Self { columns: &self.columns[length..], values };
+            Some((start..start + length, run))
+        })
+    }
+
     /// Adds `factor` times the row to `sum`.
     #[inline]
     pub fn add_to(self, factor: f64, sum: &mut [f64]) {
-        self.iter().for_each(|(column, value)| sum[column] += factor * value);
+        if !self.is_nearly_dense(sum.len()) {
+            return self.iter().for_each(|(column, value)| sum[column] += factor * value);
+        }
+        for (columns, values) in self.runs() {
+            sum[columns].iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value);
+        }
     }
 
     /// The dot product with a dense vector, summed in no particular order.
     #[inline]
     pub fn dot(self, dense: &[f64]) -> f64 {
+        if self.is_nearly_dense(dense.len()) {
+            return self.runs().map(|(columns, values)| dense_dot(values, &dense[columns])).sum();
+        }
         // Independent sums hide the latency of addition.
         let mut sums = [0.0; 4];
         let (columns, last_columns) = self.columns.as_chunks::<4>();
@@ -145,5 +183,36 @@ impl<'a> SparseRow<'a> {
     /// The sum of the squared values.
     pub fn square_norm(self) -> f64 {
         self.values.iter().map(|value| value * value).sum()
+    }
+}
+
+#[inline]
+fn dense_dot(a: &[f64], b: &[f64]) -> f64 {
+    let mut sums = [0.0; 8];
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
+    for (a, b) in a.iter().zip(b) {
+        for lane in 0..8 {
+            sums[lane] += a[lane] * b[lane];
+        }
+    }
+    let halves: [f64; 4] = std::array::from_fn(|lane| sums[lane] + sums[lane + 4]);
+    let total = (halves[0] + halves[2]) + (halves[1] + halves[3]);
+    a_rest.iter().zip(b_rest).fold(total, |total, (a, b)| total + a * b)
+}
+
+#[test]
+fn products_match_the_dense_ones_wherever_the_zeros_are() {
+    let point: Vec<f64> = (1..=200).map(f64::from).collect();
+    for (first, second) in (0..=200).flat_map(|a| (a..=200).step_by(7).map(move |b| (a, b))) {
+        let value =
+            |j| if [first, second, first + 1].contains(&j) { 0.0 } else { (j % 9 + 1) as f64 };
+        let dense: Vec<f64> = (0..200).map(value).collect();
+        let rows = SparseRows::from_dense([&dense]).unwrap();
+        assert!(rows.row(0).is_nearly_dense(200));
+        assert_eq!(rows.row(0).to_dense(200), dense);
+        assert_eq!(
+            rows.row(0).dot(&point),
+            dense.iter().zip(&point).map(|(a, b)| a * b).sum::<f64>()
+        );
     }
 }

@@ -221,7 +221,8 @@ impl Claim {
     }
 
     fn play(&mut self, scores: &[Objective<'_>], node: &Node, meter: &mut Meter) -> Play {
-        let limits = (LINEARISATIONS[usize::from(self.turns > 1)], -3.0 * least_margin(scores));
+        let limits =
+            (LINEARISATIONS[usize::from(self.turns > 1)], attack::floor(least_margin(scores)));
         let Joint { play, lowest } =
             joint::attack(scores, &node.bounds, node.hint.as_deref(), limits, meter);
         self.note(&lowest.0, lowest.1);

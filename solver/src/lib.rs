@@ -19,6 +19,7 @@ mod matrix_game;
 mod meter;
 mod monotone;
 mod objective;
+mod planes;
 mod predict;
 mod ridge;
 mod saved;
@@ -42,6 +43,7 @@ use rayon::prelude::*;
 use svmcert_common::{Dataset, Evaluator, Model, Progress, Radii, Region, Settings};
 pub use svmcert_cuda::{Error as GpuError, Gpu};
 
+use crate::planes::Planes;
 use crate::screen::Screen;
 use crate::stage::Stage;
 use crate::sweep::Sweep;
@@ -89,10 +91,11 @@ impl Solver {
     /// results still hold. A caller that would rather stop asks [`Self::has_fault`].
     pub fn on(gpu: Option<&Arc<Gpu>>, model: Arc<Model>, features: usize) -> Self {
         let evaluator = Evaluator::new(model, features);
-        let screen = Screen::new(&evaluator).map(|screen| match gpu {
-            Some(gpu) => screen.onto(gpu, &evaluator),
-            None => Box::new(screen),
-        });
+        let screen: Option<Box<dyn Stage>> = match (Planes::new(&evaluator), gpu) {
+            (Some(planes), _) => Some(Box::new(planes)),
+            (None, Some(gpu)) => Screen::new(&evaluator).map(|screen| screen.onto(gpu, &evaluator)),
+            (None, None) => Screen::new(&evaluator).map(|screen| Box::new(screen) as _),
+        };
         Self { screen, evaluator, gpu: gpu.cloned() }
     }
 
@@ -118,7 +121,15 @@ impl Solver {
     ) {
         let screened =
             triage::run(self.screen.as_deref(), &self.evaluator, query, batch, supervisor);
-        screened.into_par_iter().with_max_len(1).for_each(|item| {
+        let mut open = Vec::new();
+        for item in screened {
+            if item.is_settled() {
+                supervisor.finish(item.sample, item.progress);
+            } else {
+                open.push(item);
+            }
+        }
+        open.into_par_iter().with_max_len(1).for_each(|item| {
             let sweep =
                 || Sweep::new(&self.evaluator, self.gpu.as_ref(), query, supervisor, &item).run();
             if let Err(panic) = catch_unwind(AssertUnwindSafe(sweep)) {

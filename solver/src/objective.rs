@@ -108,8 +108,13 @@ impl<'a> Objective<'a> {
         self.uses.get_or_init(|| {
             // Through a metric, every feature moves every distance.
             let mut uses = vec![u32::from(self.metric().is_some()); self.features()];
-            for vector in self.vectors() {
-                vector.row.columns.iter().for_each(|&column| uses[column as usize] += 1);
+            for Vector { row, .. } in self.vectors() {
+                if row.is_nearly_dense(uses.len()) {
+                    row.runs()
+                        .for_each(|(run, _)| uses[run].iter_mut().for_each(|count| *count += 1));
+                } else {
+                    row.columns.iter().for_each(|&column| uses[column as usize] += 1);
+                }
             }
             uses
         })

@@ -3,8 +3,10 @@
 use svmcert_common::rounding::LowerBound;
 use svmcert_common::{Bounds, Dataset, Evaluator, Score};
 
+use crate::Query;
 use crate::backend::LANES;
 use crate::screen::Screen;
+use crate::simd::dispatch;
 
 /// The boxes of one panel, on prepared points.
 pub type Boxes<'a> = &'a mut dyn ExactSizeIterator<Item = Bounds>;
@@ -21,6 +23,28 @@ pub trait Stage: Send + Sync + std::fmt::Debug {
     /// For each box, a bound on the score of `class` against each other class in turn, net of the
     /// runtime's rounding.
     fn bound(&self, evaluator: &Evaluator, class: usize, boxes: Boxes<'_>) -> Vec<Vec<LowerBound>>;
+
+    /// The same for the region of each sample at its radius.
+    fn bound_regions(
+        &self,
+        evaluator: &Evaluator,
+        class: usize,
+        query: Query<'_>,
+        tasks: &[(u32, f64)],
+    ) -> Vec<Vec<LowerBound>> {
+        self.bound(evaluator, class, &mut outer_boxes(evaluator, query, tasks))
+    }
+}
+
+/// A box that holds the prepared points of each sample's region at its radius.
+pub fn outer_boxes(
+    evaluator: &Evaluator,
+    Query { data, region, .. }: Query<'_>,
+    tasks: &[(u32, f64)],
+) -> impl ExactSizeIterator<Item = Bounds> {
+    tasks.iter().map(move |&(sample, eps)| {
+        evaluator.prepare_box(dispatch!(|_simd| region.outer(data, sample, eps)))
+    })
 }
 
 impl Stage for Screen {

@@ -52,6 +52,16 @@ enum Next {
     Done(Verdict),
 }
 
+/// What the proved claims leave open.
+enum Opening {
+    /// No pattern.
+    None,
+    /// Patterns that no open claim could rule out.
+    Stuck,
+    /// The part of a pattern that has had the fewest turns.
+    Part(Vec<Upset>),
+}
+
 impl Task {
     /// Starts from a bound on each of the predicted class's own pairs.
     pub fn new(subject: Subject<'_>, known: &[LowerBound]) -> Self {
@@ -86,7 +96,10 @@ impl Task {
                     let claim = &mut self.claims[index];
                     claim.advance(subject.scene, &mut self.meter);
                     let witness = matches!(claim.status, Status::Witnessed).then_some(index);
-                    Verdict::Vulnerable(self.replay(witness?, subject)?)
+                    let (upper, counterexample) = self.replay(witness?, subject)?;
+                    self.upper = self.upper.min(upper);
+                    self.meter.charge(subject.scene.evaluator.vectors().entries());
+                    Verdict::Vulnerable(counterexample?)
                 }
             },
         };
@@ -116,23 +129,15 @@ impl Task {
             _ => {}
         }
         let unknown = |reason| Next::Done(Verdict::Unknown(reason, *subject.scene.settings));
-        let Ok(patterns) = self.patterns(subject) else { return unknown(Reason::Gap) };
-        let settings = subject.scene.settings;
-        let turns = self
-            .claims
-            .iter()
-            .rev()
-            .map(|c| (&c.upsets[..], c.is_open(settings).then_some(c.turns)))
-            .collect();
-        let choices = patterns.iter().flat_map(|pattern| self.parts(pattern, &turns, subject));
-        if let Some((_, upsets)) = choices.min_by_key(|&(priority, _)| priority) {
+        let Ok(opening) = self.opening(subject) else { return unknown(Reason::Gap) };
+        if let Opening::Part(upsets) = opening {
             let position = self.claims.iter().position(|claim| claim.upsets == upsets);
             return Next::Advance(position.unwrap_or_else(|| {
                 self.claims.push(Claim::new(upsets, LowerBound::NONE));
                 self.claims.len() - 1
             }));
         }
-        if patterns.is_empty() {
+        if let Opening::None = opening {
             self.proved(subject)
         } else if self.claims.iter().any(|claim| matches!(claim.status, Status::Ascending(_))) {
             unknown(Reason::Budget)
@@ -151,60 +156,47 @@ impl Task {
         )
     }
 
-    /// For each rival that has one, a pattern that contains no proved claim.
-    fn patterns(&mut self, subject: Subject<'_>) -> Result<Vec<Vec<Upset>>, OutOfEffort> {
-        let (evaluator, model) = (subject.scene.evaluator, subject.scene.evaluator.model());
-        let scores = self.scores.get_or_insert_with(|| {
-            evaluator.scores(subject.sample).iter().map(|s| s.value).collect()
-        });
+    /// Looks through each rival's pattern that contains no proved claim.
+    fn opening(&mut self, subject: Subject<'_>) -> Result<Opening, OutOfEffort> {
+        let Scene { evaluator, settings, .. } = subject.scene;
+        let model = evaluator.model();
+        let at_sample = || evaluator.scores(subject.sample).iter().map(|s| s.value).collect();
+        let scores = self.scores.get_or_insert_with(at_sample);
         let proved = self.claims.iter().filter(|claim| claim.lower.is_positive());
-        let excluded = Excluded::new(proved.map(|claim| &claim.upsets[..]));
-        let mut effort = PATTERN_EFFORT;
-        let patterns = Contest::all(model, subject.class)
-            .map(|contest| contest.provable(model))
-            .filter_map(|c| {
-                c.pattern(&excluded, |u| u.score(model, scores), &mut effort).transpose()
-            })
-            .collect();
-        self.meter.charge((PATTERN_EFFORT - effort) * (self.own_pairs + self.claims.len()) * 50);
-        patterns
-    }
-
-    /// The open claims that could rule a pattern out, each with a priority. Lower goes first.
-    /// `turns` holds the turns that each claim has had, or None if it is closed.
-    fn parts(
-        &self,
-        pattern: &[Upset],
-        turns: &HashMap<&[Upset], Option<u64>>,
-        subject: Subject<'_>,
-    ) -> Vec<(u64, Vec<Upset>)> {
-        let (model, scores) =
-            (subject.scene.evaluator.model(), self.scores.as_deref().unwrap_or(&[]));
-        let turns = |upsets: &[Upset]| turns.get(upsets).copied().unwrap_or(Some(0));
-        // An upset that holds at the sample cannot be ruled out alone. The hardest goes first.
-        let mut needed: Vec<Upset> = pattern.to_vec();
-        needed.retain(|upset| upset.score(model, scores) > 0.0);
-        needed.sort_by(|a, b| b.score(model, scores).total_cmp(&a.score(model, scores)));
-        let mut parts: Vec<_> =
-            needed.iter().filter_map(|&u| Some((turns(&[u])?, vec![u]))).collect();
-        if needed.len() > 1 || parts.is_empty() {
-            parts.extend(turns(pattern).map(|turns| (turns, pattern.to_vec())));
+        let excluded = Excluded::new(model.classes().len(), proved.map(|claim| &claim.upsets[..]));
+        let claims = self.claims.iter().rev();
+        let turns =
+            claims.map(|c| (&c.upsets[..], c.is_open(settings).then_some(c.turns))).collect();
+        let (mut effort, mut opening, mut fewest) = (PATTERN_EFFORT, Opening::None, u64::MAX);
+        for contest in Contest::all(model, subject.class) {
+            let score = |upset: Upset| upset.score(model, scores);
+            let found = contest.provable(model).pattern(&excluded, score, &mut effort)?;
+            let Some(pattern) = found else { continue };
+            match neediest_part(&pattern, &turns, score) {
+                Some((turns, part)) if turns < fewest => {
+                    (fewest, opening) = (turns, Opening::Part(part))
+                }
+                _ if fewest == u64::MAX => opening = Opening::Stuck,
+                _ => {}
+            }
+            if fewest == 0 {
+                break;
+            }
         }
-        parts
+        self.meter.charge((PATTERN_EFFORT - effort) * (self.own_pairs + self.claims.len()) * 50);
+        Ok(opening)
     }
 
-    /// Replays a claim's lowest point through the model.
-    fn replay(&mut self, index: usize, subject: Subject<'_>) -> Option<Counterexample> {
+    /// Replays a claim's lowest point through the model. Returns an upper bound on the deciding
+    /// score there, and the counterexample if it is one.
+    fn replay(&self, index: usize, subject: Subject<'_>) -> Option<(f64, Option<Counterexample>)> {
         let (evaluator, class) = (subject.scene.evaluator, subject.class);
         let mut point =
             evaluator.restore(self.claims[index].lowest.as_ref()?.0.clone(), subject.sample);
         subject.inner.clamp(&mut point);
         let (scores, counterexample) =
             Counterexample::replay(evaluator, subject.inner, class, &point)?;
-        self.upper =
-            self.upper.min(votes::deciding_score_ceiling(evaluator.model(), class, &scores));
-        self.meter.charge(evaluator.vectors().entries());
-        counterexample
+        Some((votes::deciding_score_ceiling(evaluator.model(), class, &scores), counterexample))
     }
 
     fn report(&self, mut verdict: Verdict, subject: Subject<'_>) -> Attempt {
@@ -215,15 +207,13 @@ impl Task {
         match &verdict {
             Verdict::Robust(proof) => lower = proof.margin(),
             Verdict::Unknown(..) => {
-                // On a copy, so that the saved task is the one that a larger budget would have reached.
-                let mut copy = self.clone();
                 let value =
                     |&i: &usize| own[i].lowest.as_ref().map_or(f64::INFINITY, |lowest| lowest.1);
                 let lowest = (0..own.len()).min_by(|a, b| value(a).total_cmp(&value(b)));
-                if let Some(found) = lowest.and_then(|index| copy.replay(index, subject)) {
-                    verdict = Verdict::Vulnerable(found);
+                if let Some((there, found)) = lowest.and_then(|index| self.replay(index, subject)) {
+                    upper = upper.min(there);
+                    verdict = found.map_or(verdict, Verdict::Vulnerable);
                 }
-                upper = copy.upper;
             }
             Verdict::Vulnerable(_) | Verdict::Error(_) => {}
         }
@@ -232,6 +222,25 @@ impl Task {
         }
         Attempt { eps: subject.eps, verdict, rung, lower, upper, steps: self.meter.steps() }
     }
+}
+
+/// Of the open claims that could rule a pattern out, the one with the fewest turns, and those turns.
+/// `turns` holds the turns that each claim has had, or None if it is closed.
+fn neediest_part(
+    pattern: &[Upset],
+    turns: &HashMap<&[Upset], Option<u64>>,
+    score: impl Fn(Upset) -> f64,
+) -> Option<(u64, Vec<Upset>)> {
+    // An upset that holds at the sample cannot be ruled out alone. The hardest goes first.
+    let mut needed: Vec<(f64, Upset)> = pattern.iter().map(|&u| (score(u), u)).collect();
+    needed.retain(|&(score, _)| score > 0.0);
+    needed.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let open = |upsets| Some((turns.get(upsets).copied().unwrap_or(Some(0))?, upsets));
+    let singles = needed.iter().filter_map(|(_, upset)| open(std::slice::from_ref(upset)));
+    let single = singles.min_by_key(|part| part.0);
+    let whole = open(pattern).filter(|_| needed.len() > 1 || single.is_none());
+    let (turns, part) = single.into_iter().chain(whole).min_by_key(|part| part.0)?;
+    Some((turns, part.to_vec()))
 }
 
 /// Why the method cannot take on this model, if it cannot.

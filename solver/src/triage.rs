@@ -9,7 +9,6 @@ use svmcert_common::{Attempt, Evaluator, Method, Progress, Proof, Rung, Verdict}
 
 use crate::frontier::vacuous_bound;
 use crate::predict::{Prediction, predict};
-use crate::simd::dispatch;
 use crate::stage::Stage;
 use crate::{Query, Supervisor};
 
@@ -40,7 +39,7 @@ pub fn run(
     let Some(screen) = screen.filter(|_| query.settings.method != Method::Subgradient) else {
         return batch;
     };
-    batch.sort_by_key(|item| item.class);
+    batch.sort_by_cached_key(|item| item.class);
     while !supervisor.should_stop() {
         let mut active: Vec<_> = batch.iter_mut().filter(|item| !item.untried.is_empty()).collect();
         let classes = active.chunk_by_mut(|a, b| a.class == b.class);
@@ -49,15 +48,9 @@ pub fn run(
             break;
         }
         panels.into_par_iter().with_max_len(1).for_each(|panel| {
-            let outer = |item: &&mut Screened| {
-                let eps = query.radii[item.next(query)];
-                evaluator.prepare_box(dispatch!(|_simd| query.region.outer(
-                    query.data,
-                    item.sample,
-                    eps
-                )))
-            };
-            let bounds = screen.bound(evaluator, panel[0].class, &mut panel.iter().map(outer));
+            let tasks: Vec<_> =
+                panel.iter().map(|item| (item.sample, query.radii[item.next(query)])).collect();
+            let bounds = screen.bound_regions(evaluator, panel[0].class, query, &tasks);
             panel.iter_mut().zip(bounds).for_each(|(item, bounds)| item.take(bounds, query));
         });
     }
@@ -73,6 +66,14 @@ impl Screened {
         }
         let untried = 0..query.radii.len();
         Self { sample, class: prediction.class, progress, bounds: Vec::new(), untried }
+    }
+
+    /// Whether the screen proved every radius, and no earlier work has to be tidied.
+    pub fn is_settled(&self) -> bool {
+        let Progress { findings, saved } = &self.progress;
+        let is_only_proof =
+            matches!(findings.attempts(), [Attempt { verdict: Verdict::Robust(_), .. }]);
+        self.untried.is_empty() && self.bounds.is_empty() && is_only_proof && saved.is_empty()
     }
 
     /// The largest radius first, since a proof there settles everything.

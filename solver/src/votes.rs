@@ -123,8 +123,18 @@ impl Contest {
         self.classes - usize::from(self.wins_tie)
     }
 
-    /// This rival's deciding score, or `cap` if that is less.
-    fn deciding_score(self, score: impl Fn(Upset) -> f64, cap: f64) -> f64 {
+    /// This rival's deciding score, or `cap` if that is less. `own` holds the scores of the
+    /// predicted class's pairs, ascending.
+    fn deciding_score(self, score: impl Fn(Upset) -> f64, own: &[f64], cap: f64) -> f64 {
+        // Most rivals lose too many pairs to get under the cap, which a few of them show.
+        let Upset { loser: class, winner: rival, .. } = self.direct;
+        let closed = own.partition_point(|&own| own < cap) + usize::from(score(self.direct) < cap);
+        let thirds = (0..self.classes).filter(|&other| other != class && other != rival);
+        let mut misses = thirds.filter(|&other| score(Upset::new(other, rival)) >= cap);
+        let spare = (closed + self.classes - 2).checked_sub(self.needed());
+        if spare.is_none_or(|spare| misses.nth(spare).is_some()) {
+            return cap;
+        }
         let mut scores = Vec::with_capacity(2 * self.classes);
         let upsets = self.upsets().chain([self.direct]);
         upsets.map(&score).filter(|&score| score < cap).for_each(|score| scores.push(score));
@@ -145,6 +155,12 @@ impl Contest {
         score: impl Fn(Upset) -> f64,
         effort: &mut usize,
     ) -> Result<Option<Vec<Upset>>, OutOfEffort> {
+        let Upset { loser: class, winner: rival, .. } = self.direct;
+        // The direct upset is in both counts, and is worth two votes.
+        let ruled_out = excluded.as_loser[class] + excluded.as_winner[rival];
+        if 2 * (self.classes - 1) < ruled_out + self.needed() {
+            return Ok(None);
+        }
         let mut scored = Vec::with_capacity(2 * self.classes);
         let allowed =
             self.upsets().filter(|&upset| excluded.singles.binary_search(&upset).is_err());
@@ -195,24 +211,34 @@ impl Contest {
 }
 
 /// Sets of upsets that cannot hold at once.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Excluded<'a> {
-    /// The pairs that cannot flip at all, sorted.
+    /// The pairs that cannot flip at all, sorted and distinct.
     singles: Vec<Upset>,
+    /// How many of those each class would lose, and how many it would win.
+    as_loser: Vec<usize>,
+    as_winner: Vec<usize>,
     sets: Vec<&'a [Upset]>,
 }
 
 impl<'a> Excluded<'a> {
-    pub fn new(sets: impl Iterator<Item = &'a [Upset]>) -> Self {
-        let mut excluded = Self::default();
-        for set in sets {
+    pub fn new(classes: usize, all: impl Iterator<Item = &'a [Upset]>) -> Self {
+        let (mut singles, mut sets) = (Vec::new(), Vec::new());
+        for set in all {
             match set {
-                [single] if !single.in_sums => excluded.singles.push(*single),
-                _ => excluded.sets.push(set),
+                [single] if !single.in_sums => singles.push(*single),
+                _ => sets.push(set),
             }
         }
-        excluded.singles.sort();
-        excluded
+        singles.sort();
+        // A repeat would count twice against a rival that can still win.
+        singles.dedup();
+        let (mut as_loser, mut as_winner) = (vec![0; classes], vec![0; classes]);
+        for single in &singles {
+            as_loser[single.loser] += 1;
+            as_winner[single.winner] += 1;
+        }
+        Self { singles, as_loser, as_winner, sets }
     }
 }
 
@@ -235,6 +261,11 @@ pub fn deciding_score_ceiling(model: &Model, class: usize, scores: &[Score]) -> 
             if upset.in_sums { of_sums(upset.terms(model)) } else { of_pair(upset.pair(model)) };
         if ceiling.is_finite() { ceiling } else { f64::INFINITY }
     };
-    let contests = Contest::all(model, class);
-    contests.fold(f64::INFINITY, |least, contest| contest.deciding_score(ceiling, least))
+    let mut own: Vec<f64> = Upset::losses(model, class).map(ceiling).collect();
+    own.sort_by(f64::total_cmp);
+    // The nearest rival goes first, since it usually sets a cap that rules out the rest.
+    let nearest = Contest::all(model, class).find(|contest| ceiling(contest.direct) <= own[0]);
+    let others = Contest::all(model, class).skip(usize::from(own.len() == 1));
+    let contests = nearest.into_iter().chain(others);
+    contests.fold(f64::INFINITY, |least, contest| contest.deciding_score(ceiling, &own, least))
 }

@@ -101,6 +101,17 @@ impl Curve {
             Self::Tanh(_) => svmcert_cuda::Curve::TANH,
         }
     }
+
+    /// Runs a copy of `body` that is compiled for this shape alone, so that its loops do not branch
+    /// on the shape, and evaluations of h at one point are shared.
+    #[inline(always)]
+    pub fn specialise<T>(self, body: impl FnOnce(Self) -> T) -> T {
+        match self {
+            Self::Exp(shape) => body(Self::Exp(shape)),
+            Self::Power(shape) => body(Self::Power(shape)),
+            Self::Tanh(shape) => body(Self::Tanh(shape)),
+        }
+    }
 }
 
 macro_rules! delegate {

@@ -79,6 +79,27 @@ impl<S: Simd> Term<S> {
         Line { value: line.value, slope: line.slope * flip }
     }
 
+    /// [`Self::line`] at `centre`, which is its origin, and [`Self::magnitude`], for a weight that
+    /// is positive in every lane or in none. That saves evaluating h where only the other sign needs it.
+    #[inline(always)]
+    pub fn central_line(
+        self,
+        is_positive: bool,
+        centre: Pack<S>,
+        size: Pack<S>,
+    ) -> (Line<S>, Pack<S>) {
+        let (Self { curve, w, high, .. }, zero) = (self, centre.constant(0.0));
+        if curve.convexity() != Convexity::Everywhere {
+            (self.line(centre, centre), self.magnitude(size).0)
+        } else if is_positive {
+            // A convex term's tangent holds everywhere, so the interval plays no part.
+            let (jet, at_centre) = (curve.jet(centre), Self { low: centre, high: centre, ..self });
+            (Line { value: w * jet.value, slope: w * jet.slope }, at_centre.magnitude(size).0)
+        } else {
+            (self.line_through(centre, high, zero, zero), self.magnitude(size).0)
+        }
+    }
+
     /// The tangent at `point` where `use_tangent` is positive, and else the chord from `low` to
     /// `point`, which must then be `high` with at most its last `convex_length` convex.
     #[inline(always)]

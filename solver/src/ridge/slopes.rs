@@ -6,7 +6,7 @@ use ndarray::{Array2, CowArray, Ix2};
 use pulp::Simd;
 use svmcert_common::SparseRow;
 
-use crate::simd::{Packs, dispatch, dot};
+use crate::simd::{PADDING, Packs, dispatch, dot};
 
 /// Above this share of non-zero entries, dense products are faster than sparse ones.
 const DENSE_SHARE: f64 = 0.35;
@@ -49,24 +49,17 @@ impl Slopes {
         Columns { free, scale, origin, unshifted }: Columns<'_>,
         share: f64,
     ) -> Self {
+        let shift: Vec<f64> = free.iter().map(|&j| origin[j] * scale[j]).collect();
+        if share > DENSE_SHARE || unshifted.is_some() {
+            let columns = free.iter().zip(&shift).map(|(&j, &shift)| (j, scale[j], shift));
+            let shape = (scale.len(), padded_terms);
+            return Self::Dense(transpose(rows, shape, columns, unshifted.unwrap_or(usize::MAX)));
+        }
         let mut place = vec![u32::MAX; scale.len()];
         (0..).zip(free).for_each(|(column, &feature)| place[feature] = column);
-        let shift: Vec<f64> = free.iter().map(|&j| origin[j] * scale[j]).collect();
-        let (mut ends, mut columns, mut values) = (Vec::new(), Vec::new(), Vec::new());
-        let expected = (share * (padded_terms * free.len()) as f64) as usize;
-        if share > DENSE_SHARE || unshifted.is_some() {
-            let mut dense = vec![0.0; free.len() * padded_terms];
-            let mut terms = 0;
-            for row in rows {
-                for (feature, value) in row.iter().filter(|&(j, _)| place[j] != u32::MAX) {
-                    dense[place[feature] as usize * padded_terms + terms] = value * scale[feature];
-                }
-                terms += 1;
-            }
-            return Self::Dense(shifted(dense, &shift, unshifted.unwrap_or(terms), padded_terms));
-        }
-        columns.reserve(expected + scale.len());
-        values.reserve(expected + scale.len());
+        let room = (share * (padded_terms * free.len()) as f64) as usize + scale.len();
+        let (mut ends, mut columns, mut values) =
+            (Vec::new(), Vec::with_capacity(room), Vec::with_capacity(room));
         for row in rows {
             // Every entry is written and only the free ones are kept, which avoids a branch.
             let mut end = values.len();
@@ -141,13 +134,9 @@ impl Slopes {
     pub fn to_dense(&self) -> CowArray<'_, f64, Ix2> {
         match self {
             Self::Dense(matrix) => matrix.view().into(),
-            Self::Sparse(sparse @ Sparse { padded_terms, ends, shift, .. }) => {
-                let mut dense = vec![0.0; shift.len() * padded_terms];
-                for (term, row) in sparse.rows().enumerate() {
-                    row.iter()
-                        .for_each(|(column, value)| dense[column * padded_terms + term] = value);
-                }
-                shifted(dense, shift, ends.len(), *padded_terms).into()
+            Self::Sparse(sparse @ Sparse { padded_terms, shift, .. }) => {
+                let columns = shift.iter().enumerate().map(|(j, &shift)| (j, 1.0, shift));
+                transpose(sparse.rows(), (shift.len(), *padded_terms), columns, usize::MAX).into()
             }
         }
     }
@@ -175,11 +164,32 @@ impl Sparse {
     }
 }
 
-fn shifted(mut dense: Vec<f64>, shift: &[f64], terms: usize, padded_terms: usize) -> Array2<f64> {
-    for (feature, shift) in dense.chunks_exact_mut(padded_terms).zip(shift) {
-        feature[..terms].iter_mut().for_each(|value| *value -= shift);
+/// The transpose of a matrix with this width and padded height. Each of `columns` is a feature to
+/// keep, its factor, and what is then taken off it in the rows before `unshifted`.
+fn transpose<'a>(
+    mut rows: impl Iterator<Item = SparseRow<'a>>,
+    (features, padded_terms): (usize, usize),
+    columns: impl ExactSizeIterator<Item = (usize, f64, f64)> + Clone,
+    unshifted: usize,
+) -> Array2<f64> {
+    let mut dense = vec![0.0; columns.len() * padded_terms];
+    // Several rows at a time, so that each write fills a cache line.
+    let mut block = vec![[0.0; PADDING]; features];
+    for start in (0..padded_terms).step_by(PADDING) {
+        let mut shifted = [0.0; PADDING];
+        for (lane, row) in rows.by_ref().take(PADDING).enumerate() {
+            row.iter().for_each(|(feature, value)| block[feature][lane] = value);
+            shifted[lane] = f64::from(start + lane < unshifted);
+        }
+        let outputs = dense.chunks_exact_mut(padded_terms);
+        dispatch!(|_simd| for ((feature, factor, shift), output) in columns.clone().zip(outputs) {
+            let values = std::mem::take(&mut block[feature]);
+            let slopes: [f64; PADDING] =
+                std::array::from_fn(|lane| values[lane] * factor - shift * shifted[lane]);
+            output[start..start + PADDING].copy_from_slice(&slopes);
+        });
     }
-    Array2::from_shape_vec((shift.len(), padded_terms), dense).expect("the length is the product")
+    Array2::from_shape_vec((columns.len(), padded_terms), dense).expect("the length is the product")
 }
 
 /// The rows of a matrix in standard layout.

@@ -19,8 +19,8 @@ use svmcert_common::{Bounds, Evaluator, Expansion, Kernel};
 
 use super::{FLOOR, Screen, VectorFacts};
 use crate::backend::{LANES, Lanes};
-use crate::curve::Shape;
-use crate::curve::relax::Term;
+use crate::curve::relax::{Line, Term};
+use crate::curve::{Curve, Shape};
 use crate::ridge::Bowl;
 use crate::simd::{Pack, Packs, dispatch, dot};
 use crate::votes::Upset;
@@ -39,6 +39,8 @@ pub(super) struct Panel {
     pub depth: [f64; LANES],
     /// At least 2γ|c|·r, for RBF.
     pub bias_reach: [f64; LANES],
+    /// For RBF, bounds on the factor that turns a bound on g into one on the score.
+    pub scales: [(f64, f64); LANES],
     /// The largest ‖x‖², in the data's own coordinates.
     pub square_norm: [f64; LANES],
 }
@@ -63,7 +65,8 @@ impl Screen {
         class: usize,
         boxes: impl ExactSizeIterator<Item = Bounds>,
     ) -> Vec<Vec<LowerBound>> {
-        let mut results = vec![Vec::new(); boxes.len()];
+        let rivals = evaluator.model().classes().len() - 1;
+        let mut results: Vec<_> = (0..boxes.len()).map(|_| Vec::with_capacity(rivals)).collect();
         let panel = self.panel(boxes);
         let is_rbf = matches!(evaluator.model().kernel(), Kernel::Rbf { .. });
         let pairs =
@@ -113,6 +116,7 @@ impl Screen {
             panel.span[lane] = centre_square.sqrt() + panel.radius_norm[lane];
             panel.depth[lane] = self.decay * (radius_square + TINY) * inflation + TINY;
             panel.bias_reach[lane] = 2.0 * self.decay * (dot(&centre, &radius) + TINY) * inflation;
+            panel.scales[lane] = Bowl::scale_range_of(panel.bias_reach[lane], panel.depth[lane]);
         }
         panel
     }
@@ -128,10 +132,15 @@ impl Screen {
         let bias = sign * pair.bias;
         let (mut sums, mut slopes) = (Sums::default(), vec![Lanes::default(); ranges.len()]);
         let bias_slope = dispatch!(|simd| {
-            for (((row, a), range), slope) in pair.terms().zip(ranges).zip(&mut slopes) {
-                let vector = self.vectors[row];
-                *slope = self.add_term(simd, vector, sign * a, range, panel, &mut sums);
-            }
+            self.curve.specialise(
+                #[inline(always)]
+                |curve| {
+                    for (((row, a), range), slope) in pair.terms().zip(ranges).zip(&mut slopes) {
+                        let term = (curve, self.vectors[row], sign * a);
+                        *slope = self.add_term(simd, term, range, panel, &mut sums);
+                    }
+                },
+            );
             if is_rbf { self.add_bias(simd, bias, panel, &mut sums) } else { Lanes::default() }
         });
         let fall = self.backend.fall(&pair.rows, &slopes, bias_slope, &panel.boxes).widen();
@@ -147,7 +156,7 @@ impl Screen {
                 );
             let value = sums.value[lane] + constant - self.factor * fall[lane];
             let bound = LowerBound::new(value - sums.argument_error[lane], error);
-            let (least, most) = Bowl::scale_range_of(panel.bias_reach[lane], panel.depth[lane]);
+            let (least, most) = panel.scales[lane];
             if is_rbf { bound.scaled(least, most) } else { bound }
         })
     }
@@ -157,8 +166,7 @@ impl Screen {
     fn add_term<S: Simd>(
         &self,
         simd: S,
-        vector: VectorFacts,
-        weight: f64,
+        (curve, vector, weight): (Curve, VectorFacts, f64),
         [dots, reaches]: &[Lanes; 2],
         panel: &Panel,
         sums: &mut Sums,
@@ -172,8 +180,9 @@ impl Screen {
             let size = span * vector.norm + decayed + z.abs() + reach + vector.offset_size;
             let doubt = span * vector.dot_error + size * self.argument_error();
             let (low, high) = (z - (reach + doubt), z + (reach + doubt));
-            let term = Term { curve: self.curve, w: simd.splat(weight), low, high };
-            let slope = sums.add(term, z, size, simd.splat(vector.norm), index);
+            let term = Term { curve, w: simd.splat(weight), low, high };
+            let slope =
+                sums.add(term.central_line(weight > 0.0, z, size), simd.splat(vector.norm), index);
             (slope.abs() * doubt).add_to(&mut sums.argument_error, index);
             slope.store(&mut slopes, index);
         }
@@ -193,26 +202,23 @@ impl Screen {
             let term =
                 Term { curve: self.curve, w: simd.splat(bias), low: z - reach, high: z + reach };
             let norm = simd.load(&panel.span, index) * self.factor;
-            sums.add(term, z, size, norm, index).store(&mut slopes, index);
+            sums.add(term.central_line(bias > 0.0, z, size), norm, index).store(&mut slopes, index);
         }
         Lanes::narrow(&slopes)
     }
 }
 
 impl Sums {
-    /// Adds the line below `term` at `z` to pack `index`, and returns its slope.
+    /// Adds a term's line and magnitude to pack `index`, and returns the line's slope.
     #[inline(always)]
     fn add<S: Simd>(
         &mut self,
-        term: Term<S>,
-        z: Pack<S>,
-        size: Pack<S>,
+        (line, magnitude): (Line<S>, Pack<S>),
         norm: Pack<S>,
         index: usize,
     ) -> Pack<S> {
-        let line = term.line(z, z);
         line.value.add_to(&mut self.value, index);
-        term.magnitude(size).0.add_to(&mut self.magnitude, index);
+        magnitude.add_to(&mut self.magnitude, index);
         ((line.slope.abs() + FLOOR) * norm).add_to(&mut self.slope_norm, index);
         line.slope
     }

@@ -21,7 +21,8 @@ fn a_pattern_exists_exactly_when_an_allowed_outcome_changes_the_label() {
         let preference = random.vector(model.scores().len());
         let mut excluded: Vec<Vec<Upset>> = Vec::new();
         let patterns = |excluded: &[Vec<Upset>]| -> Vec<Vec<Upset>> {
-            let sets = Excluded::new(excluded.iter().map(Vec::as_slice));
+            // A set may be proved twice.
+            let sets = Excluded::new(classes, excluded.iter().chain(excluded).map(Vec::as_slice));
             let score = |upset: Upset| upset.score(&model, &preference);
             let pattern = |contest: Contest| contest.pattern(&sets, score, &mut 1_000_000).unwrap();
             Contest::all(&model, class).filter_map(pattern).collect()
@@ -89,5 +90,24 @@ fn the_deciding_score_and_the_certain_winner_agree_with_the_vote() {
                 assert_eq!(model.vote(moved.into_iter()), certain);
             }
         }
+    }
+}
+
+#[test]
+fn the_deciding_score_is_how_far_scores_must_move_to_change_the_label() {
+    let mut random = Random::new(6);
+    for _ in 0..300 {
+        let classes = random.pick(&[2, 3, 4, 5]);
+        let model = random.model(Kernel::Linear, classes, 1, 1);
+        let scores = random.vector(model.scores().len());
+        let winner = model.vote(scores.iter().copied());
+        let distance = |signs: Vec<f64>| {
+            scores.iter().zip(signs).map(|(score, sign)| -score * sign).fold(0.0, f64::max)
+        };
+        let changes =
+            outcomes(scores.len()).filter(|signs| model.vote(signs.iter().copied()) != winner);
+        let least = changes.map(distance).fold(f64::INFINITY, f64::min);
+        let exact: Vec<_> = scores.iter().map(|&value| Score { value, error: 0.0 }).collect();
+        assert_eq!(deciding_score_ceiling(&model, winner, &exact), least.next_up());
     }
 }

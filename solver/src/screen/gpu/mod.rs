@@ -24,7 +24,6 @@ use super::bound::Panel;
 use super::{FLOOR, Screen, VectorFacts};
 use crate::backend::LANES;
 use crate::curve::Shape;
-use crate::ridge::Bowl;
 use crate::simd::dot;
 use crate::stage::{Boxes, Stage};
 use crate::votes::Upset;
@@ -133,7 +132,7 @@ impl GpuScreen {
         let value = sums.value + constant - screen.factor * sums.fall - sums.argument_error;
         let mut bound = LowerBound::new(value, error);
         if is_rbf {
-            let (least, most) = Bowl::scale_range_of(panel.bias_reach[lane], panel.depth[lane]);
+            let (least, most) = panel.scales[lane];
             bound = bound.scaled(least, most);
         }
         bound.minus(evaluator.tolerance(index, panel.square_norm[lane]))
