@@ -9,7 +9,8 @@ use pyo3::types::PyDict;
 use svmcert_common::{Dataset, SparseRows};
 use svmcert_engine::{Device, Engine};
 use svmcert_sensitivity::{
-    Jacobian, Problem, Row, ScoreEstimate, Search, Solution, Training, kernel_inputs,
+    FAR_FROM_OPTIMAL, Jacobian, Problem, Row, ScoreEstimate, Search, Solution, Training,
+    kernel_inputs,
 };
 
 use crate::model::Model;
@@ -115,6 +116,12 @@ impl Solutions {
     fn failure(&self, pair: usize) -> Option<(String, Vec<u32>)> {
         let failure = self.solutions[pair].jacobian().err()?;
         Some((failure.to_string(), failure.rows.clone()))
+    }
+
+    /// The most that refinement moved a score, if the user needs to know.
+    fn large_refinement(&self) -> Option<f64> {
+        let moves = self.solutions.iter().map(Solution::moved);
+        moves.max_by(f64::total_cmp).filter(|&moved| moved > FAR_FROM_OPTIMAL)
     }
 
     fn categories(&self, pair: usize) -> Vec<&'static str> {

@@ -77,6 +77,8 @@ def sensitivity(
     scaler, svc = split(estimator)
     imported = Imported(estimator, X_train)
     rows = Samples(X_train, imported)
+    if rows.count != svc.shape_fit_[0]:
+        raise ValueError(f"X_train has {rows.count} rows, but fit was given {svc.shape_fit_[0]}")
     if rows.columns is not None and rows.names != rows.columns:
         raise ValueError("X_train must have the columns that fit was given, in that order")
     labels = encode_labels(read_labels(y_train, rows.count).tolist(), imported)
@@ -99,6 +101,9 @@ def sensitivity(
         if len(result.failures) == len(result.pairs):
             raise HypothesisError(message, failure.rows)
         warnings.warn(message, stacklevel=2)
+    if moved := solutions.large_refinement():
+        message = f"the derivatives are the exact optimum's, whose scores are up to {moved:.3g}"
+        warnings.warn(f"{message} from the estimator's", stacklevel=2)
     return result
 
 

@@ -199,6 +199,14 @@ def test_duplicate_rows_are_named_and_other_pairs_still_report():
     assert raised.value.rows == [row, 60]
 
 
+def test_a_loose_fit_has_the_optimum_s_gradient_and_a_warning():
+    X, y, samples = data(2)
+    tight, loose = (SVC(gamma=0.2, C=np.inf, tol=tol).fit(X, y) for tol in (1e-6, 0.9))
+    with pytest.warns(UserWarning, match="exact optimum"):
+        study = svmcert.sensitivity(loose, X, y)
+    assert_close(study.gradient(samples), svmcert.sensitivity(tight, X, y).gradient(samples), 1e-8)
+
+
 def test_other_estimators_and_other_rows_are_refused():
     X, y, _ = data(2)
     for estimator in [NuSVC(), LinearSVC(), make_pipeline(MinMaxScaler(), SVC())]:
@@ -208,6 +216,7 @@ def test_other_estimators_and_other_rows_are_refused():
     svc = SVC(gamma=0.2).fit(X, y)
     for rows, labels, weights, cause in [
         (X * 1.01, y, None, "not among the training rows"),
+        (X[1:], y[1:], None, "fit was given 40"),
         (X, 1 - y, None, "another label"),
         (X, y, np.full(len(y), 2), "below its bound"),
         (X, y, [1, 2], "expected 40 weights"),
@@ -216,7 +225,7 @@ def test_other_estimators_and_other_rows_are_refused():
             svmcert.sensitivity(svc, rows, labels, weights)
     for estimator in [SVC(), make_pipeline(StandardScaler(), SVC(gamma=0.2))]:
         with pytest.raises(ValueError, match="other rows than X_train"):
-            svmcert.sensitivity(estimator.fit(X, y), X[1:], y[1:])
+            svmcert.sensitivity(estimator.fit(X, y), X * 1.01, y)
 
     X[:, 2] = 0.3
     with pytest.raises(svmcert.HypothesisError, match="column 2 of X_train is constant"):

@@ -14,7 +14,9 @@ use crate::{Category, Jacobian};
 
 /// The operations that a quick search spends on gradients, if that buys more than the fewest.
 const QUICK_WORK: usize = 50_000_000_000;
-const FEWEST_GRADIENTS: usize = 4;
+const FEWEST_GRADIENTS: usize = 32;
+/// How many are taken at once.
+const BATCH: usize = 4;
 
 /// How many rows' gradients to take.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -56,7 +58,7 @@ impl Jacobian<'_> {
 
         let (mut noise, mut first, mut taken) = (f64::INFINITY, queue[0].1, 0);
         while taken < affordable && queue.get(taken).is_some_and(|next| next.0 < noise) {
-            let batch = &queue[taken..queue.len().min(taken + FEWEST_GRADIENTS)];
+            let batch = &queue[taken..queue.len().min(taken + BATCH)];
             let exact = batch.par_iter().map(|&(_, at)| (room(at) / self.constraint_size(at), at));
             for (found, at) in exact.collect::<Vec<_>>() {
                 if found < noise {

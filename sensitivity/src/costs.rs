@@ -65,8 +65,10 @@ impl Training {
         let (class_weights, weights) = (self.class_weights.as_deref(), self.weights.as_deref());
         check_count("class weights", classes, class_weights.map_or(classes, <[_]>::len))?;
         check_count("weights, one for each training row", rows, weights.map_or(rows, <[_]>::len))?;
+        // An infinite C is a hard margin.
+        let cost = self.cost.filter(|&cost| cost != f64::INFINITY);
         let lists = [
-            ("C", self.cost.as_slice()),
+            ("C", cost.as_slice()),
             ("a class weight", class_weights.unwrap_or_default()),
             ("a row's weight", weights.unwrap_or_default()),
             ("the tolerance", &[self.tolerance]),

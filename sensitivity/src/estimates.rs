@@ -64,8 +64,8 @@ pub struct Prediction {
     pub class: usize,
     /// See [`Problem::flip_noise`]. It is 0 where refinement alone changes the class.
     pub flip_noise: Option<f64>,
-    /// The position of that class's pair whose vote would change first.
-    pub weakest_pair: Option<usize>,
+    /// The position of the pair whose vote changes nearest to that noise.
+    pub deciding_pair: Option<usize>,
 }
 
 impl ScoreEstimate {
@@ -109,15 +109,11 @@ impl Problem {
         let predict = |(at, &class): (usize, &usize)| {
             let scores: Vec<_> = pairs.iter().map(|pair| pair.scores[at]).collect();
             let (refined, noise) = self.flip_noise(&scores);
-            let is_own = |&pair: &usize| <[_; 2]>::from(pairs[pair].classes).contains(&class);
-            let is_won =
-                |&pair: &usize| (scores[pair].score > 0.0) == (pairs[pair].classes.0 == class);
-            let own =
-                (0..pairs.len()).filter(is_own).filter(|pair| pairs.len() == 1 || is_won(pair));
-            let noises = own.filter_map(|pair| Some((scores[pair].flip_noise()?, pair)));
-            let weakest_pair = noises.min_by(|a, b| a.0.total_cmp(&b.0)).map(|found| found.1);
             let flip_noise = if refined == class { noise } else { noise.and(Some(0.0)) };
-            Prediction { class, flip_noise, weakest_pair }
+            let distance =
+                |pair: usize| Some(((scores[pair].flip_noise()? - flip_noise?).abs(), pair));
+            let nearest = (0..pairs.len()).filter_map(distance).min_by(|a, b| a.0.total_cmp(&b.0));
+            Prediction { class, flip_noise, deciding_pair: nearest.map(|found| found.1) }
         };
         let predictions = predicted.iter().enumerate().map(predict).collect();
         Ok(Estimates { pairs, predictions })

@@ -102,6 +102,16 @@ fn libsvm_models_of_every_kernel_have_their_cost_inferred() {
         let predicted = sandbox.column("run/sensitivity-samples.csv", "predicted");
         assert_eq!(predicted, expected.lines().take(40).collect::<Vec<_>>());
 
+        // A label flips when the vote of the pair beside it does.
+        let figures = summary["predictions"].as_array().unwrap().iter().filter_map(|sample| {
+            let read = |name: &str| sample[name].as_f64();
+            Some([read("flip_noise")? * read("worst_change")?, 0.01 * read("score")?.abs()])
+        });
+        let gaps: Vec<_> = figures.map(|[found, expected]| (found - expected).abs()).collect();
+        assert!(gaps.len() >= 10 && gaps.iter().all(|&gap| gap < 1e-12), "{kernel}: {gaps:?}");
+        let mut failures = summary["pairs"].as_array().unwrap().iter().map(|pair| &pair["failure"]);
+        assert!(failures.all(|it| it.is_null() || it["hypothesis"] == "no-free-vector"));
+
         let pair = sandbox.run(&format!("{command} --classes 5,2")).json();
         assert_eq!(pair["pairs"][0]["active_set"], summary["pairs"][4]["active_set"]);
         assert_eq!(pair["pairs"].as_array().unwrap().len(), 1);

@@ -52,7 +52,7 @@ pub struct SensitivityArgs {
 
 #[derive(Debug, Clone, Copy, ValueEnum)]
 enum SearchArg {
-    /// Exact for a small model, and a range for a large one
+    /// Stop after a fixed amount of work, and give a range if that was too little
     Quick,
     /// Exact, however long it takes
     Exact,

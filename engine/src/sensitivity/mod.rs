@@ -148,7 +148,7 @@ impl Request {
                 return Error::Model { model, cause };
             }
             Cause::NoLabels => ". See --train-labels and --train-label-column",
-            Cause::MissingVector { .. } => ". With --scale, the rows must be unscaled",
+            Cause::MissingVector { .. } => ". For unscaled rows, see --scale",
             Cause::AboveBound { .. } | Cause::BelowBound { .. } => {
                 ". See --cost, --class-weights, --weights and --train-tolerance"
             }

@@ -19,7 +19,7 @@ const FEATURES: &str = "sensitivity-features.csv";
 /// Every file that a study writes.
 pub const FILES: [&str; 6] = [SAMPLES, SCORES, ROWS, FEATURES, PAGE, SUMMARY];
 
-const SAMPLES_COLUMNS: &str = "sample,label,predicted,first_order_flip_noise,against,score,\
+const SAMPLES_COLUMNS: &str = "sample,label,predicted,first_order_flip_noise,first,second,score,\
     first_order_worst_change,row_1,row_2,row_3,feature";
 const SCORES_COLUMNS: &str = "first,second,sample,score,first_order_worst_change,\
     first_order_flip_noise,row_1,row_2,row_3,feature";
@@ -110,13 +110,15 @@ impl Study<'_> {
 fn samples(summary: &Summary, folder: &Path) -> Result<Synced, Error> {
     let mut sheet = Sheet::create(folder, SAMPLES, SAMPLES_COLUMNS)?;
     for sample in &summary.predictions {
+        let class = |at: usize| sample.pair.as_ref().map_or(Empty, |classes| Text(&classes[at]));
         let row = |at: usize| count(sample.rows.get(at).copied());
         sheet.push(&[
             Count(sample.sample.into()),
             Text(&sample.label),
             Text(&sample.predicted),
             sample.flip_noise.map_or(Empty, Number),
-            sample.against.as_deref().map_or(Empty, Text),
+            class(0),
+            class(1),
             sample.score.map_or(Empty, Number),
             sample.worst_change.map_or(Empty, Number),
             row(0),

@@ -19,12 +19,21 @@ struct View<'a> {
     study: &'a Summary,
     fragile: Vec<&'a Sample>,
     curve: Option<String>,
+    refinement: Option<f64>,
 }
 
 impl Summary {
     pub(super) fn page(&self) -> Result<String, Error> {
         let curve = self.curve().map(Chart::svg).transpose()?;
-        render(&TEMPLATES, View { study: self, fragile: self.most_fragile(), curve })
+        render(
+            &TEMPLATES,
+            View {
+                study: self,
+                fragile: self.most_fragile(),
+                curve,
+                refinement: self.large_refinement(),
+            },
+        )
     }
 
     /// The share of the predictions that could flip, against the noise.

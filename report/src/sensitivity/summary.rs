@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use svmcert_sensitivity::{Category, Hypothesis, Origin, PairEstimates, Prediction};
+use svmcert_sensitivity::{
+    Category, FAR_FROM_OPTIMAL, Hypothesis, Origin, PairEstimates, Prediction,
+};
 
 use super::{Study, label};
 use crate::InputFile;
@@ -81,15 +83,14 @@ pub(super) struct Influence {
     pub percent: f64,
 }
 
-/// A prediction, with the score of its weakest pair.
+/// A prediction, with the score of the pair whose vote would flip it.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub(super) struct Sample {
     pub sample: u32,
     pub label: String,
     pub predicted: String,
     pub flip_noise: Option<f64>,
-    pub against: Option<String>,
-    /// Positive for the predicted class.
+    pub pair: Option<[String; 2]>,
     pub score: Option<f64>,
     pub worst_change: Option<f64>,
     pub rows: Vec<u32>,
@@ -100,6 +101,12 @@ impl Summary {
     /// The text of `sensitivity.json`.
     pub fn to_json(&self) -> String {
         serde_json::to_string_pretty(self).expect("its maps have text for keys") + "\n"
+    }
+
+    /// The most that refinement moved a score, if the reader needs to know.
+    pub(super) fn large_refinement(&self) -> Option<f64> {
+        let moves = self.pairs.iter().map(|pair| pair.refinement);
+        moves.max_by(f64::total_cmp).filter(|&moved| moved > FAR_FROM_OPTIMAL)
     }
 
     /// The samples that would flip first.
@@ -174,18 +181,17 @@ impl Study<'_> {
     fn sample(
         &self,
         at: usize,
-        &Prediction { class, flip_noise, weakest_pair }: &Prediction,
+        &Prediction { class, flip_noise, deciding_pair }: &Prediction,
     ) -> Sample {
-        let pair = weakest_pair.map(|pair| &self.estimates.pairs[pair]);
+        let pair = deciding_pair.map(|pair| &self.estimates.pairs[pair]);
         let estimate = pair.map(|pair| pair.scores[at]).unwrap_or_default();
-        let is_first = |pair: &PairEstimates| pair.classes.0 == class;
         Sample {
             sample: self.samples[at],
             label: label(self.data, self.samples[at]).to_owned(),
             predicted: self.classes[class].clone(),
             flip_noise,
-            against: pair.map(|pair| self.names(pair)[usize::from(is_first(pair))].to_owned()),
-            score: pair.map(|pair| if is_first(pair) { estimate.score } else { -estimate.score }),
+            pair: pair.map(|pair| self.names(pair).map(str::to_owned)),
+            score: pair.map(|_| estimate.score),
             worst_change: estimate.slope.map(|slope| self.noise * slope),
             rows: estimate.rows.into_iter().flatten().collect(),
             feature: estimate.feature.map(|feature| (self.feature_name)(feature as usize)),

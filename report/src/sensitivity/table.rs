@@ -25,6 +25,11 @@ impl Summary {
                 format!("No derivatives for {first} vs {second}: {}.", failure.message)
             }));
         }
+        lines.extend(self.large_refinement().map(short).map(|moved| {
+            format!(
+                "These are for the exact optimum, whose scores are up to {moved} from the model's."
+            )
+        }));
         if self.active_set_noise.is_some_and(|limit| limit < *noise) {
             lines.push("The active set changes below this noise, so these extrapolate.".to_owned());
         }
@@ -39,7 +44,7 @@ impl Summary {
             let headings = [
                 "sample",
                 "predicted",
-                "against",
+                "by pair",
                 "score",
                 "worst change",
                 "flips at",
@@ -112,8 +117,8 @@ fn sample_cells(sample: &Sample) -> [String; 7] {
     let [score, change, flip] = [sample.score, sample.worst_change, sample.flip_noise]
         .map(|value| or_dash(value.map(short)));
     let rows = sample.rows.iter().map(u32::to_string).collect::<Vec<_>>().join(", ");
-    let against = or_dash(sample.against.clone());
-    [sample.sample.to_string(), sample.predicted.clone(), against, score, change, flip, rows]
+    let pair = or_dash(sample.pair.as_ref().map(|classes| classes.join(" vs ")));
+    [sample.sample.to_string(), sample.predicted.clone(), pair, score, change, flip, rows]
 }
 
 fn or_dash(text: Option<String>) -> String {
