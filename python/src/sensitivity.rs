@@ -154,8 +154,8 @@ impl Solutions {
         Ok(PyArray1::from_vec(py, scores))
     }
 
-    /// Writes `factor` times one sample's gradient over the zeros of `out`, which is shaped like the
-    /// training rows. Gives the same multiple of its gradient by the sample itself.
+    /// Writes `factor` times one sample's gradient over the zeros of `out`, which is shaped like
+    /// the training rows. Gives the same multiple of its gradient by the sample itself.
     fn gradient<'py>(
         &self,
         pair: usize,

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
@@ -106,6 +107,27 @@ def test_the_worst_noise_moves_a_score_as_predicted(kernel, classes):
         moved = retrain(svc, X + noise * np.sign(gradients[pair]), y, weights)
         change = moved.decision_function(samples[:1]).ravel()[pair] - scores[pair]
         assert change == pytest.approx(changes[pair], rel=0.05)
+
+
+def test_a_model_of_several_blocks_matches_a_direct_solution():
+    X, y, samples = data(2, rows=1200)
+    study = svmcert.sensitivity(SVC(gamma=0.8, C=3).fit(X, y), X, y)
+    free, beta = study.categories == "A", (2 * y - 1) * study.solution.alpha
+    assert free.sum() > 1024
+
+    def scores(rows):
+        kernel = rbf_kernel(rows[free], rows, gamma=0.8)
+        system = np.pad(kernel[:, free], (0, 1), constant_values=1)
+        system[-1, -1] = 0
+        gaps = np.append(2 * y[free] - 1 - kernel @ beta, -beta.sum())
+        *change, bias = np.linalg.solve(system, gaps)
+        values = rbf_kernel(samples, rows, gamma=0.8)
+        return values @ beta + values[:, free] @ change + bias
+
+    direction = np.random.default_rng(2).uniform(-1, 1, X.shape)
+    expected = (scores(X + 1e-6 * direction) - scores(X - 1e-6 * direction)) / 2e-6
+    assert_close(np.tensordot(study.gradient(samples), direction, 2), expected, 1e-5)
+    assert study.active_set().at_least <= study.derivatives(direction)[1]
 
 
 def test_a_prediction_flips_at_about_the_estimated_noise():

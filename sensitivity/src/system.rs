@@ -26,7 +26,7 @@ pub(crate) struct System {
     last: Vec<f64>,
 }
 
-/// A change of the free vectors' β that keeps their sum, and along which the dual does not curve up.
+/// A change of the free β that keeps their sum, and along which the dual does not curve up.
 #[derive(Debug)]
 pub(crate) struct Flat {
     pub direction: Vec<f64>,

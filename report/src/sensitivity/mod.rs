@@ -51,7 +51,7 @@ impl Study<'_> {
         self.noise * slopes / scores.max(1) as f64
     }
 
-    /// Each row's and each feature's part of the mean worst change in the predicted classes' scores.
+    /// Each row's and feature's part of the mean worst change in the predicted classes' scores.
     fn influence(&self) -> [BTreeMap<usize, f64>; 2] {
         let pairs = &self.estimates.pairs;
         let scores = pairs.iter().map(|pair| pair.concerned).sum();

@@ -107,8 +107,9 @@ impl Case {
     pub fn fit(&self, (first, second): (usize, usize), tolerance: f64, start: Option<&Fit>) -> Fit {
         let is_in = |&row: &usize| [first, second].contains(&self.labels[row]);
         let rows: Vec<usize> = (0..self.labels.len()).filter(is_in).collect();
-        let against = |a| self.points.iter().map(|b| kernel(self.kernel, a, b)).collect();
-        let gram: Table = self.points.iter().map(|a| against(a)).collect();
+        let against =
+            |a: &Vec<f64>| self.points.iter().map(|b| kernel(self.kernel, a, b)).collect();
+        let gram: Table = self.points.iter().map(against).collect();
         let sign = |row: usize| if self.labels[row] == first { 1.0 } else { -1.0 };
         let high = |row: usize| (sign(row) * self.bound(row)).max(0.0);
         let low = |row: usize| (sign(row) * self.bound(row)).min(0.0);
