@@ -56,6 +56,8 @@ void multiply(Left left, Right right, u32 depth, Store store) {
     __shared__ __align__(16) T lefts[DEPTH][TILE + 4];
     __shared__ __align__(16) T rights[DEPTH][TILE + 4];
     u32 down = threadIdx.x / (TILE / SPAN), across = threadIdx.x % (TILE / SPAN);
+    bool has_sums = left.first + in_tile(down, 0) < left.count &&
+                    right.first + in_tile(across, 0) < right.count;
     T sums[SPAN][SPAN] = {}, next_left[Left::SHARE], next_right[Right::SHARE];
     left.fetch(0, depth, next_left);
     right.fetch(0, depth, next_right);
@@ -70,7 +72,7 @@ void multiply(Left left, Right right, u32 depth, Store store) {
         left.fetch(from + DEPTH, depth, next_left);
         right.fetch(from + DEPTH, depth, next_right);
 #pragma unroll
-        for (u32 k = 0; k < DEPTH; k++) {
+        for (u32 k = 0; k < DEPTH && has_sums; k++) {
             T a[SPAN], b[SPAN];
 #pragma unroll
             for (u32 i = 0; i < SPAN; i++)

@@ -22,7 +22,7 @@ fn the_kernels_pass_on_the_stand_in() {
 }
 
 #[test]
-#[ignore = "compiles the kernels a dozen times"]
+#[ignore = "compiles the kernels many times"]
 fn a_broken_kernel_fails_a_test() {
     let breakages = [
         ("box.span * vector.dot_error + size", "size", "screen"),
@@ -30,6 +30,7 @@ fn a_broken_kernel_fails_a_test() {
         ("sums[SLOPE_NORM] +=", "sums[SLOPE_NORM] *=", "screen"),
         ("sums[MAGNITUDE] +=", "sums[MAGNITUDE] *=", "screen"),
         ("(point - origin) - sag", "(point - origin) + sag", "screen"),
+        ("most.value) + underflow + overflow", "most.value) + underflow", "screen"),
         ("gradient + bias_slope", "gradient - bias_slope", "screen"),
         ("entry : fabsf(entry)", "entry : entry", "screen"),
         ("bias > 0 ? 0 : box.depth", "bias > 0 ? box.depth : 0", "screen"),

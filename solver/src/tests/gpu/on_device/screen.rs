@@ -91,9 +91,14 @@ fn lines_and_magnitudes_are_the_cpus() {
             };
             let resident = Resident::load(gpu, &model, || vec![1.0]).unwrap();
             let mut random = Random::new(0);
-            let mut draw = |_| [8.0 * random.signed(), random.between(0.0, 9.0)].map(|x| x as f32);
-            let (boxes, facts): (Vec<_>, _) =
-                ((0..256).map(&mut draw).collect(), [BoxFacts::default(); 256]);
+            // One end is near zero, where an odd curve changes from concave to convex.
+            let mut draw = |_| {
+                let radius = 10_f64.powf(random.between(-1.0, 5.0));
+                [8.0 * random.signed() + random.pick(&[-radius, radius]), radius].map(|x| x as f32)
+            };
+            // In the last box, exp nearly overflows.
+            let boxes: Vec<_> = (0..255).map(&mut draw).chain([[350.0, 349.0]]).collect();
+            let facts = [BoxFacts::default(); 256];
             for sign in [1.0, -1.0] {
                 let found = resident.lines(&[(0, sign)], boxes.as_flattened(), &facts).unwrap();
                 for (found, [z, r]) in found.into_iter().zip(boxes.iter().map(|b| b.map(f64::from)))
@@ -103,8 +108,12 @@ fn lines_and_magnitudes_are_the_cpus() {
                     let term = Term { curve, w, low, high };
                     let (magnitude, value) =
                         (term.magnitude(size).0.sum(), term.line(z, z).value.sum());
+                    assert_eq!(found.magnitude.is_finite(), magnitude.is_finite());
                     let miss = (found.magnitude - magnitude).abs() + (found.value - value).abs();
-                    assert!(miss < 1e-13 * magnitude, "{curve:?} {numbers:?}");
+                    assert!(
+                        miss < 1e-13 * magnitude || !magnitude.is_finite(),
+                        "{curve:?} {numbers:?}"
+                    );
                 }
             }
         }
