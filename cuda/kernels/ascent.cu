@@ -1,5 +1,5 @@
-// Steps of the subgradient method, as in solver/src/subgradient, on multipliers in the CPU's layout.
-// They are a search: the CPU evaluates the bound at whatever multipliers come back.
+// Steps of the subgradient method, as in solver/src/subgradient, on multipliers in the CPU's
+// layout. They are a search: the CPU evaluates the bound at whatever multipliers come back.
 //
 // A step passes over the first layer in tiles, each of which leaves its part of every term's move
 // and of every feature's pull. The last layer and the inputs then follow from those parts. The
@@ -76,8 +76,8 @@ inline void grid_barrier(u32* arrivals, u32& expected) {
 }
 
 // Steps one unit of RBF's first hidden layer, and returns the rise of its square.
-inline float step_square(Multiplier& mu, Multiplier& lambda, float offset, float radius, float input,
-                         float above, Adam adam, float& violation) {
+inline float step_square(Multiplier& mu, Multiplier& lambda, float offset, float radius,
+                         float input, float above, Adam adam, float& violation) {
     float distance = fabsf(offset);
     float shift = above + lambda.value > 0 ? -fminf(distance, radius) : radius;
     float rise = (distance + distance + shift) * shift;
@@ -121,8 +121,8 @@ bool pass(const Network& n, Adam adam) {
             for (u32 i = 0; i < AHEAD; i++) {
                 if (MOVES && !n.has_squares()) move += entry[i] * input[i];
                 if (MOVES && n.has_squares() && from + i < rows) {
-                    move -= step_square(mu[i], lambda[i], entry[i], radius[i], input[i], above, adam,
-                                        violation);
+                    move -= step_square(mu[i], lambda[i], entry[i], radius[i], input[i], above,
+                                        adam, violation);
                     n.units(base + from + i, term).set(Units::MU, lane, mu[i]);
                     n.units(base + from + i, term).set(Units::LAMBDA, lane, lambda[i]);
                 }
@@ -163,16 +163,19 @@ inline void choose_inputs(const Network& n) {
 // Returns whether this thread saw a subgradient.
 inline bool step_last_layer(const Network& n, Adam adam) {
     bool is_active = false;
-    for (u32 term = blockIdx.x * THREADS + threadIdx.x; term < n.terms; term += gridDim.x * THREADS) {
+    for (u32 term = blockIdx.x * THREADS + threadIdx.x; term < n.terms;
+         term += gridDim.x * THREADS) {
         float move = 0;
 #pragma unroll 8
-        for (u32 tile = 0; tile < n.feature_tiles(); tile++) move += n.move_parts[tile * n.terms + term];
+        for (u32 tile = 0; tile < n.feature_tiles(); tile++)
+            move += n.move_parts[tile * n.terms + term];
         Output o = n.outputs[term];
         Units& units = n.last[term / LANES];
         u32 lane = term % LANES;
         Multiplier mu = units.get(Units::MU, lane), lambda = units.get(Units::LAMBDA, lane);
         double weight = lambda.value * fabs(o.w);
-        auto least = Term{n.curve, -weight, o.low, o.high}.tilted_minimum(o.origin, mu.value * o.scale);
+        auto least =
+            Term{n.curve, -weight, o.low, o.high}.tilted_minimum(o.origin, mu.value * o.scale);
         double moved = clamp(n.has_squares() ? move / o.reach : move, -2, 2);
         double range = o.highest - o.lowest + (fabs(o.highest) + fabs(o.lowest)) * 1e-12 + TINY;
         float mu_gap = (least.at - o.origin) / o.reach - moved;

@@ -1,6 +1,6 @@
 // The solver's curves and their relaxations, operation for operation as in solver/src/curve, which
-// has the arguments for their soundness and their rounding. CUDA promises no error bound for its own
-// exp and tanh, so they are not used.
+// has the arguments for their soundness and their rounding. CUDA promises no error bound for its
+// own exp and tanh, so they are not used.
 
 typedef unsigned u32;
 typedef unsigned long long u64;
@@ -114,7 +114,8 @@ struct Term {
         double at = clamp(origin, low, high), side = curve.convex_side();
         if (side == 0) return line_through(origin, w > 0 ? at : high, w > 0, 0);
         double flip = w * side > 0 ? 1 : -1;
-        Term mirrored{curve, w * flip, fmin(low * flip, high * flip), fmax(low * flip, high * flip)};
+        Term mirrored{curve, w * flip, fmin(low * flip, high * flip),
+                      fmax(low * flip, high * flip)};
         double touch = fmax(curve.touch(fmax(-mirrored.low, 0.0)), 0.0);
         double point = fmin(fmax(at * flip, touch), mirrored.high);
         bool use_tangent = mirrored.high - touch > 0;

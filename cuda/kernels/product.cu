@@ -56,8 +56,6 @@ void multiply(Left left, Right right, u32 depth, Store store) {
     __shared__ __align__(16) T lefts[DEPTH][TILE + 4];
     __shared__ __align__(16) T rights[DEPTH][TILE + 4];
     u32 down = threadIdx.x / (TILE / SPAN), across = threadIdx.x % (TILE / SPAN);
-    bool has_sums = left.first + in_tile(down, 0) < left.count &&
-                    right.first + in_tile(across, 0) < right.count;
     T sums[SPAN][SPAN] = {}, next_left[Left::SHARE], next_right[Right::SHARE];
     left.fetch(0, depth, next_left);
     right.fetch(0, depth, next_right);
@@ -72,7 +70,7 @@ void multiply(Left left, Right right, u32 depth, Store store) {
         left.fetch(from + DEPTH, depth, next_left);
         right.fetch(from + DEPTH, depth, next_right);
 #pragma unroll
-        for (u32 k = 0; k < DEPTH && has_sums; k++) {
+        for (u32 k = 0; k < DEPTH; k++) {
             T a[SPAN], b[SPAN];
 #pragma unroll
             for (u32 i = 0; i < SPAN; i++)
@@ -106,7 +104,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) rank_update(RankUpdate u) 
     auto plain = [=](u32 row, u32 k) { return u.rows[row * u.depth + k]; };
     auto weighted = [=](u32 row, u32 k) { return plain(row, k) * u.weights[k]; };
     auto store = [=](u32 row, u32 column, double sum) {
-        if (column <= row) u.product[row * u.side + column] = u.product[column * u.side + row] = sum;
+        if (column <= row)
+            u.product[row * u.side + column] = u.product[column * u.side + row] = sum;
     };
     auto left = factor<ALONG_K>(down, u.side, weighted);
     multiply<double>(left, factor<ALONG_K>(across, u.side, plain), u.depth, store);

@@ -41,7 +41,8 @@ struct Panel {
     Sums* sums;        // [score][sample]
 };
 
-// A block's place among the tiles of several products with `rows` rows and a column for each sample.
+// A block's place among the tiles of several products with `rows` rows and a column for each
+// sample.
 struct Tile {
     u32 across, down, product;
 
@@ -99,6 +100,8 @@ void sum_terms(const Panel& p) {
     Share share(p);
     double sums[4] = {}, bias_slope = 0;
     auto add = [&](Term term, double z, double size, double doubt, double norm) {
+        // A convex term's tangent holds everywhere, so the interval plays no part.
+        if (LINES && term.w > 0 && term.curve.convex_side() == 0) term.low = term.high = z;
         Jet most = term.magnitude(size);
         Jet line = LINES ? term.line(z) : Jet{term.w * term.curve.jet(z).value, most.slope};
         sums[VALUE] += line.value;
@@ -117,7 +120,8 @@ void sum_terms(const Panel& p) {
             double z = product[0] * p.factor + vector.offset - box.decayed;
             double reach = LINES ? product[p.vector_count * p.samples] * p.factor : 0;
             // z and the reach are included so that an f32 overflow is not lost.
-            double size = box.span * vector.norm + box.decayed + fabs(z) + reach + vector.offset_size;
+            double size =
+                box.span * vector.norm + box.decayed + fabs(z) + reach + vector.offset_size;
             double doubt = box.span * vector.dot_error + size * p.argument_error;
             double w = score.sign * p.coefficients[score.first_term + i];
             Term term{p.curve, w, z - (reach + doubt), z + (reach + doubt)};
@@ -128,7 +132,8 @@ void sum_terms(const Panel& p) {
         if (LINES && p.curve.kind == Curve::EXP && share.slice == 0) {
             double bias = score.sign * score.bias, z = bias > 0 ? 0 : box.depth;
             double size = z + box.bias_reach, reach = box.bias_reach + size * p.argument_error;
-            bias_slope = add({p.curve, bias, z - reach, z + reach}, z, size, 0, box.span * p.factor);
+            bias_slope =
+                add({p.curve, bias, z - reach, z + reach}, z, size, 0, box.span * p.factor);
         }
     }
     share.gather(sums);
@@ -147,7 +152,9 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2) gradients(Panel p) {
     Score score = p.scores[tile.product];
     const u32* rows = &p.rows[score.first_term];
     const float* slopes = &p.slopes[score.first_slope * p.samples];
-    auto vector = [=](u32 feature, u32 term) { return p.entries[rows[term] * p.features + feature]; };
+    auto vector = [=](u32 feature, u32 term) {
+        return p.entries[rows[term] * p.features + feature];
+    };
     auto slope = [=](u32 sample, u32 term) { return slopes[term * p.samples + sample]; };
     auto store = [=](u32 feature, u32 sample, float sum) {
         p.gradients[(tile.product * p.features + feature) * p.samples + sample] = sum;
@@ -166,7 +173,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) falls(Panel p) {
         const float *radius = centre + p.features;
         double bias_slope = p.sums[place].bias_slope;
         for (u64 j = share.slice; j < p.features; j += SLICES) {
-            double gradient = p.gradients[(share.score * p.features + j) * p.samples + share.sample];
+            double gradient =
+                p.gradients[(share.score * p.features + j) * p.samples + share.sample];
             fall[0] += radius[j] * fabs(gradient + bias_slope * centre[j]);
         }
     }

@@ -35,8 +35,9 @@ static void call(void (*kernel)(Parameter), void* argument) {
 }
 
 #define KERNEL(name) {#name, [](void* argument) { call(name, argument); }}
-static Kernel kernels[] = {KERNEL(project), KERNEL(sum_values),  KERNEL(sum_lines), KERNEL(gradients),
-                           KERNEL(falls),   KERNEL(rank_update), KERNEL(ascend)};
+static Kernel kernels[] = {KERNEL(project),   KERNEL(sum_values), KERNEL(sum_lines),
+                           KERNEL(gradients), KERNEL(falls),      KERNEL(rank_update),
+                           KERNEL(ascend)};
 
 static std::mutex device;
 static std::map<char*, size_t> buffers;
@@ -59,7 +60,8 @@ static Status launch(Kernel* kernel, u32 blocks, u32 threads, u32 together, void
     std::lock_guard lock(device);
     if (blocks == 0 || threads != fibers::BLOCK) return INVALID;
     if (together > fibers::RESIDENT_BLOCKS) return TOO_LARGE;
-    has_failed |= setting("STAND_IN_FAULT") == kernel->name + ":" + std::to_string(++kernel->launches);
+    has_failed |=
+        setting("STAND_IN_FAULT") == kernel->name + ":" + std::to_string(++kernel->launches);
     if (has_failed)
         for (auto [start, bytes] : buffers) memset(start, 0x40, bytes);
     else if (setting("STAND_IN_SKIP") != kernel->name)
@@ -73,7 +75,9 @@ extern "C" {
 Status cuInit() { return OK; }
 Status cuDeviceGetCount(int* count) { return *count = 2, OK; }
 Status cuDeviceGet(int* device, int ordinal) { return *device = ordinal, OK; }
-Status cuDeviceGetName(char* name, int, int device) { return sprintf(name, "Stand-in %d", device), OK; }
+Status cuDeviceGetName(char* name, int, int device) {
+    return sprintf(name, "Stand-in %d", device), OK;
+}
 Status cuDevicePrimaryCtxRetain(void** handle) { return give(handle); }
 Status cuDevicePrimaryCtxRelease_v2() { return OK; }
 Status cuCtxGetCurrent(void** handle) { return *handle = context, OK; }
@@ -129,8 +133,12 @@ Status cuMemFreeAsync(char* buffer) {
     return buffers.erase(buffer), free_bytes += bytes, OK;
 }
 
-Status cuMemcpyHtoDAsync_v2(char* to, char* from, size_t bytes) { return copy(to, from, to, bytes); }
-Status cuMemcpyDtoHAsync_v2(char* to, char* from, size_t bytes) { return copy(to, from, from, bytes); }
+Status cuMemcpyHtoDAsync_v2(char* to, char* from, size_t bytes) {
+    return copy(to, from, to, bytes);
+}
+Status cuMemcpyDtoHAsync_v2(char* to, char* from, size_t bytes) {
+    return copy(to, from, from, bytes);
+}
 
 Status cuLaunchKernel(Kernel* kernel, u32 blocks, u32, u32, u32 threads, u32, u32, u32, void*,
                       void** arguments) {

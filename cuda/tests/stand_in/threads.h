@@ -1,5 +1,6 @@
-// Enough of CUDA C++ to run the kernels on the CPU. Each thread is a fiber that runs from one barrier
-// to the next. Their order alternates between launches, so a missing barrier changes the result.
+// Enough of CUDA C++ to run the kernels on the CPU. Each thread is a fiber that runs from one
+// barrier to the next. Their order alternates between launches, so a missing barrier changes the
+// result.
 
 #include <math.h>
 #include <setjmp.h>
@@ -9,7 +10,8 @@
 #define __global__
 #define __launch_bounds__(...)
 #define __align__(bytes) __attribute__((aligned(bytes)))
-// Blocks take turns only at a barrier of the whole grid, across which no kernel keeps shared memory.
+// Blocks take turns only at a barrier of the whole grid, across which no kernel keeps shared
+// memory.
 #define __shared__ static
 
 static struct {

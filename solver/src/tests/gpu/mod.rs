@@ -1,5 +1,5 @@
-//! The tests in [`on_device`] use whichever driver is on the library path. Here they are run against
-//! a stand-in, which runs the real kernels on the CPU.
+//! The tests in [`on_device`] use whichever driver is on the library path. Here they run against a
+//! stand-in, which runs the real kernels on the CPU.
 
 mod on_device;
 #[path = "../../../../cuda/tests/stand_in/mod.rs"]

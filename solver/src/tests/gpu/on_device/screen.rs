@@ -106,8 +106,8 @@ fn lines_and_magnitudes_are_the_cpus() {
                     let numbers = [3.0 * sign, z - r, z + r, z, z.abs() + r];
                     let [w, low, high, z, size] = numbers.map(|x| pulp::Scalar.splat(x));
                     let term = Term { curve, w, low, high };
-                    let (magnitude, value) =
-                        (term.magnitude(size).0.sum(), term.line(z, z).value.sum());
+                    let (line, magnitude) = term.central_line(sign > 0.0, z, size);
+                    let (value, magnitude) = (line.value.sum(), magnitude.sum());
                     assert_eq!(found.magnitude.is_finite(), magnitude.is_finite());
                     let miss = (found.magnitude - magnitude).abs() + (found.value - value).abs();
                     assert!(
