@@ -24,6 +24,7 @@ fn the_kernels_pass_on_the_stand_in() {
 #[test]
 #[ignore = "compiles the kernels many times"]
 fn a_broken_kernel_fails_a_test() {
+    the_kernels_pass_on_the_stand_in();
     let breakages = [
         ("box.span * vector.dot_error + size", "size", "screen"),
         ("sums[ARGUMENT_ERROR] +=", "sums[ARGUMENT_ERROR] *=", "screen"),

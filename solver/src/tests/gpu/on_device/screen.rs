@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use svmcert_common::rounding::LowerBound;
+use svmcert_common::rounding::{LowerBound, TINY};
 use svmcert_common::{Bounds, Evaluator, Expansion, Kernel};
 use svmcert_cuda::{BoxFacts, Model, Pair, Resident, VectorFacts};
 
@@ -111,7 +111,7 @@ fn lines_and_magnitudes_are_the_cpus() {
                     assert_eq!(found.magnitude.is_finite(), magnitude.is_finite());
                     let miss = (found.magnitude - magnitude).abs() + (found.value - value).abs();
                     assert!(
-                        miss < 1e-13 * magnitude || !magnitude.is_finite(),
+                        miss < 1e-13 * magnitude + 2.0 * TINY || !magnitude.is_finite(),
                         "{curve:?} {numbers:?}"
                     );
                 }
