@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 use jiff::civil::DateTime;
 use jiff::{Timestamp, ToSpan};
+use svmcert_engine::sync_folder;
 
 use crate::Error;
 use crate::baseline::Baseline;
@@ -19,6 +20,10 @@ use crate::baseline::Baseline;
 const STATE: &str = "svmcert-audit";
 const BASELINE: &str = "baseline.json";
 const LATEST: &str = "latest";
+const LOCK: &str = "lock";
+const DRAFT: &str = "draft";
+/// What `latest` points to from the start of a run until it has a dated folder.
+const UNFINISHED: &str = "unfinished";
 /// In UTC, and with no colon, which CI artefacts and Windows refuse.
 const DATED: &str = "%Y-%m-%dT%H-%M-%SZ";
 
@@ -37,11 +42,14 @@ pub(crate) struct Archive {
 impl Archive {
     pub fn open(root: &Path) -> Result<Self, Error> {
         let (latest, state) = (root.join(LATEST), root.join(STATE));
-        let is_ours = fs::read_link(&latest).is_ok_and(|to| to.to_str().and_then(date).is_some());
-        if !is_ours && latest.symlink_metadata().is_ok() {
-            return Err(Error::Foreign(latest));
+        let mut foreign = Vec::from_iter((!has_latest(root)).then_some(latest));
+        if !state.join(LOCK).exists() {
+            foreign.extend([DRAFT, UNFINISHED].map(|name| state.join(name)));
         }
-        let lock = fs::create_dir_all(&state).and_then(|()| File::create(state.join("lock")));
+        if let Some(path) = foreign.into_iter().find(|path| path.symlink_metadata().is_ok()) {
+            return Err(Error::Foreign(path));
+        }
+        let lock = fs::create_dir_all(&state).and_then(|()| File::create(state.join(LOCK)));
         let lock = lock.map_err(Error::writing(&state))?;
         lock.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => Error::Busy(root.to_owned()),
@@ -75,10 +83,18 @@ impl Archive {
 
     /// An empty folder for this run's files, in place of any that a killed run left.
     pub fn start_draft(&self) -> Result<PathBuf, Error> {
-        let draft = self.state.join("draft");
+        let draft = self.state.join(DRAFT);
         let made = unless_absent(fs::remove_dir_all(&draft)).and_then(|()| fs::create_dir(&draft));
         made.map_err(Error::writing(&draft))?;
         Ok(draft)
+    }
+
+    /// Points `latest` away from the last run, and returns the folder that it points to.
+    pub fn start_unfinished(&self) -> Result<PathBuf, Error> {
+        let folder = self.state.join(UNFINISHED);
+        fs::create_dir_all(&folder).map_err(Error::writing(&folder))?;
+        self.point_latest(&Path::new(STATE).join(UNFINISHED))?;
+        Ok(folder)
     }
 
     /// Makes the draft the newest dated folder.
@@ -89,13 +105,26 @@ impl Archive {
             write(&new, &baseline.encode())?;
             rename(&new, &self.state, BASELINE)?;
         }
-        sync(draft).map_err(Error::writing(draft))?;
+        sync_folder(draft).map_err(Error::writing(draft))?;
         rename(draft, &self.root, &self.run)?;
+        self.point_latest(self.run.as_ref())?;
+        let unfinished = self.state.join(UNFINISHED);
+        unless_absent(fs::remove_dir_all(&unfinished)).map_err(Error::writing(&unfinished))
+    }
+
+    fn point_latest(&self, to: &Path) -> Result<(), Error> {
         let link = self.state.join("latest.draft");
-        let linked = unless_absent(fs::remove_file(&link)).and_then(|()| symlink(&self.run, &link));
+        let linked = unless_absent(fs::remove_file(&link)).and_then(|()| symlink(to, &link));
         linked.map_err(Error::writing(&self.root.join(LATEST)))?;
         rename(&link, &self.root, LATEST)
     }
+}
+
+/// Whether the folder has a `latest` that an audit made.
+pub(crate) fn has_latest(root: &Path) -> bool {
+    fs::read_link(root.join(LATEST)).is_ok_and(|to| {
+        to == Path::new(STATE).join(UNFINISHED) || to.to_str().and_then(date).is_some()
+    })
 }
 
 /// The time that a dated folder's name stands for.
@@ -120,11 +149,7 @@ fn dated_folders(root: &Path) -> io::Result<Vec<String>> {
 
 fn rename(from: &Path, folder: &Path, name: &str) -> Result<(), Error> {
     let to = folder.join(name);
-    fs::rename(from, &to).and_then(|()| sync(folder)).map_err(Error::writing(&to))
-}
-
-fn sync(folder: &Path) -> io::Result<()> {
-    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+    fs::rename(from, &to).and_then(|()| sync_folder(folder)).map_err(Error::writing(&to))
 }
 
 fn unless_absent(removed: io::Result<()>) -> io::Result<()> {

@@ -1,6 +1,6 @@
 //! One complete check, held against its gates and its past.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use svmcert_common::Job;
@@ -20,12 +20,13 @@ use crate::trend::Listing;
 
 /// What the checks of one run share.
 pub(crate) struct Assessor<'a> {
-    pub archive: &'a Archive,
-    pub draft: &'a Path,
-    pub accept: bool,
-    pub sheet: Sheet,
-    /// The next baseline, if the run passes.
-    pub records: Vec<Record>,
+    archive: &'a Archive,
+    draft: &'a Path,
+    accept: bool,
+    sheet: Sheet,
+    records: Vec<Record>,
+    /// Of earlier results, if they can be read. All the models of a check share one file.
+    hashes: HashMap<PathBuf, Option<String>>,
 }
 
 /// A check whose tasks have all finished.
@@ -43,7 +44,17 @@ struct Results {
     blocks: Vec<Block>,
 }
 
-impl Assessor<'_> {
+impl<'a> Assessor<'a> {
+    pub fn new(archive: &'a Archive, draft: &'a Path, accept: bool) -> Result<Self, Error> {
+        let sheet = Sheet::create(draft)?;
+        Ok(Self { archive, draft, accept, sheet, records: Vec::new(), hashes: HashMap::new() })
+    }
+
+    /// Ends `changes.csv`, and returns the next baseline, if the run passes.
+    pub fn finish(self) -> Result<Vec<Record>, Error> {
+        self.sheet.finish().map(|()| self.records)
+    }
+
     /// Takes a past for each of the check's models.
     pub fn assess(
         &mut self,
@@ -122,7 +133,7 @@ impl Assessor<'_> {
 
     /// Notes what a model is compared with. Returns that run's results, if its samples are today's.
     fn introduce(
-        &self,
+        &mut self,
         new: &Subject,
         record: &Record,
         notes: &mut Vec<String>,
@@ -135,9 +146,10 @@ impl Assessor<'_> {
             note += &format!(" Changed since then: {}.", differences.join(", "));
         }
         let path = self.archive.root.join(run).join(&record.results);
+        let hash = self.hashes.entry(path.clone()).or_insert_with(|| changes::hash(&path).ok());
         let obstacle = if new.samples_hash != old.samples_hash {
             Some("The samples or their labels have changed")
-        } else if !changes::hash(&path).is_ok_and(|hash| hash == record.results_hash) {
+        } else if hash.as_ref() != Some(&record.results_hash) {
             Some("That run's results.csv is missing or altered")
         } else {
             None
@@ -172,9 +184,10 @@ fn doubt(past: Past<'_>, old: Option<&Classifier>, rows: &[Row]) -> Option<Strin
     }
     let was_measured = old?.marks.iter().any(|mark| mark.scores != Scores::default());
     let has_labels = |scores: Scores| scores.get(Measure::Accuracy).is_some();
-    let lost_labels =
-        |row: &Row| has_labels(row.last) && !has_labels(row.now) && row.now != Scores::default();
-    if was_measured && rows.iter().all(|row| row.last == Scores::default()) {
+    let lost_labels = |row: &Row| has_labels(row.last) && !has_labels(row.now);
+    if was_measured && rows.iter().all(|row| row.now == Scores::default()) {
+        Some("the last passing run had samples of this pair, and this run has none".to_owned())
+    } else if was_measured && rows.iter().all(|row| row.last == Scores::default()) {
         Some("the last passing run had none of these radii".to_owned())
     } else if rows.iter().any(lost_labels) {
         Some("the last passing run had labels, and this run has none".to_owned())

@@ -58,10 +58,10 @@ impl Audit {
     }
 
     /// A folder for the history beside the file, such as `audit-runs` for `audit.toml`.
-    pub fn default_out(&self) -> PathBuf {
-        let mut name = self.path.file_stem().unwrap_or_default().to_owned();
+    pub fn default_out(path: &Path) -> PathBuf {
+        let mut name = path.file_stem().unwrap_or_default().to_owned();
         name.push("-runs");
-        self.folder().join(name)
+        path.with_file_name(name)
     }
 
     /// What the file's paths are relative to.

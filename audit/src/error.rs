@@ -27,8 +27,8 @@ pub enum Error {
     #[error("{} is in use by another svmcert audit", .0.display())]
     Busy(PathBuf),
     #[error(
-        "{} would be replaced, and it is not a link that svmcert made. Choose another --out, or \
-         move it",
+        "{} would be replaced, and there is no record that svmcert made it. Choose another --out, \
+         or move it",
         .0.display()
     )]
     Foreign(PathBuf),

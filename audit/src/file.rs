@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
@@ -14,6 +14,8 @@ const MAX_BYTES: usize = 1 << 20;
 const CHECK: &str = "check";
 /// The least Jaro similarity at which a key is suggested.
 const SIMILAR: f64 = 0.7;
+const BACKSLASH: &str = "A backslash in double quotes starts an escape, so put a Windows path in \
+    single quotes";
 
 /// One `[[check]]`.
 #[derive(Debug, Clone)]
@@ -63,6 +65,15 @@ impl Entry {
             Value::One(item) => Ok(std::slice::from_ref(item)),
             Value::List(items) => Ok(items),
         }
+    }
+
+    /// The value, or the items of its list, as paths from `folder`.
+    pub fn paths(&self, folder: &Path) -> Result<Vec<PathBuf>, Mistake> {
+        let items = self.items()?;
+        if items.iter().any(|item| item.contains(char::is_control)) {
+            return Err(self.mistake(format!("has a control character. {BACKSLASH}")));
+        }
+        Ok(items.iter().map(|item| folder.join(item)).collect())
     }
 
     /// The value as it would be typed after an option.
@@ -119,9 +130,13 @@ pub(crate) fn read(path: &Path) -> Result<String, Error> {
 /// The checks of a file, of which there is at least one, with no key outside `keys`.
 pub(crate) fn tables(text: &str, keys: &[String]) -> Result<Vec<Table>, Mistake> {
     let reader = Reader { line_ends: text.match_indices('\n').map(|end| end.0).collect(), keys };
-    let document = DeTable::parse(text).map_err(|error| Mistake {
-        line: reader.line(error.span().unwrap_or_default().start),
-        message: format!("this is not valid TOML: {}", error.message()),
+    let document = DeTable::parse(text).map_err(|error| {
+        let line = reader.line(error.span().unwrap_or_default().start);
+        let mut message = format!("this is not valid TOML: {}", error.message());
+        if text.lines().nth(line - 1).is_some_and(|line| line.contains('\\')) {
+            message += &format!(". {BACKSLASH}");
+        }
+        Mistake { line, message }
     })?;
     let mut tables = Vec::new();
     for (key, value) in document.get_ref() {

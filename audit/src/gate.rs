@@ -56,11 +56,14 @@ impl Gate {
         let mut limits: Vec<f64> = items.iter().map(number).collect::<Result<_, _>>()?;
 
         // Read as percent, 0.9 would let nearly any model pass.
-        let largest = limits.iter().copied().fold(0.0, f64::max);
-        if !kind.is_drop() && largest > 0.0 && largest < 1.0 && !entry.value.text().contains('%') {
+        if let Some(small) = limits.iter().find(|&&limit| limit > 0.0 && limit < 1.0)
+            && limits.iter().all(|&limit| limit <= 1.0)
+            && !kind.is_drop()
+            && !entry.value.text().contains('%')
+        {
             return Err(entry.mistake(format!(
-                "is in percent, but {largest} looks like a fraction. Multiply it by 100, or write \
-                 \"{largest}%\" if that is what you mean"
+                "is in percent, but {small} looks like a fraction. Multiply it by 100, or write \
+                 \"{small}%\" if that is what you mean"
             )));
         }
 

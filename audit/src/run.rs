@@ -1,7 +1,7 @@
 //! An audit from start to end.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -10,7 +10,6 @@ use svmcert_engine::{Cache, Cluster, Engine, Run, RunOptions, Status as Progress
 use crate::archive::{self, Archive};
 use crate::assess::{Answered, Assessor};
 use crate::baseline::Baseline;
-use crate::changes::Sheet;
 use crate::check::Check;
 use crate::gate::Kind;
 use crate::outcome::CheckOutcome;
@@ -35,6 +34,26 @@ pub struct Options {
 }
 
 impl Audit {
+    /// Makes `latest` in `out` say that the audit of `file` has no result, and why. Call it before
+    /// anything can fail, so that an earlier pass is never taken for this run's.
+    pub fn mark_unfinished(file: &Path, out: &Path, why: &str) -> Result<(), Error> {
+        if !archive::has_latest(out) {
+            return Ok(());
+        }
+        let archive = Archive::open(out)?;
+        let (name, unfinished) = (file.display().to_string(), Some(why.to_owned()));
+        let outcome = Outcome {
+            folder: archive.start_unfinished()?,
+            error: None,
+            run: archive.run.clone(),
+            notes: Vec::from_iter(
+                archive.runs.last().map(|run| format!("The run before is {run}.")),
+            ),
+            checks: vec![CheckOutcome { name, unfinished, ..Default::default() }],
+        };
+        write(&outcome.folder, &outcome, &[])
+    }
+
     /// Validates every check, runs them in turn, and adds a dated folder to the history. `watch` gets
     /// the position and the progress of the check under way.
     pub fn run(
@@ -51,9 +70,7 @@ impl Audit {
             format!("Run {} had {}, and this one does not.", gone.run, gone.subject.name)
         }));
         let (cache, draft) = (Cache::open(&archive.cache())?, archive.start_draft()?);
-        let (sheet, accept) = (Sheet::create(&draft)?, options.accept);
-        let mut assessor =
-            Assessor { archive: &archive, draft: &draft, accept, sheet, records: Vec::new() };
+        let mut assessor = Assessor::new(&archive, &draft, options.accept)?;
 
         let (mut checks, mut error, mut pasts) = (Vec::new(), None, &pairing.pasts[..]);
         for (at, history) in histories(&archive, &listings).into_iter().enumerate() {
@@ -90,13 +107,10 @@ impl Audit {
             checks.push(outcome);
         }
 
-        let Assessor { sheet, records, .. } = assessor;
-        sheet.finish()?;
+        let records = assessor.finish()?;
         let (folder, run) = (archive.root.join(&archive.run), archive.run.clone());
         let outcome = Outcome { folder, error, run, notes, checks };
-        archive::write(&draft.join("junit.xml"), &outcome.junit())?;
-        archive::write(&draft.join("summary.md"), &outcome.markdown())?;
-        Index::write(&draft, outcome.status(), &listings)?;
+        write(&draft, &outcome, &listings)?;
         let passed = outcome.status() == Status::Passed;
         archive.publish(&draft, passed.then(|| pairing.succeed(records)))?;
         Ok(outcome)
@@ -152,6 +166,12 @@ impl Audit {
         let is_same = Subject::all(check, at, &run, self.folder()) == listing.models;
         if is_same { Ok(run) } else { Err(Error::Changed(listing.name.clone())) }
     }
+}
+
+fn write(folder: &Path, outcome: &Outcome, listings: &[Listing]) -> Result<(), Error> {
+    archive::write(&folder.join("junit.xml"), &outcome.junit())?;
+    archive::write(&folder.join("summary.md"), &outcome.markdown())?;
+    Index::write(folder, outcome.status(), listings)
 }
 
 /// The baseline, or else an empty one and a note that says why.

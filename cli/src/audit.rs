@@ -1,6 +1,8 @@
 //! `audit`.
 
-use svmcert_audit::{Audit, Options, Status};
+use std::path::PathBuf;
+
+use svmcert_audit::{Audit, Options, Outcome, Status};
 use svmcert_engine::RunOptions;
 
 use crate::args::{AuditArgs, CheckParser};
@@ -10,23 +12,13 @@ use crate::signals::stop_flag;
 use crate::terminal::print;
 
 pub fn run(args: AuditArgs) -> Result<(), Failure> {
-    let AuditArgs { file, out, accept, require_baseline, checkpoint, compute, cluster } = args;
-    let (checkpoint_every, stop) = (checkpoint.every, stop_flag()?);
-    let audit = Audit::read(&file, &CheckParser::new())?;
-    let options = Options {
-        out: out.unwrap_or_else(|| audit.default_out()),
-        accept,
-        require_baseline,
-        run: RunOptions { cluster, checkpoint_every, stop, ..RunOptions::default() },
-    };
-    let mut current = (0, Progress::new("tasks", 1));
-    let outcome = audit.run(&compute.engine()?, &options, &mut |check, status| {
-        if check != current.0 {
-            current = (check, Progress::new("tasks", 1));
-        }
-        current.1.show(status);
+    let file = args.file.clone();
+    let out = args.out.clone().unwrap_or_else(|| Audit::default_out(&file));
+    Audit::mark_unfinished(&file, &out, "the audit is still running, or it was killed")?;
+    let outcome = attempt(args, out.clone()).inspect_err(|cause| {
+        // The first error is the one to report.
+        let _ = Audit::mark_unfinished(&file, &out, &cause.to_string());
     })?;
-    drop(current);
     print(&outcome.text())?;
     match (outcome.status(), outcome.error) {
         (_, Some(error)) => Err(error.into()),
@@ -34,4 +26,23 @@ pub fn run(args: AuditArgs) -> Result<(), Failure> {
         (Status::Failed, None) => Err(Failure::Gate),
         (Status::Incomplete, None) => Err(Failure::AuditUnfinished),
     }
+}
+
+fn attempt(args: AuditArgs, out: PathBuf) -> Result<Outcome, Failure> {
+    let AuditArgs { file, accept, require_baseline, checkpoint, compute, cluster, .. } = args;
+    let (checkpoint_every, stop) = (checkpoint.every, stop_flag()?);
+    let audit = Audit::read(&file, &CheckParser::new())?;
+    let options = Options {
+        out,
+        accept,
+        require_baseline,
+        run: RunOptions { cluster, checkpoint_every, stop, ..RunOptions::default() },
+    };
+    let mut current = (0, Progress::new("tasks", 1));
+    Ok(audit.run(&compute.engine()?, &options, &mut |check, status| {
+        if check != current.0 {
+            current = (check, Progress::new("tasks", 1));
+        }
+        current.1.show(status);
+    })?)
 }

@@ -31,6 +31,7 @@ use std::time::Duration;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 pub use svmcert_coordinator::scheduler::Unit;
+pub use svmcert_coordinator::store::sync_folder;
 use svmcert_formats::Options;
 use svmcert_proto::Digests;
 pub use svmcert_proto::JobId;

@@ -22,7 +22,6 @@ impl Outcome {
 }
 
 fn check(check: &CheckOutcome) -> [String; 6] {
-    let unfinished = check.unfinished.iter().map(|why| format!("No gate was judged: {why}."));
     let mut findings: Vec<_> = check.findings().collect();
     findings.sort_by_key(|(_, finding)| finding.state);
     let gates = findings.into_iter().flat_map(|(classifier, finding)| {
@@ -35,7 +34,7 @@ fn check(check: &CheckOutcome) -> [String; 6] {
     });
     [
         format!("## Check {}: {}", escape(&check.name), check.status().name()),
-        list(unfinished.chain(check.notes.iter().cloned())),
+        list(check.remarks()),
         table(["Result", "Classifier", "Gate", "Why"], gates),
         table(
             ["Classifier", "eps", "Provably robust", "Certified accuracy", "Unknown"],
@@ -111,13 +110,17 @@ fn escape(text: &str) -> String {
             }
             ':' => !after.starts_with(' '),
             '.' => before.ends_with("www"),
-            _ => "\\`*[]<>&|~#$@".contains(character),
+            _ => "\\`*[]<>&|~#$".contains(character),
         };
-        if is_markup {
+        // Addresses, mentions and issue numbers are linked after references are decoded, but not in code.
+        if character == '@' || (character == '#' && after.starts_with(char::is_numeric)) {
+            escaped.extend(['`', character, '`']);
+        } else if is_markup {
             escaped += &format!("&#{};", u32::from(character));
         } else {
             escaped.push(character);
         }
     }
-    escaped
+    // Spans that touch become one.
+    escaped.replace("``", "")
 }

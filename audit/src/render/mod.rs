@@ -42,6 +42,14 @@ impl Outcome {
     }
 }
 
+impl CheckOutcome {
+    /// Why it is unfinished, and then its notes.
+    fn remarks(&self) -> impl Iterator<Item = String> {
+        let unfinished = self.unfinished.iter().map(|why| format!("No gate was judged: {why}."));
+        unfinished.chain(self.notes.iter().cloned())
+    }
+}
+
 impl Changes {
     /// None if no sample is better or worse.
     fn tally(&self) -> Option<String> {

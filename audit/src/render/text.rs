@@ -18,8 +18,7 @@ impl Outcome {
 fn check(check: &CheckOutcome) -> String {
     let heading = lines([format!("Check {}: {}", check.name, check.status().name())]);
     let table = check.summary.as_ref().map(Summary::table).unwrap_or_default();
-    let unfinished = check.unfinished.iter().map(|why| format!("No gate was judged: {why}."));
-    let notes = lines(unfinished.chain(check.notes.iter().cloned()));
+    let notes = lines(check.remarks());
     let classifiers: String = check.classifiers.iter().map(classifier).collect();
     format!("{heading}{table}{notes}{classifiers}\n")
 }

@@ -61,7 +61,7 @@ impl CheckParser {
             let arg = self.0.get_arguments().find(|arg| keys(arg).contains(&entry.key));
             let arg = arg.expect("a table has only the keys that this parser listed");
             let Some(long) = arg.get_long() else {
-                models.extend(entry.items()?.iter().map(|path| folder.join(path).into()));
+                models.extend(entry.paths(folder)?.into_iter().map(OsString::from));
                 continue;
             };
             if !belongs_in_a_check(arg) {
@@ -113,8 +113,8 @@ fn value(entry: &Entry, arg: &Arg, folder: &Path) -> Result<OsString, Mistake> {
     if arg.get_value_hint() != ValueHint::AnyPath {
         return Ok(entry.joined()?.into());
     }
-    match entry.items()? {
-        [path] => Ok(folder.join(path).into()),
+    match &entry.paths(folder)?[..] {
+        [path] => Ok(path.into()),
         _ => Err(entry.mistake("takes one path")),
     }
 }

@@ -91,11 +91,40 @@ fn a_lost_baseline_is_an_error_until_it_is_accepted() {
 }
 
 #[test]
-fn a_users_own_latest_is_left_alone() {
+fn a_users_own_files_are_left_alone() {
+    for file in ["out/latest", "out/svmcert-audit/draft/notes.txt"] {
+        let sandbox = ramp(10);
+        sandbox.write(file, "mine");
+        audit(&sandbox, CHECK).exited(2).said("no record that svmcert made it");
+        assert_eq!(sandbox.read(file), "mine");
+    }
+}
+
+#[test]
+fn latest_never_shows_an_earlier_pass_for_a_run_that_had_no_result() {
     let sandbox = ramp(10);
-    sandbox.write("out/latest", "mine");
-    audit(&sandbox, CHECK).exited(2).said("not a link that svmcert made");
-    assert_eq!(sandbox.read("out/latest"), "mine");
+    let has_no_result = |why: &str| {
+        let (counts, text) = junit(&sandbox);
+        assert!(counts == [0, 1, 0] && text.contains(why), "{text}");
+        assert!(sandbox.read("out/latest/summary.md").starts_with("# Audit INCOMPLETE"));
+        assert!(sandbox.read("out/latest/audit.json").contains("incomplete"));
+        assert!(!sandbox.path("out/latest/summary.json").exists());
+    };
+    let check = format!("{CHECK}max_drop = 0\n");
+    audit(&sandbox, &check).exited(0);
+    for (broken, why) in [(CHECK.replace("m.model", "lost"), "lost"), ("[".into(), "valid TOML")] {
+        audit(&sandbox, &broken).exited(2);
+        has_no_result(why);
+        audit(&sandbox, &check).exited(0).printed("no figure fell");
+        assert_eq!(junit(&sandbox).0, [0, 0, 0]);
+        assert!(!sandbox.path("out/svmcert-audit/unfinished").exists());
+    }
+    sandbox.write("audit.toml", slow("1e11"));
+    let process = sandbox.start(AUDIT);
+    process.wait_for_log("check 1 of 1");
+    drop(process);
+    has_no_result("killed");
+    assert_eq!(runs(&sandbox).len(), 3);
 }
 
 #[test]

@@ -2,6 +2,9 @@
 
 use super::{AUDIT, CHECK, audit, ramp, train};
 
+const THREE_CLASSES: &str = "svm_type c_svc\nkernel_type linear\nnr_class 3\ntotal_sv 3\nrho 0 0 0\n\
+    label 1 2 3\nnr_sv 1 1 1\nSV\n1 1 1:1\n-2 0 2:1\n-2 0 2:1\n";
+
 fn check(model: &str) -> String {
     CHECK.replace("m.model", model) + "max_drop = 1\n"
 }
@@ -101,11 +104,22 @@ fn labels_that_vanish_do_not_take_the_gate_with_them() {
 }
 
 #[test]
+fn samples_that_vanish_do_not_take_a_pairs_gate_with_them() {
+    let sandbox = ramp(10);
+    let data = sandbox.read("ramp.csv");
+    sandbox.write("m.model", THREE_CLASSES);
+    sandbox.write("ramp.csv", format!("{data}3,0,9\n"));
+    audit(&sandbox, &(check("m.model") + "pairs = true")).exited(0);
+    sandbox.write("ramp.csv", data);
+    sandbox.run(AUDIT).exited(1).printed("had samples of this pair, and this run has none");
+    sandbox.ok(&format!("{AUDIT} --accept"));
+    sandbox.ok(AUDIT).printed("it has no samples");
+}
+
+#[test]
 fn pairs_are_followed_by_their_classes() {
     let sandbox = ramp(100);
-    let three = "svm_type c_svc\nkernel_type linear\nnr_class 3\ntotal_sv 3\nrho 0 0 0\n\
-        label 1 2 3\nnr_sv 1 1 1\nSV\n1 1 1:1\n-2 0 2:1\n-2 0 2:1\n";
-    sandbox.write("m.model", three);
+    sandbox.write("m.model", THREE_CLASSES);
     let gates = "pairs = true\nmin_certified_accuracy = 90";
     audit(&sandbox, &(check("m.model") + gates)).exited(0).printed("it has no samples");
     // Class 3 is lost, and the other two swap places.

@@ -1,8 +1,15 @@
 //! Users' text stays text.
 
-use super::{AUDIT, audit, junit, ramp, train};
+use super::{AUDIT, CHECK, audit, junit, ramp, train};
 
 const NAME: &str = "=1+1 | <script>alert(1)</script> [a](http://b) `c` *d* ]]> ../..";
+
+#[test]
+fn addresses_and_mentions_do_not_become_links() {
+    let sandbox = ramp(1);
+    audit(&sandbox, &format!("{CHECK}name = 'a@b.org @@c #12'")).exited(0);
+    assert!(sandbox.read("out/latest/summary.md").contains("a`@`b.org `@@`c `#`12"));
+}
 
 #[test]
 fn hostile_names_and_labels_stay_text_everywhere() {
@@ -36,7 +43,7 @@ fn hostile_names_and_labels_stay_text_everywhere() {
         assert!(text.contains(&format!("{NAME}\\n# \\u{{0}}")), "{text}");
         assert!(text.contains(&format!("sample 3 (label {shown})")), "{text}");
 
-        let markdown = sandbox.read("out/latest/summary.md");
+        let markdown = sandbox.read("out/latest/summary.md").replace("`@`", "");
         assert!(
             !markdown.contains(['<', '>', '[', '`', '*', '@', '\\', '\u{1b}', '\0']),
             "{markdown}"
