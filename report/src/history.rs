@@ -21,6 +21,6 @@ pub struct PastRun {
     pub when: String,
     /// Whether it passed its gates.
     pub passed: bool,
-    /// Its result.
+    /// Its result, with each classifier under the name that it has today.
     pub summary: Summary,
 }

@@ -34,7 +34,7 @@ fn a_folder_from_before_the_page_resumes_with_or_without_a_users_own() {
     for out in ["plain", "own", "own"] {
         sandbox.ok(&format!("{run} {out}")).said("reusing");
     }
-    assert!(sandbox.read("plain/report.html").contains("provably keep their label"));
+    assert!(sandbox.read("plain/report.html").contains("provably keep their prediction"));
     assert_eq!(sandbox.read("own/report.html"), "mine");
 }
 

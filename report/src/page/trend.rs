@@ -24,9 +24,16 @@ pub(super) struct Trend<'a> {
     svg: String,
     /// Newest first.
     latest: Vec<Entry<'a>>,
-    /// A radius and the points gained there since the last passing run: the largest fall at any
-    /// radius, or else the largest rise.
-    change: Option<(f64, f64)>,
+    change: Option<Change>,
+}
+
+/// Since the last passing run.
+#[derive(Debug, Clone, Copy, Serialize)]
+struct Change {
+    measure: &'static str,
+    eps: f64,
+    /// Negative for a fall.
+    points: f64,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -35,7 +42,7 @@ struct Entry<'a> {
     /// None for this run, whose gates are judged after the page is written.
     passed: Option<bool>,
     is_complete: bool,
-    /// The roles of the inputs that the run before did not have.
+    /// The inputs, by role, and the options that differ from the run before's.
     changed: BTreeSet<&'a str>,
     /// Certified accuracy, or provable robustness without labels, at each radius that it checked.
     values: Vec<Option<f64>>,
@@ -55,10 +62,8 @@ impl<'a> Trend<'a> {
         }
         let names: HashSet<&str> = own.iter().map(|entry| entry.name.as_str()).collect();
         let counterparts = |run: &'a Summary| {
-            // A check's only model is followed through a change of name.
-            let is_only = run.classifiers.len() == 1 && summary.classifiers.len() == 1;
             let is_same = |other: &&ClassifierSummary| {
-                (is_only || names.contains(other.name.as_str()))
+                names.contains(other.name.as_str())
                     && other.correct.is_some() == own[0].correct.is_some()
             };
             let same: Vec<_> = run.classifiers.iter().filter(is_same).collect();
@@ -69,9 +74,9 @@ impl<'a> Trend<'a> {
         let (mut entries, mut before) = (Vec::new(), None);
         for (when, passed, run) in runs.chain([("this run", None, summary)]) {
             let same = counterparts(run);
-            let values = radii.iter().map(|&eps| value(same.as_ref()?, eps)).collect();
-            let changed =
-                before.replace(run).map(|old| changed_roles(old, run)).unwrap_or_default();
+            let counts = radii.iter().map(|&eps| pooled(same.as_ref()?, eps));
+            let values = counts.map(|at| at.map(|at| at.certified.unwrap_or(at.proved))).collect();
+            let changed = before.replace(run).map(|old| differences(old, run)).unwrap_or_default();
             entries.push(Entry { when, passed, is_complete: run.complete, changed, values });
         }
         let baseline =
@@ -86,27 +91,37 @@ impl<'a> Trend<'a> {
     }
 }
 
-fn value(classifiers: &[&ClassifierSummary], eps: f64) -> Option<f64> {
+fn pooled(classifiers: &[&ClassifierSummary], eps: f64) -> Option<Counts> {
     let row = |classifier: &&ClassifierSummary| {
         let position = classifier.rows.binary_search_by(|row| row.eps.total_cmp(&eps));
         position.ok().map(|position| classifier.rows[position])
     };
-    let counts = Counts::pool(classifiers.iter().map(row).collect::<Option<Vec<_>>>()?);
-    Some(counts.certified.unwrap_or(counts.proved))
+    classifiers.iter().map(row).collect::<Option<Vec<_>>>().map(Counts::pool)
 }
 
-fn changed_roles<'a>(old: &Summary, new: &'a Summary) -> BTreeSet<&'a str> {
+fn differences<'a>(old: &Summary, new: &'a Summary) -> BTreeSet<&'a str> {
     let known: HashSet<_> = old.inputs.iter().map(|input| &input.blake3).collect();
     let changed = new.inputs.iter().filter(|input| !known.contains(&input.blake3));
-    changed.map(|input| input.role.as_str()).collect()
+    let options = [("region", old.region != new.region), ("effort", old.settings != new.settings)];
+    let options = options.into_iter().filter_map(|(name, differs)| differs.then_some(name));
+    changed.map(|input| input.role.as_str()).chain(options).collect()
 }
 
-fn change(old: &[&ClassifierSummary], new: &[&ClassifierSummary]) -> Option<(f64, f64)> {
-    let gain = |row: &Row| Some((row.eps, value(new, row.eps)? - value(old, row.eps)?));
-    let gains: Vec<_> = new[0].rows.iter().filter_map(gain).collect();
-    let by_points = |a: &&(f64, f64), b: &&(f64, f64)| a.1.total_cmp(&b.1);
-    let fall = gains.iter().min_by(by_points).filter(|least| least.1 < 0.0);
-    fall.or(gains.iter().max_by(by_points)).copied()
+/// The largest fall, or else the largest rise. Certified accuracy comes first, but no rise in it
+/// hides a fall in provable robustness, which can fail the audit too.
+fn change(old: &[&ClassifierSummary], new: &[&ClassifierSummary]) -> Option<Change> {
+    let extremes = |measure, value: fn(Counts) -> Option<f64>| {
+        let gain = |&Row { eps, .. }: &Row| {
+            let points = value(pooled(new, eps)?)? - value(pooled(old, eps)?)?;
+            Some(Change { measure, eps, points })
+        };
+        let gains = || new[0].rows.iter().filter_map(gain);
+        let by_points = |a: &Change, b: &Change| a.points.total_cmp(&b.points);
+        (gains().min_by(by_points).filter(|least| least.points < 0.0), gains().max_by(by_points))
+    };
+    let accuracy = extremes("certified accuracy", |counts| counts.certified);
+    let robustness = extremes("provable robustness", |counts| Some(counts.proved));
+    accuracy.0.or(robustness.0).or(accuracy.1).or(robustness.1)
 }
 
 fn chart(entries: &[Entry<'_>], lines: usize) -> Chart {

@@ -18,7 +18,7 @@ fn the_table_and_the_curve_equal_the_summary() {
     });
     assert_eq!(run.table("radii")[1..], cells.collect::<Vec<_>>());
     let focus = rows.iter().rfind(|row| row.robust >= 150).unwrap();
-    run.says(&format!("of samples provably keep their label at ε = {}", focus.eps));
+    run.says(&format!("of samples provably keep their prediction at ε = {}", focus.eps));
 
     // The grid lines at 0% and 100% give the scale of the band's corners.
     let number = |text: &&str| text.parse::<f64>().unwrap();
@@ -128,7 +128,7 @@ fn a_radius_search_leads_with_its_median() {
         findings(0, [(eps, robust()), (eps + 1.0, vulnerable(&[0.0, 1.0]))])
     });
     run.says(
-        "half of the samples provably keep their label up to ε = 66 By ε = 67, more than half",
+        "half of the samples provably keep their prediction up to ε = 66 By ε = 67, more than half",
     );
     // The table spends its rows where the curve falls.
     let radii: Vec<_> = run.table("radii")[1..].iter().map(|row| row[0].clone()).collect();

@@ -8,12 +8,12 @@ use crate::support::*;
 fn the_trend_has_each_runs_own_figures() {
     let (now, other) = (job(&numbers(2), 100, &[0.1, 0.2]), job(&numbers(2), 100, &[0.05, 0.2]));
     let past = |seed, job| Written::new(job, random_findings(job, seed)).summary;
-    let mut renamed = past(3, &now);
-    renamed.classifiers[0].name = "m-v2".into();
+    let mut edited = past(3, &now);
+    edited.settings.budget *= 2.0;
     let file = InputFile { role: "model".into(), path: "m-v2".into(), blake3: "12".into() };
-    renamed.inputs.push(file);
+    edited.inputs.push(file);
     let summaries =
-        [past(1, &other), past(2, &now), renamed, Summary { complete: false, ..past(4, &now) }];
+        [past(1, &other), past(2, &now), edited, Summary { complete: false, ..past(4, &now) }];
     let run =
         |(night, summary)| PastRun { when: format!("night {night}"), passed: night < 2, summary };
     let history = History { runs: summaries.into_iter().enumerate().map(run).collect() };
@@ -26,8 +26,8 @@ fn the_trend_has_each_runs_own_figures() {
         |name: &str, summary| [name.to_owned(), percent(of(summary, 0)), percent(of(summary, 1))];
     let mut expected = [
         row("this run", &run.summary),
-        ["night 3 incomplete", "–", "–"].map(String::from),
-        row("night 2 failed new model", &history.runs[2].summary),
+        ["night 3 incomplete new effort", "–", "–"].map(String::from),
+        row("night 2 failed new effort, model", &history.runs[2].summary),
         row("night 1 passed", &history.runs[1].summary),
         row("night 0 passed", &history.runs[0].summary),
     ];
@@ -36,6 +36,20 @@ fn the_trend_has_each_runs_own_figures() {
     let gains = [0, 1].map(|row| of(&run.summary, row) - of(&history.runs[1].summary, row));
     assert!(gains[0] < gains[1] && gains[1] < 0.0, "{gains:?}");
     run.says(&format!("certified accuracy fell by up to {} points, at ε = 0.1", -gains[0]));
+}
+
+#[test]
+fn a_rise_in_accuracy_does_not_hide_a_fall_in_robustness() {
+    let job = job(&numbers(2), 10, &[0.1]);
+    // All ten were robust, and five right. Now all are right, and eight robust.
+    let summary = Written::new(&job, |_, _| findings(0, [(0.1, robust())])).summary;
+    let history = History { runs: vec![PastRun { when: "then".into(), passed: true, summary }] };
+    let run = Written::with(&job, Metadata::default(), &history, |_, sample| {
+        let verdict = if sample < 8 { robust() } else { vulnerable(&[0.1, 0.1]) };
+        findings(sample as usize % 2, [(0.1, verdict)])
+    });
+    run.says("its certified accuracy at ε = 0.1 is 80%");
+    run.says("provable robustness fell by up to 20 points");
 }
 
 #[test]
