@@ -9,7 +9,7 @@ use svmcert_common::{Dataset, Invalid, Model};
 
 use crate::alignment::{Side, align};
 use crate::error::quote;
-use crate::raw_model::RawModel;
+use crate::raw_model::{RawModel, SvmType};
 use crate::rows::Layout;
 use crate::samples::RawData;
 use crate::scale::Scale;
@@ -46,6 +46,8 @@ pub struct NamedModel {
     pub name: String,
     /// The model.
     pub model: Arc<Model>,
+    /// How it was trained, if the file says. Only LIBSVM's do.
+    pub svm_type: Option<SvmType>,
 }
 
 /// Turns sample and feature numbers into what the user sees in a file.
@@ -97,7 +99,15 @@ pub fn load(
     data: impl AsRef<Path>,
     options: &Options,
 ) -> Result<Inputs, Error> {
-    load_paths(&models.iter().map(AsRef::as_ref).collect::<Vec<_>>(), data.as_ref(), options)
+    let paths: Vec<_> = models.iter().map(AsRef::as_ref).collect();
+    load_data(&paths, read_models(&paths, options)?, data.as_ref(), options)
+}
+
+/// Like [`load`] for each of two data files, but the model is read once, by the first's options.
+pub fn load_both(model: &Path, data: [&(PathBuf, Options); 2]) -> Result<[Inputs; 2], Error> {
+    let models = read_models(&[model], &data[0].1)?;
+    let load = |models, (path, options): &(PathBuf, _)| load_data(&[model], models, path, options);
+    Ok([load(models.clone(), data[0])?, load(models, data[1])?])
 }
 
 /// Whether two models give one feature's name different places.
@@ -108,9 +118,13 @@ fn orders_differ(models: &[RawModel]) -> bool {
     orders.any(|other| crate::names::positions(other, first).into_iter().enumerate().any(is_moved))
 }
 
-fn load_paths(paths: &[&Path], data_path: &Path, options: &Options) -> Result<Inputs, Error> {
+fn load_data(
+    paths: &[&Path],
+    (mut models, mut sources): (Vec<RawModel>, Vec<Source>),
+    data_path: &Path,
+    options: &Options,
+) -> Result<Inputs, Error> {
     Cause::limit("features", options.features.unwrap_or(0), MAX_FEATURES)?;
-    let (mut models, mut sources) = read_models(paths, options)?;
     let wanted = Wanted::new(&models, options.features);
     let (mut data, data_source) =
         source::read(Role::Data, data_path, |text| RawData::read(text, options, &wanted))?;
@@ -139,8 +153,9 @@ fn load_paths(paths: &[&Path], data_path: &Path, options: &Options) -> Result<In
 
     let RawData { samples, names, axes, .. } = data;
     let finish_model = |((model, path), &base): ((RawModel, &&Path), &IndexBase)| {
+        let svm_type = model.svm_type;
         let model = model.finish(base).map_err(|invalid| Error::from(invalid).in_file(path))?;
-        Ok::<_, Error>(NamedModel { name: default_name(path), model: Arc::new(model) })
+        Ok::<_, Error>(NamedModel { name: default_name(path), model: Arc::new(model), svm_type })
     };
     let finish_data = || {
         let points = samples.rows.finish(alignment.data)?;

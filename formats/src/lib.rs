@@ -40,10 +40,13 @@ mod source;
 mod svmlight;
 mod text;
 mod wanted;
+mod weights;
 
 pub use error::{Cause, Error};
-pub use inputs::{Inputs, Locator, NamedModel, load};
+pub use inputs::{Inputs, Locator, NamedModel, load, load_both};
 pub use native::write_model;
 pub use options::{DecimalMark, Header, IndexBase, LabelColumn, Options};
+pub use raw_model::SvmType;
 pub use region::{Frame, RegionOptions};
 pub use source::{Role, Source};
+pub use weights::read_weights;

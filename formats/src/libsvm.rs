@@ -4,7 +4,7 @@ use svmcert_common::limits::MAX_VECTORS;
 use svmcert_common::{Kernel, Rule, ZeroVote};
 
 use crate::header::Header;
-use crate::raw_model::{RawModel, expansions, one_class, pair_count};
+use crate::raw_model::{RawModel, SvmType, expansions, one_class, pair_count};
 use crate::rows::{Layout, Rows};
 use crate::text::{Lines, Text, split_word};
 use crate::{Cause, Error, number};
@@ -28,13 +28,13 @@ pub(crate) const FIELDS: [&str; 13] = [
 
 pub(crate) fn read(text: &mut Text<'_>) -> Result<RawModel, Error> {
     let header = Header::read(text, &FIELDS, "SV")?;
-    let is_one_class = header.one("svm_type", is_one_class)?;
+    let svm_type = header.one("svm_type", svm_type)?;
     let kernel = header.kernel()?;
     let vector_count = |word: &[u8]| {
         Cause::limit("support vectors", number::whole(word, "a number of vectors")?, MAX_VECTORS)
     };
     let total = header.one("total_sv", vector_count)?;
-    let (classes, counts) = if is_one_class {
+    let (classes, counts) = if svm_type == SvmType::OneClass {
         one_class(total)
     } else {
         let classes = header.classes()?;
@@ -52,16 +52,18 @@ pub(crate) fn read(text: &mut Text<'_>) -> Result<RawModel, Error> {
     let scores =
         expansions(&counts, &biases, |vector, other| coefficients[vector * others + other]);
     let rule = Rule::Vote(ZeroVote::Second);
-    Ok(RawModel::new(kernel, classes, scores, rule, vectors, Layout::Indexed(None)))
+    let model = RawModel::new(kernel, classes, scores, rule, vectors, Layout::Indexed(None));
+    Ok(RawModel { svm_type: Some(svm_type), ..model })
 }
 
-fn is_one_class(svm_type: &[u8]) -> Result<bool, Cause> {
-    match svm_type {
-        b"c_svc" | b"nu_svc" => Ok(false),
-        b"one_class" => Ok(true),
+fn svm_type(word: &[u8]) -> Result<SvmType, Cause> {
+    match word {
+        b"c_svc" => Ok(SvmType::CSvc),
+        b"nu_svc" => Ok(SvmType::NuSvc),
+        b"one_class" => Ok(SvmType::OneClass),
         b"epsilon_svr" => Err(Cause::Unsupported("a regression model (epsilon_svr)")),
         b"nu_svr" => Err(Cause::Unsupported("a regression model (nu_svr)")),
-        _ => Err(Cause::expected("c_svc, nu_svc or one_class", svm_type)),
+        _ => Err(Cause::expected("c_svc, nu_svc or one_class", word)),
     }
 }
 

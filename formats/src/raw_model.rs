@@ -10,8 +10,19 @@ use crate::rows::{Layout, Rows};
 use crate::text::{Text, split_word};
 use crate::{Cause, Error, IndexBase, liblinear, libsvm, names, native, onnx, saver};
 
+/// The problem that training solved, which a model's numbers do not show.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SvmType {
+    /// LIBSVM's `c_svc`.
+    CSvc,
+    /// Its `nu_svc`.
+    NuSvc,
+    /// Its `one_class`.
+    OneClass,
+}
+
 /// A model that has yet to be matched with the data's features.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct RawModel {
     pub parts: Parts,
     /// The support vectors, unless `parts` has them already.
@@ -19,6 +30,7 @@ pub(crate) struct RawModel {
     pub layout: Layout,
     /// The name of each feature of a sample. A table's columns are then matched by name.
     pub feature_names: Option<Vec<String>>,
+    pub svm_type: Option<SvmType>,
 }
 
 impl RawModel {
@@ -41,7 +53,7 @@ impl RawModel {
             rule,
             runtime: Runtime::Libsvm,
         };
-        Self { parts, vectors, layout, feature_names: None }
+        Self { parts, vectors, layout, feature_names: None, svm_type: None }
     }
 
     /// A complete model, for samples of exactly `features` features.
@@ -53,7 +65,8 @@ impl RawModel {
         Cause::limit("features", features, MAX_FEATURES)?;
         Cause::limit("features in the model", Model::try_from(parts.clone())?.inputs(), features)?;
         Cause::count("feature names", features, feature_names.as_ref().map_or(features, Vec::len))?;
-        Ok(Self { parts, vectors: Rows::default(), layout: Layout::Dense(features), feature_names })
+        let (vectors, layout) = (Rows::default(), Layout::Dense(features));
+        Ok(Self { parts, vectors, layout, feature_names, svm_type: None })
     }
 
     /// Reads a model in any format, told by its start.

@@ -16,7 +16,7 @@ pub(crate) enum Layout {
 }
 
 /// Finite values other than zero, under the file's own ascending indices or their positions.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Rows {
     ends: Vec<usize>,
     columns: Vec<u32>,

@@ -34,6 +34,8 @@ pub enum Role {
     Domain,
     /// A box for each sample.
     Boxes,
+    /// A weight for each training row.
+    Weights,
 }
 
 impl Role {
@@ -47,6 +49,7 @@ impl Role {
             Self::FeatureRadii => "feature-radii",
             Self::Domain => "domain",
             Self::Boxes => "boxes",
+            Self::Weights => "weights",
         }
     }
 }

@@ -34,7 +34,7 @@ pub enum Error {
     MissingCopy { row: u32 },
     #[error(
         "training row {row} has the coefficient {alpha}, above its bound {bound}, so the model \
-         was trained with another C or other weights"
+         was trained with another C or other weights, or is a nu-SVC"
     )]
     AboveBound { row: u32, alpha: f64, bound: f64 },
     #[error(

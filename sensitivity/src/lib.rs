@@ -30,7 +30,7 @@ pub use error::{Error, Failure, Hypothesis};
 pub use estimates::{Estimates, PairEstimates, Prediction, ScoreEstimate};
 pub use features::kernel_inputs;
 pub use jacobian::{Gradient, Jacobian};
-pub use problem::Problem;
+pub use problem::{Problem, check_kind};
 pub use solution::{Category, Row, Solution};
 
 /// The bytes of matrices that may be held at once.

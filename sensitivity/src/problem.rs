@@ -171,7 +171,8 @@ impl Problem {
     }
 }
 
-fn check_kind(model: &Model) -> Result<(), Error> {
+/// Refuses a model whose numbers cannot be those of a one-vs-one C-SVC.
+pub fn check_kind(model: &Model) -> Result<(), Error> {
     let is_dual = |Expansion { coefficients, .. }: &Expansion| {
         let size: f64 = coefficients.iter().map(|beta| beta.abs()).sum();
         coefficients.iter().sum::<f64>().abs() < 1e-4 * size

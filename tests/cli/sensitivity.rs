@@ -73,6 +73,13 @@ fn a_cost_and_weights_bound_the_active_set() {
     assert!((pair["active_set"]["noise"].as_f64().unwrap() - 0.1).abs() < 1e-12);
     assert_eq!(pair["categories"]["B"], 0);
 
+    let header = format!("{:117}\n", "{'descr': '|u1', 'fortran_order': False, 'shape': (3,), }");
+    sandbox
+        .write("weights.txt", [b"\x93NUMPY\x01\0\x76\0", header.as_bytes(), &[2, 1, 0]].concat());
+    assert_eq!(&sandbox.ok(&format!("{COMMAND} {options}")).json()["pairs"][0], pair);
+
+    sandbox.write("weights.txt", "1,1\n1,1\n1,1\n");
+    sandbox.run(&format!("{COMMAND} --weights weights.txt")).exited(2).said("1 column of weights");
     sandbox.write("weights.txt", "1\n1\n");
     sandbox.run(&format!("{COMMAND} --weights weights.txt")).exited(2).said("expected 3 weights");
 }
@@ -147,11 +154,23 @@ fn other_training_sets_and_other_models_are_refused() {
     sandbox.write("test.csv", SAMPLES);
     let liblinear =
         "solver_type L2R_L2LOSS_SVC\nnr_class 2\nlabel 1 2\nnr_feature 2\nbias -1\nw\n1\n0\n";
-    for (model, cause) in [(&*MODEL.replace("c_svc", "nu_svc"), "nu-SVC"), (liblinear, "LIBLINEAR")]
-    {
-        sandbox.write("two.model", model);
-        sandbox.run(COMMAND).exited(2).said(cause);
+    sandbox.write("two.model", liblinear);
+    sandbox.run(COMMAND).exited(2).said("LIBLINEAR");
+}
+
+#[test]
+fn a_nu_svc_never_passes_for_a_c_svc() {
+    let sandbox = sandbox();
+    let nu = MODEL.replace("c_svc", "nu_svc");
+    let wide = "\u{feff}".encode_utf16().chain(nu.encode_utf16()).flat_map(u16::to_le_bytes);
+    for bytes in [wide.collect(), nu.into_bytes()] {
+        sandbox.write("two.model", bytes);
+        sandbox.run(&format!("{COMMAND} --cost 1")).exited(2).said("this is a nu-SVC");
     }
+    sandbox.write("two.model", "ovo 2 2 linear 1 1 2 1\n0.5 -0.5\n1 0\n-1 0\n0\n");
+    sandbox.run(COMMAND).exited(2).said("C-SVC or a nu-SVC").said("--cost");
+    sandbox.run(&format!("{COMMAND} --cost 0.4")).exited(2).said("or is a nu-SVC");
+    assert_eq!(sandbox.ok(&format!("{COMMAND} --cost 1 --json")).json()["may_flip"], 1);
 }
 
 #[test]

@@ -1,13 +1,10 @@
 //! Reads the training rows and the samples, each against the model.
 
 use std::collections::HashSet;
-use std::fs::File;
-use std::io::Read;
-use std::path::Path;
 
-use svmcert_formats::{Inputs, LabelColumn, Options, Role, Source, load};
+use svmcert_formats::{Inputs, NamedModel, Role, Source, SvmType, load_both, read_weights};
 use svmcert_report::InputFile;
-use svmcert_sensitivity::Training;
+use svmcert_sensitivity::{Error as Cause, Training, check_kind};
 
 use super::{Error, Request};
 
@@ -20,18 +17,8 @@ pub(super) struct Loaded {
 
 impl Loaded {
     pub fn read(request: &Request) -> Result<Self, crate::Error> {
-        let shared = [&request.model].into_iter().chain(&request.data.1.scale);
-        if let Some(path) =
-            shared.into_iter().find(|path| path.exists() && !path.is_file() && !path.is_dir())
-        {
-            return Err(Error::NotAFile(path.clone()).into());
-        }
-        if is_nu_svc(&request.model) {
-            let cause = svmcert_sensitivity::Error::Unsupported("a nu-SVC");
-            return Err(request.explain(cause).into());
-        }
-        let read = |(path, options): &(_, Options)| load(&[&request.model], path, options);
-        let (training, test) = (read(&request.training)?, read(&request.data)?);
+        let [training, test] = load_both(&request.model, [&request.training, &request.data])?;
+        check_type(&test.models[0], request)?;
         check_features(&training, &test)?;
 
         let mut files: Vec<_> = test.sources.iter().map(|it| file(it.role.name(), it)).collect();
@@ -40,9 +27,10 @@ impl Loaded {
             Role::Labels => Some(file("training-labels", source)),
             _ => None,
         }));
-        let weights = request.weights.as_deref().map(|path| read_weights(path, &request.data.1));
+        let weights = request.weights.as_deref();
+        let weights = weights.map(|path| read_weights(path, request.data.1.decimal));
         let (weights, source) = weights.transpose()?.unzip();
-        files.extend(source);
+        files.extend(source.map(|it| file(it.role.name(), &it)));
 
         let (name, model) = (&test.models[0].name, &test.models[0].model);
         let mut class_weights = vec![1.0; model.classes().len()];
@@ -60,11 +48,15 @@ impl Loaded {
     }
 }
 
-/// A nu-SVC's numbers are those of a C-SVC, with other derivatives. Only its header tells.
-fn is_nu_svc(model: &Path) -> bool {
-    let mut start = Vec::new();
-    File::open(model).and_then(|file| file.take(256).read_to_end(&mut start)).is_ok()
-        && String::from_utf8_lossy(&start).split_whitespace().any(|word| word == "nu_svc")
+/// A nu-SVC's numbers are those of some C-SVC, but its derivatives are not. So C is inferred only
+/// where the file rules that out. A stated C is checked against the coefficients.
+fn check_type(named: &NamedModel, request: &Request) -> Result<(), Error> {
+    check_kind(&named.model).map_err(|cause| request.explain(cause))?;
+    match named.svm_type {
+        Some(SvmType::NuSvc) => Err(request.explain(Cause::Unsupported("a nu-SVC"))),
+        None if request.cost.is_none() => Err(Error::NoCost(request.model.clone())),
+        _ => Ok(()),
+    }
 }
 
 /// Refuses two files that give the model's features different meanings.
@@ -89,17 +81,6 @@ fn used_headings(inputs: &Inputs) -> Vec<&String> {
         }
         None => headings.iter().collect(),
     }
-}
-
-fn read_weights(path: &Path, reading: &Options) -> Result<(Vec<f64>, InputFile), crate::Error> {
-    let (label_column, decimal) = (Some(LabelColumn::Absent), reading.decimal);
-    let Inputs { data, sources, .. } =
-        load(&[] as &[&Path], path, &Options { label_column, decimal, ..Options::default() })?;
-    if data.features() != 1 {
-        return Err(Error::Weights { path: path.to_owned(), columns: data.features() }.into());
-    }
-    let weights = data.points().iter().map(|row| row.values.first().copied().unwrap_or(0.0));
-    Ok((weights.collect(), file("weights", &sources[0])))
 }
 
 fn file(role: &str, source: &Source) -> InputFile {

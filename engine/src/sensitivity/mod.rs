@@ -56,10 +56,12 @@ pub enum Error {
         cause: Box<svmcert_sensitivity::Error>,
         advice: &'static str,
     },
-    #[error("{} is read more than once, so it must be a file and not a pipe", .0.display())]
-    NotAFile(PathBuf),
-    #[error("{} must have one weight on a line, but has {columns}", path.display())]
-    Weights { path: PathBuf, columns: usize },
+    #[error(
+        "{} does not say whether it is a C-SVC or a nu-SVC, whose derivatives differ, so C cannot \
+         be inferred. If it is a C-SVC, state --cost, and any --class-weights",
+        .0.display()
+    )]
+    NoCost(PathBuf),
     #[error(
         "the training rows and the samples {0}; save both in one format, with the same columns"
     )]

@@ -131,6 +131,15 @@ impl Array {
         Ok(RawData { samples, layout: Layout::Dense(positions.len()), names: None, axes })
     }
 
+    /// A number for each row.
+    pub fn numbers(&self) -> Result<Vec<f64>, Cause> {
+        let element = self.header.element;
+        if self.header.width() != 1 || element.is_text() {
+            return Err(self.wrong("one number for each row"));
+        }
+        Ok((0..self.header.rows()).map(|row| element.number(self.element(row))).collect())
+    }
+
     /// A label for each row.
     pub fn labels(&self) -> Result<Vec<String>, Cause> {
         if self.header.width() != 1 {
