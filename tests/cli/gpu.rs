@@ -78,3 +78,29 @@ fn a_failing_gpu_leaves_a_run_that_the_cpu_finishes() {
     let refused = start_on_gpu(&sandbox, &format!("{run} --device cuda"), "SKIP=rank_update");
     refused.wait().exited(2).said("products disagree with the CPU's");
 }
+
+/// One run takes the models in turn, so each is also unloaded.
+#[test]
+fn pipelines_and_unusual_models_get_the_cpus_verdicts() {
+    let sandbox = Sandbox::new();
+    sandbox.copy("tests/fixtures", "in");
+    for (out, models, data) in [
+        ("a", "binary-one-label binary-degree-0 binary-sigmoid", "binary"),
+        (
+            "b",
+            "runtimes/onnx-polynomial runtimes/onnx-scalers runtimes/onnx-svd",
+            "runtimes/points",
+        ),
+        (
+            "c",
+            "runtimes/onnx-one-class runtimes/onnx-selected runtimes/onnx-linear-svc",
+            "runtimes/points",
+        ),
+    ] {
+        let models: Vec<_> = models.split(' ').map(|name| format!("in/{name}.model")).collect();
+        let run = format!("verify {} --data in/{data}.csv --eps 0.01 --limit 30", models.join(" "));
+        sandbox.ok(&format!("{run} --out {out}-cpu"));
+        start_on_gpu(&sandbox, &format!("{run} --device cuda --out {out}"), "").wait().exited(0);
+        assert_eq!(sandbox.verdicts(out), sandbox.verdicts(&format!("{out}-cpu")));
+    }
+}
