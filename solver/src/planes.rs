@@ -14,7 +14,7 @@ use svmcert_common::rounding::{ErrorBound, LowerBound, norm_from_squares};
 use svmcert_common::{Bounds, Dataset, Evaluator, Kernel, Score};
 
 use crate::Query;
-use crate::simd::dispatch;
+use crate::simd::{PADDING, Packs, dispatch};
 use crate::stage::{Boxes, Stage, outer_boxes};
 use crate::votes::Upset;
 
@@ -70,33 +70,27 @@ impl Planes {
 }
 
 impl Plane<'_> {
-    /// The least of dⱼx, where the parts' weights for feature j are `weights`.
+    /// The least of dⱼx for x between the ends.
     #[inline(always)]
-    fn least(&self, weights: [f64; 2], (low, high): (f64, f64)) -> f64 {
-        let slope = self.parts[0].0 * weights[0] + self.parts[1].0 * weights[1];
+    fn least_at(&self, feature: usize, (low, high): (f64, f64)) -> f64 {
+        let [(a, first), (b, second)] = self.parts;
+        let slope = a * first[feature] + b * second[feature];
         slope * select_unpredictable(slope > 0.0, low, high)
     }
 
-    #[inline(always)]
-    fn least_at(&self, feature: usize, ends: (f64, f64)) -> f64 {
-        self.least([self.parts[0].1[feature], self.parts[1].1[feature]], ends)
-    }
-
+    /// The sum of those over a box.
     fn sum(&self, Bounds { low, high }: &Bounds) -> f64 {
-        let [first, second, lows, highs] =
-            [self.parts[0].1, self.parts[1].1, low, high].map(|list| list.as_chunks::<16>().0);
-        // Independent sums let the compiler use SIMD.
-        let mut sums = [0.0; 16];
-        dispatch!(
-            |_simd| for (((a, b), low), high) in first.iter().zip(second).zip(lows).zip(highs) {
-                for k in 0..sums.len() {
-                    sums[k] += self.least([a[k], b[k]], (low[k], high[k]));
-                }
+        let ([(a, first), (b, second)], whole) = (self.parts, low.len() - low.len() % PADDING);
+        let packed = dispatch!(|simd| {
+            let mut sum = simd.splat(0.0);
+            for index in simd.packs(&low[..whole]) {
+                let slope = simd.load(first, index) * a + simd.load(second, index) * b;
+                sum =
+                    sum + slope * slope.if_positive(simd.load(low, index), simd.load(high, index));
             }
-        );
-        let rest =
-            (sums.len() * lows.len()..low.len()).map(|j| self.least_at(j, (low[j], high[j])));
-        rest.chain(sums).sum()
+            sum.sum()
+        });
+        (whole..low.len()).map(|j| self.least_at(j, (low[j], high[j]))).sum::<f64>() + packed
     }
 
     /// The bound from a sum over boxes in which ‖x‖² is at most `square_norm`.

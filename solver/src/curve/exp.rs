@@ -69,6 +69,14 @@ impl Shape for Exp {
         (largest, largest)
     }
 
+    /// eᵈ ≤ 1 + 2d up to d = 1, which saves an exponential.
+    #[inline(always)]
+    fn near<S: Simd>(self, z: Pack<S>, doubt: Pack<S>) -> (Pack<S>, (Pack<S>, Pack<S>)) {
+        let growth = doubt.if_below(z.constant(1.0), doubt * 2.0 + 1.0, z.constant(f64::INFINITY));
+        let value = exp(z);
+        (value, (value * growth, value * growth))
+    }
+
     #[inline(always)]
     fn where_slope_is<S: Simd>(self, slope: Pack<S>) -> Pack<S> {
         rough_ln(slope)

@@ -45,6 +45,12 @@ pub trait Shape: Copy {
     /// Upper bounds on |h| and |h′| over `[low, high]`.
     fn magnitude<S: Simd>(self, low: Pack<S>, high: Pack<S>) -> (Pack<S>, Pack<S>);
 
+    /// h at `z`, and [`Self::magnitude`] within `doubt` of it.
+    #[inline(always)]
+    fn near<S: Simd>(self, z: Pack<S>, doubt: Pack<S>) -> (Pack<S>, (Pack<S>, Pack<S>)) {
+        (self.jet(z).value, self.magnitude(z - doubt, z + doubt))
+    }
+
     /// About where h′ equals `slope`, or comes nearest to it. For an odd h, the place at or above
     /// zero. Only tightness depends on it.
     fn where_slope_is<S: Simd>(self, slope: Pack<S>) -> Pack<S>;
@@ -131,6 +137,7 @@ impl Shape for Curve {
     delegate! {
         fn jet<S>(z: Pack<S>) -> Jet<S>;
         fn magnitude<S>(low: Pack<S>, high: Pack<S>) -> (Pack<S>, Pack<S>);
+        fn near<S>(z: Pack<S>, doubt: Pack<S>) -> (Pack<S>, (Pack<S>, Pack<S>));
         fn where_slope_is<S>(slope: Pack<S>) -> Pack<S>;
         fn convexity() -> Convexity;
         fn touch<S>(depth: Pack<S>) -> Pack<S>;

@@ -44,18 +44,27 @@ pub struct Minimum<S: Simd> {
     pub output: Pack<S>,
 }
 
+/// [`Term::magnitude`], from the weight and bounds on |h| and |h′|.
+#[inline(always)]
+pub fn magnitude<S: Simd>(
+    w: Pack<S>,
+    (value, slope): (Pack<S>, Pack<S>),
+    size: Pack<S>,
+) -> (Pack<S>, Pack<S>) {
+    let (w, span) = (w.abs(), size + 1.0);
+    let underflow = (w + 1.0) * (span * span * TINY);
+    // Zero times infinity is NaN, so this only flags a slope that nearly overflows.
+    let overflow = (w + 1.0) * (value + slope) * span * 1024.0 * 0.0;
+    (w * slope.mul_add(size, value) + underflow + overflow, w * slope)
+}
+
 impl<S: Simd> Term<S> {
     /// What rounding errors are relative to, if `size` bounds |z| and the terms that sum to z. It is
     /// not finite if anything derived from this term could overflow, or if `size` is NaN.
     /// Also returns a bound on |φ′|.
     #[inline(always)]
     pub fn magnitude(self, size: Pack<S>) -> (Pack<S>, Pack<S>) {
-        let (value, slope) = self.curve.magnitude(self.low, self.high);
-        let (w, span) = (self.w.abs(), size + 1.0);
-        let underflow = (w + 1.0) * (span * span * TINY);
-        // Zero times infinity is NaN, so this only flags a slope that nearly overflows.
-        let overflow = (w + 1.0) * (value + slope) * span * 1024.0 * 0.0;
-        (w * slope.mul_add(size, value) + underflow + overflow, w * slope)
+        magnitude(self.w, self.curve.magnitude(self.low, self.high), size)
     }
 
     /// A line below φ with about the slope of φ's convex envelope at `at`.

@@ -7,8 +7,7 @@ use svmcert_common::{Dataset, Evaluator, Expansion, Score};
 
 use super::{FLOOR, Screen};
 use crate::backend::{LANES, Lanes};
-use crate::curve::Shape;
-use crate::curve::relax::Term;
+use crate::curve::{Curve, Shape, relax};
 use crate::simd::{Packs, dispatch, dot};
 
 /// A value for each lane, and how far each may be off.
@@ -36,7 +35,10 @@ impl Screen {
         let rows: Vec<u32> = (0..self.vectors.len() as u32).collect();
         let dots = self.backend.dots(&rows, &panel);
         let enclosures = dispatch!(|simd| {
-            let kernels = self.kernels(simd, &dots, &square_norms);
+            let kernels = self.curve.specialise(
+                #[inline(always)]
+                |curve| self.kernels(simd, curve, &dots, &square_norms),
+            );
             let mut enclosures = vec![Enclosed::default(); evaluator.pairs().len()];
             for (pair, enclosure) in evaluator.pairs().iter().zip(&mut enclosures) {
                 *enclosure = score(simd, pair, &kernels);
@@ -59,6 +61,7 @@ impl Screen {
     fn kernels<S: Simd>(
         &self,
         simd: S,
+        curve: Curve,
         dots: &[[Lanes; 1]],
         square_norms: &[f64; LANES],
     ) -> Vec<Enclosed> {
@@ -75,10 +78,9 @@ impl Screen {
                 let z = simd.load(&dots, index) * self.factor + vector.offset - decayed;
                 let size = norm * vector.norm + decayed + z.abs() + vector.offset_size;
                 let doubt = norm * vector.dot_error + size * argument_error;
-                let (curve, w) = (self.curve, simd.splat(1.0));
-                let term = Term { curve, w, low: z - doubt, high: z + doubt };
-                let (magnitude, steepest) = term.magnitude(size);
-                curve.jet(z).value.store(values, index);
+                let (value, largest) = curve.near(z, doubt);
+                let (magnitude, steepest) = relax::magnitude(simd.splat(1.0), largest, size);
+                value.store(values, index);
                 (steepest * doubt + magnitude * relative).store(errors, index);
             }
         }
