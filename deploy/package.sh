@@ -14,7 +14,8 @@ binary=$(command -v "${SVMCERT:-$root/target/release/svmcert}") || {
   exit 2
 }
 version=$("$binary" --version)
-name=svmcert-${version#svmcert }-$(rustc --print host-tuple)
+target=$(rustc --print host-tuple)
+name=svmcert-${version#svmcert }-$target
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -22,6 +23,13 @@ install -D --strip "$binary" "$work/$name/svmcert"
 # Only tracked files, since an access file or a run may lie among them.
 git -C "$root" ls-files -z .dockerignore CHANGELOG.md LICENSE README.md deploy docs examples proto/svmcert |
   tar --create --directory "$root" --null --files-from - | tar --extract --directory "$work/$name"
+# The crates that are linked in ask for their notices to go with them.
+cargo metadata --locked --format-version 1 --filter-platform "$target" --manifest-path "$root/Cargo.toml" |
+  jq --raw-output '.packages[] | select(.source) | .manifest_path | rtrimstr("/Cargo.toml")' |
+  while read -r crate; do
+    find "$crate" -maxdepth 1 -type f -iregex '.*/\(licen[cs]e\|copying\|notice\)[^/]*' \
+      -exec install -D -m 644 -t "$work/$name/licenses/${crate##*/}" {} +
+  done
 
 # The same commit and binary give the same bytes.
 mkdir -p "$dist"
