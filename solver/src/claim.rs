@@ -85,6 +85,11 @@ impl Claim {
         }
     }
 
+    /// The value at [`Self::lowest`], or +∞.
+    pub fn least_seen(&self) -> f64 {
+        self.lowest.as_ref().map_or(f64::INFINITY, |lowest| lowest.1)
+    }
+
     /// Takes one turn.
     pub fn advance(&mut self, scene: Scene<'_>, meter: &mut Meter) {
         let scores: Vec<_> =
@@ -159,8 +164,7 @@ impl Claim {
         scene: Scene<'_>,
         meter: &mut Meter,
     ) -> Status {
-        let upper = self.lowest.as_ref().map_or(f64::INFINITY, |lowest| lowest.1);
-        let is_over = sdver.advance(score, scene.outer, upper, scene.settings, meter);
+        let is_over = sdver.advance(score, scene.outer, self.least_seen(), scene.settings, meter);
         self.lower = self.lower.max(sdver.best);
         if is_over { Status::Stuck } else { Status::Ascending(sdver) }
     }
@@ -230,7 +234,7 @@ impl Claim {
     }
 
     fn note(&mut self, point: &[f64], value: f64) {
-        if value < self.lowest.as_ref().map_or(f64::INFINITY, |lowest| lowest.1) {
+        if value < self.least_seen() {
             self.lowest = Some((point.to_vec(), value));
         }
     }

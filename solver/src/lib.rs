@@ -24,6 +24,7 @@ mod predict;
 mod ridge;
 mod saved;
 mod screen;
+mod search;
 mod second_order;
 mod simd;
 mod split;

@@ -1,17 +1,14 @@
-//! Answers one sample at every radius, with as few tasks as it can.
-//!
-//! Attacks are cheap and proofs are dear. So quick probes bisect for the smallest radius with a
-//! counterexample, and the full ladder runs just below it, where one proof settles all the rest.
-//! Each time that fails, the next try is further down.
+//! Answers one sample at every radius, by running the tasks that [`Search`] chooses.
 
-use std::ops::Range;
+use std::cell::OnceCell;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use svmcert_common::rounding::LowerBound;
-use svmcert_common::{Attempt, Enclosure, Evaluator, Findings, Progress, Reason, Rung, Verdict};
+use svmcert_common::{Attempt, Enclosure, Evaluator, Findings, Progress, Reason, Verdict};
 
 use crate::claim::Scene;
+use crate::search::Search;
 use crate::simd::dispatch;
 use crate::task::{Subject, Task};
 use crate::triage::Screened;
@@ -26,6 +23,7 @@ pub struct Sweep<'a> {
     findings: Findings,
     /// The tasks that are under way or that a larger budget could continue, by radius.
     tasks: Vec<(f64, Task)>,
+    scores: OnceCell<Vec<f64>>,
     last_checkpoint: Instant,
 }
 
@@ -48,6 +46,7 @@ impl<'a> Sweep<'a> {
             screened,
             findings,
             tasks: tasks.collect(),
+            scores: OnceCell::new(),
             last_checkpoint,
         }
     }
@@ -55,37 +54,19 @@ impl<'a> Sweep<'a> {
     /// Runs until every radius has an answer or the supervisor asks to stop, and reports to it.
     pub fn run(mut self) {
         while let Some(open) = self.findings.open(self.query.radii).pop() {
-            let (index, probe_only) = self.choose(open);
+            let probes = self.tasks.iter().filter_map(|(eps, task)| Some((*eps, task.probe()?)));
+            let search = Search {
+                radii: self.query.radii,
+                findings: &self.findings,
+                probes: probes.collect(),
+            };
+            let (index, probe_only) = search.next(open);
             if self.supervisor.should_stop() || !self.work_on(self.query.radii[index], probe_only) {
                 return self.supervisor.checkpoint(self.screened.sample, self.progress());
             }
         }
         self.findings.prune();
         self.supervisor.finish(self.screened.sample, self.progress());
-    }
-
-    /// The next radius among the open ones, and whether only to probe it.
-    fn choose(&self, open: Range<usize>) -> (usize, bool) {
-        let radii = &self.query.radii[..];
-        let is_setback = |attempt: &&Attempt| match attempt.verdict {
-            Verdict::Robust(_) => false,
-            Verdict::Vulnerable(_) => attempt.rung > Rung::Attack,
-            Verdict::Unknown(..) | Verdict::Error(_) => true,
-        };
-        let setbacks = self.findings.attempts().iter().filter(is_setback).count() as u32;
-        if setbacks > 0 {
-            let stride = 4_usize.saturating_pow(setbacks - 1).min(open.len().div_ceil(2));
-            let is_above =
-                self.findings.answer(radii[open.start.max(1) - 1]).is_some_and(|a| is_setback(&a));
-            return (if is_above { open.start + stride - 1 } else { open.end - stride }, false);
-        }
-        let probed = self.tasks.iter().filter(|(_, task)| task.is_probed());
-        let probed =
-            probed.filter_map(|(eps, _)| radii.binary_search_by(|r| r.total_cmp(eps)).ok());
-        match probed.filter(|index| open.contains(index)).max() {
-            Some(highest) if highest + 1 == open.end => (highest, false),
-            highest => (highest.map_or(open.start, |highest| highest + 1).midpoint(open.end), true),
-        }
     }
 
     /// Advances the task at `eps` to its end, or to the end of its probe. Returns false if the
@@ -101,11 +82,12 @@ impl<'a> Sweep<'a> {
             square_norm: outer.square_norm(),
         };
         let (point, class) = (data.point(sample), self.screened.class);
-        let subject = Subject { scene, eps, inner: &inner, sample: &point, class };
-        let slot = self.tasks.iter().position(|task| task.0 == eps).unwrap_or_else(|| {
+        let subject =
+            Subject { scene, eps, inner: &inner, sample: &point, scores: &self.scores, class };
+        let slot = self.tasks.iter().position(|task| task.0 == eps).unwrap_or(self.tasks.len());
+        if slot == self.tasks.len() {
             self.tasks.push((eps, Task::new(subject, &self.known(eps))));
-            self.tasks.len() - 1
-        });
+        }
         let limit = settings.timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         self.tasks[slot].1.meter.start_clock(limit);
         self.tasks[slot].1.meter.gpu = self.gpu.cloned();
@@ -125,7 +107,7 @@ impl<'a> Sweep<'a> {
                     .retain(|(eps, _)| findings.answer(*eps).is_none_or(|a| can_continue(a, *eps)));
                 return true;
             }
-            if probe_only && task.is_probed() {
+            if probe_only && task.probe().is_some() {
                 task.meter.stop_clock();
                 return true;
             }

@@ -5,6 +5,7 @@
 //! open, and works on the part of it that has had the fewest turns. Every choice depends on the
 //! saved state alone, so a resumed task repeats an uninterrupted one bit for bit.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
@@ -33,6 +34,8 @@ pub struct Subject<'a> {
     /// Lies in the region.
     pub inner: &'a Bounds,
     pub sample: &'a [f64],
+    /// Each pair's score at the sample, which its tasks share once one has needed them.
+    pub scores: &'a OnceCell<Vec<f64>>,
     pub class: usize,
 }
 
@@ -73,9 +76,12 @@ impl Task {
         Self { claims, own_pairs, scores: None, upper, meter: Meter::new() }
     }
 
-    /// Whether every own pair has been attacked. What follows may be expensive.
-    pub fn is_probed(&self) -> bool {
-        self.claims[..self.own_pairs].iter().all(|claim| !matches!(claim.status, Status::New))
+    /// The least score seen in the own pairs, once each has been attacked. What follows may be
+    /// expensive.
+    pub fn probe(&self) -> Option<f64> {
+        let own = &self.claims[..self.own_pairs];
+        let is_probed = own.iter().all(|claim| !matches!(claim.status, Status::New));
+        is_probed.then(|| own.iter().map(Claim::least_seen).fold(f64::INFINITY, f64::min))
     }
 
     /// Takes one turn, and returns the result if there is one.
@@ -161,7 +167,8 @@ impl Task {
         let Scene { evaluator, settings, .. } = subject.scene;
         let model = evaluator.model();
         let at_sample = || evaluator.scores(subject.sample).iter().map(|s| s.value).collect();
-        let scores = self.scores.get_or_insert_with(at_sample);
+        let scores =
+            self.scores.get_or_insert_with(|| subject.scores.get_or_init(at_sample).clone());
         let proved = self.claims.iter().filter(|claim| claim.lower.is_positive());
         let excluded = Excluded::new(model.classes().len(), proved.map(|claim| &claim.upsets[..]));
         let claims = self.claims.iter().rev();
@@ -207,9 +214,8 @@ impl Task {
         match &verdict {
             Verdict::Robust(proof) => lower = proof.margin(),
             Verdict::Unknown(..) => {
-                let value =
-                    |&i: &usize| own[i].lowest.as_ref().map_or(f64::INFINITY, |lowest| lowest.1);
-                let lowest = (0..own.len()).min_by(|a, b| value(a).total_cmp(&value(b)));
+                let lowest = (0..own.len())
+                    .min_by(|&a, &b| own[a].least_seen().total_cmp(&own[b].least_seen()));
                 if let Some((there, found)) = lowest.and_then(|index| self.replay(index, subject)) {
                     upper = upper.min(there);
                     verdict = found.map_or(verdict, Verdict::Vulnerable);
