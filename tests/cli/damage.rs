@@ -89,3 +89,20 @@ fn a_full_disk_is_an_error_and_the_run_resumes_once_there_is_room() {
         sandbox.assert_same_results(&blocks.to_string(), "whole");
     }
 }
+
+#[test]
+fn a_store_opens_again_as_soon_as_it_is_closed() {
+    let sandbox = Sandbox::new();
+    let reopen = |name: &str| {
+        for round in 0..100 {
+            let store = svmcert_coordinator::store::Store::open(&sandbox.path(name)).unwrap();
+            store.save(b"slot", &[round]).unwrap();
+        }
+    };
+    // Busy cores make sled's own threads the last to let go of its file.
+    std::thread::scope(|scope| {
+        for name in ["a", "b", "c", "d"] {
+            scope.spawn(move || reopen(name));
+        }
+    });
+}

@@ -3,11 +3,14 @@
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use super::StoreError;
 
 /// Kept outside sled, so that neither damage nor another version of sled can hide it.
 const FORMAT: &str = "svmcert store 1\n";
+/// The longest wait for an earlier opening of the store to end.
+const CLOSING: Duration = Duration::from_secs(10);
 
 /// Creates the folder if need be, locks it until the file is dropped, and checks its format.
 pub(super) fn claim(path: &Path) -> Result<File, StoreError> {
@@ -31,6 +34,14 @@ pub(super) fn claim(path: &Path) -> Result<File, StoreError> {
     }
     .map_err(StoreError::io(&path))?;
     Ok(lock)
+}
+
+/// sled locks its file too, and its threads hold that lock for a moment after a store is dropped.
+pub(super) fn wait_until_closed(db: &Path) {
+    let (Ok(db), start) = (File::options().write(true).open(db), Instant::now()) else { return };
+    while matches!(db.try_lock(), Err(TryLockError::WouldBlock)) && start.elapsed() < CLOSING {
+        std::thread::sleep(Duration::from_millis(1));
+    }
 }
 
 /// Makes a folder's entries durable. Only Unix needs that, or allows it.

@@ -32,7 +32,7 @@ struct Open {
     db: Option<sled::Db>,
     /// sled's own file. Its `flush` only hands the data to the drive's cache.
     file: File,
-    _lock: File,
+    lock: File,
 }
 
 /// What a record's manifest says, apart from the hash.
@@ -77,13 +77,14 @@ impl Store {
     /// Opens or creates the store in the folder `path`, and locks it.
     pub fn open(path: &Path) -> Result<Self, StoreError> {
         let lock = folder::claim(path)?;
+        folder::wait_until_closed(&path.join("db"));
         let config =
             sled::Config::new().path(path).cache_capacity(CACHE_BYTES).flush_every_ms(None);
         let db = guarded(path, || config.open())?;
         let file =
             File::options().write(true).open(path.join("db")).map_err(StoreError::io(path))?;
         sync_folder(path).map_err(StoreError::io(path))?;
-        Ok(Self(Arc::new(Open { path: path.to_owned(), db: Some(db), file, _lock: lock })))
+        Ok(Self(Arc::new(Open { path: path.to_owned(), db: Some(db), file, lock })))
     }
 
     fn with<T>(&self, calls: impl FnOnce(&sled::Db) -> sled::Result<T>) -> Result<T, StoreError> {
@@ -185,5 +186,7 @@ impl Drop for Open {
             self.db = None;
             Ok(())
         });
+        // Closing the file is not enough while a child that another thread is starting shares it.
+        let _ = self.lock.unlock();
     }
 }
