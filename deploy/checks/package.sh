@@ -41,4 +41,4 @@ sed -i 's/^gamma .*/gamma 1/' digits.model
 audit --require-baseline 1 1
 audit --require-baseline 1 1
 rm digits.model
-audit --require-baseline 2 0
+audit --require-baseline 2 1

@@ -64,7 +64,7 @@ jobs:
           fi
           exit "$status"
 
-      # These two also follow a failed gate, but not a bad input, which adds no run.
+      # These two also follow a failed gate or a bad input, unless it leaves `latest` as it was.
       - name: Save the history
         if: always() && steps.audit.outputs.run
         uses: actions/cache/save@v4
