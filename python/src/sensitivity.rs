@@ -169,11 +169,13 @@ impl Solutions {
             jacobian.support().iter().map(|&at| rows[at].row as usize * features).collect();
         let (out, mut by_sample) = (out.as_slice_mut()?, vec![0.0; features]);
         compute(py, self.threads, || {
-            jacobian.gradient(sample.row(0)).for_each_feature(|feature, column, own| {
-                for (start, value) in starts.iter().zip(column) {
-                    out[start + feature] = factor * value;
+            let gradient = jacobian.gradient(sample.row(0));
+            let features = gradient.by_sample();
+            features.iter().for_each(|&(feature, own)| by_sample[feature] = factor * own);
+            gradient.for_each_run(|slot, first, values| {
+                for (start, value) in starts[first..].iter().zip(values) {
+                    out[start + features[slot].0] = factor * value;
                 }
-                by_sample[feature] = factor * own;
             });
         })?;
         Ok(PyArray1::from_vec(py, by_sample))
@@ -182,7 +184,7 @@ impl Solutions {
     /// The sum of the sizes of each sample's gradient, which is never held whole.
     fn slopes<'py>(&self, pair: usize, samples: &Bound<'py, PyAny>) -> PyResult<Vector<'py>> {
         let (py, jacobian, samples) = (samples.py(), self.jacobian(pair)?, self.inputs(samples)?);
-        let sizes = || jacobian.map_gradients(&samples, |gradient| gradient.size()).collect();
+        let sizes = || jacobian.map_gradients(&samples, |it| it.size()).flatten().collect();
         Ok(PyArray1::from_vec(py, compute(py, self.threads, sizes)?))
     }
 

@@ -8,7 +8,7 @@
 use faer::Mat;
 use rayon::prelude::*;
 
-use crate::jacobian::absolute_sum;
+use crate::gradient::{RUN, absolute_sum};
 use crate::points::{Points, is_radial, slope};
 use crate::{Category, Jacobian};
 
@@ -84,13 +84,21 @@ impl Jacobian<'_> {
             return self.of_coefficient(free).size();
         }
         let point = self.dual.space.rows.row(self.dual.rows[position].row as usize);
-        let mut size = 0.0;
         // The row is also the point at which the score is taken.
-        self.gradient(point).for_each_feature(|_, column, own| {
-            let as_vector = vector.map_or(0.0, |vector| column[vector]);
-            size += absolute_sum(column) - as_vector.abs() + (as_vector + own).abs();
-        });
-        size
+        let gradient = self.gradient(point);
+        let mut own: Vec<f64> = gradient.by_sample().into_iter().map(|it| it.1).collect();
+        let mut size = 0.0;
+        gradient.for_each_run(
+            #[inline(always)]
+            |slot, first, values| {
+                size += absolute_sum(values);
+                if let Some(vector) = vector.filter(|at| (first..first + RUN).contains(at)) {
+                    size -= values[vector - first].abs();
+                    own[slot] += values[vector - first];
+                }
+            },
+        );
+        size + own.iter().map(|value| value.abs()).sum::<f64>()
     }
 
     /// Each row's position, and a bound on [`Self::constraint_size`].

@@ -3,7 +3,7 @@
 use faer::{Mat, MatRef};
 use svmcert_common::Kernel;
 
-use crate::points::{Entry, add_scaled, is_radial, product, slope};
+use crate::points::{is_radial, product, slope};
 use crate::refine::Dual;
 use crate::solution::Support;
 
@@ -12,11 +12,9 @@ pub(crate) struct Coupling {
     pub free: usize,
     support: usize,
     /// A, with a column for each free vector. For the linear kernel it is all ones, and left out.
-    slopes: Option<Mat<f64>>,
-    /// Its rows for the vectors at their bounds, as columns. Only rare features need them.
-    bounded: Mat<f64>,
+    pub slopes: Option<Mat<f64>>,
     /// Aᵀβ for RBF, whose gradients have a term in the vector itself, and else zeros.
-    pulls: Vec<f64>,
+    pub pulls: Vec<f64>,
     /// ∇f at each free vector, in the common features.
     pub normals: Mat<f64>,
 }
@@ -28,8 +26,6 @@ impl Coupling {
             let free = space.select(positions[..free].iter().map(|&at| rows[at].row));
             points.against(&free, *kernel, |input| slope(*kernel, input))
         });
-        let bounded = (slopes.as_ref().filter(|_| !points.rare.is_empty()))
-            .map_or_else(Mat::new, |slopes| slopes.get(free.., ..).transpose().to_owned());
         let (dense, common) = (&points.dense, points.dense.ncols());
         let weighted = weigh(beta, dense.as_ref());
         let mut normals = times(slopes.as_ref().map(Mat::transpose), free, &weighted);
@@ -40,7 +36,7 @@ impl Coupling {
             let column = normals.col_as_slice_mut(slot).iter_mut();
             column.zip(terms).for_each(|(normal, (pull, value))| *normal -= pull * value);
         }
-        Self { free, support: beta.len(), slopes, bounded, pulls, normals }
+        Self { free, support: beta.len(), slopes, pulls, normals }
     }
 
     /// A·diag(weights)·[X 1], for the free vectors' common features X.
@@ -48,37 +44,10 @@ impl Coupling {
         times(self.slopes.as_ref().map(Mat::as_ref), self.support, &weigh(weights, dense.as_ref()))
     }
 
-    /// The same for one rare feature.
-    pub fn spread_rare(&self, weights: &[f64], entries: &[Entry], result: &mut [f64]) {
-        let free = entries.iter().take_while(|entry| (entry.row as usize) < self.free);
-        let terms =
-            free.map(|entry| (entry.row as usize, weights[entry.row as usize] * entry.value));
-        let Some(slopes) = &self.slopes else { return result.fill(terms.map(|term| term.1).sum()) };
-        result.fill(0.0);
-        terms.for_each(|(j, factor)| add_scaled(result, factor, slopes.col_as_slice(j)));
-    }
-
-    /// One rare feature's part of ∇f at each free vector.
-    pub fn rare_normals(&self, beta: &[f64], entries: &[Entry], result: &mut [f64]) {
-        let terms = entries.iter().map(|entry| (entry.row as usize, entry.value));
-        let Some(slopes) = &self.slopes else {
-            return result.fill(terms.map(|(j, value)| beta[j] * value).sum());
-        };
-        result.fill(0.0);
-        for (j, value) in terms {
-            if j < self.free {
-                add_scaled(result, beta[j] * value, slopes.col_as_slice(j));
-                result[j] -= self.pulls[j] * value;
-            } else {
-                add_scaled(result, beta[j] * value, self.bounded.col_as_slice(j - self.free));
-            }
-        }
-    }
-
     /// About how many operations one gradient takes.
     pub fn work(&self, Support { points, .. }: &Support) -> usize {
         let depth = if self.slopes.is_some() { self.free } else { 0 };
-        let rare = 32 * points.rare.len() * depth.min(1) + 16 * points.rare_features().count();
+        let rare = 4 * points.rare.len() * depth.min(1) + 8 * points.rare_features().count();
         self.support * ((depth + 16) * points.dense.ncols() + rare) + 32 * self.free.pow(2)
     }
 }

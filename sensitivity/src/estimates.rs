@@ -7,10 +7,8 @@ use std::collections::BTreeMap;
 
 use svmcert_common::{Invalid, Score, SparseRows};
 
-use crate::jacobian::absolute_sum;
-use crate::{
-    ActiveSet, Error, Failure, Gradient, Jacobian, MAX_SCORES, Problem, Row, Search, Solution,
-};
+use crate::gradient::Parts;
+use crate::{ActiveSet, Error, Failure, Jacobian, MAX_SCORES, Problem, Row, Search, Solution};
 
 /// The estimates for some samples.
 #[derive(Debug, Clone, PartialEq)]
@@ -96,9 +94,14 @@ impl Problem {
             let mut pair = PairEstimates::new(classes, &solution, samples);
             if let Ok(jacobian) = solution.jacobian() {
                 pair.active_set = search.map(|search| jacobian.active_set(search));
-                for (at, parts) in jacobian.map_gradients(samples, Parts::of).enumerate() {
-                    pair.add(jacobian, at, &parts, [classes.0, classes.1].contains(&predicted[at]));
-                    progress(pairs.len() * samples.len() + at + 1);
+                let mut at = 0;
+                for batch in jacobian.map_gradients(samples, |gradient| gradient.parts()) {
+                    for parts in batch {
+                        let is_concerned = [classes.0, classes.1].contains(&predicted[at]);
+                        pair.add(jacobian, at, &parts, is_concerned);
+                        at += 1;
+                    }
+                    progress(pairs.len() * samples.len() + at);
                 }
             }
             if !pair.scores.iter().all(|it| (it.score + it.slope.unwrap_or(0.0)).is_finite()) {
@@ -149,28 +152,6 @@ impl Problem {
     }
 }
 
-/// One slope, split by support vector and by feature.
-struct Parts {
-    vectors: Vec<f64>,
-    features: Vec<(usize, f64)>,
-}
-
-impl Parts {
-    fn of(gradient: Gradient<'_>) -> Self {
-        let (mut vectors, mut features) = (Vec::new(), Vec::new());
-        gradient.for_each_feature(|feature, column, _| {
-            vectors.resize(column.len(), 0.0);
-            vectors
-                .iter_mut()
-                .zip(column)
-                .for_each(|(sum, value): (&mut f64, _)| *sum += value.abs());
-            features.push((feature, absolute_sum(column)));
-        });
-        features.retain(|part| part.1 != 0.0);
-        Self { vectors, features }
-    }
-}
-
 impl PairEstimates {
     fn new(classes: (usize, usize), solution: &Solution, samples: &SparseRows) -> Self {
         let plain = |score| ScoreEstimate { score, ..ScoreEstimate::default() };
@@ -198,7 +179,7 @@ impl PairEstimates {
         }
         let feature = parts.features.iter().max_by(|a, b| a.1.total_cmp(&b.1));
         self.scores[sample] = ScoreEstimate {
-            slope: Some(absolute_sum(&parts.vectors)),
+            slope: Some(parts.vectors.iter().sum()),
             rows: largest.map(|part| part.1),
             feature: feature.map(|part| part.0 as u32),
             ..self.scores[sample]

@@ -14,6 +14,7 @@ mod coupling;
 mod error;
 mod estimates;
 mod features;
+mod gradient;
 mod jacobian;
 mod matching;
 mod points;
@@ -29,7 +30,8 @@ pub use costs::{Cost, Origin, Training};
 pub use error::{Error, Failure, Hypothesis};
 pub use estimates::{Estimates, PairEstimates, Prediction, ScoreEstimate};
 pub use features::kernel_inputs;
-pub use jacobian::{Gradient, Jacobian};
+pub use gradient::{Gradient, Run};
+pub use jacobian::Jacobian;
 pub use problem::{Problem, check_kind};
 pub use solution::{Category, Row, Solution};
 

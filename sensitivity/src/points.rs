@@ -202,7 +202,3 @@ fn multiply(result: MatMut<'_, f64>, left: MatRef<'_, f64>, right: MatRef<'_, f6
 pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
     faer::RowRef::from_slice(a) * faer::ColRef::from_slice(b)
 }
-
-pub(crate) fn add_scaled(sum: &mut [f64], factor: f64, values: &[f64]) {
-    sum.iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value);
-}

@@ -100,8 +100,7 @@ impl Problem {
                 beta.abs() < (1.0 - SAME) * self.bound(row, if beta > 0.0 { first } else { second })
             };
             let (free, support) = (terms.iter().filter(is_free).count(), terms.len());
-            let coupled =
-                if self.model.kernel() == Kernel::Linear { 0 } else { 2 * support - free };
+            let coupled = if self.model.kernel() == Kernel::Linear { 0 } else { support };
             let dense = (support + free) * self.space.common.len();
             held += free * (free + coupled) + dense;
             passing = passing.max(free * free + dense);

@@ -6,7 +6,6 @@
 use faer::Mat;
 
 use crate::Hypothesis;
-use crate::points::add_scaled;
 use crate::system::{Flat, System};
 
 /// Steps on two rows, for each row.
@@ -166,7 +165,8 @@ impl Working {
             self.beta[row] = if arrives { end(row, z) } else { old + length * z };
             let change = self.beta[row] - old;
             self.imbalance += change;
-            add_scaled(&mut self.residuals, -change, self.kernel.col_as_slice(row));
+            let terms = self.residuals.iter_mut().zip(self.kernel.col_as_slice(row));
+            terms.for_each(|(residual, value)| *residual -= change * value);
         }
         length
     }

@@ -110,6 +110,26 @@ fn products_match_with_rare_features() {
 }
 
 #[test]
+fn every_piece_of_a_sparse_gradient_matches_the_product_along_it() {
+    for kernel in KERNELS {
+        let case = Case { cost: 0.1, ..Case::new(kernel, 2, 150, 4).with_rare_features() };
+        let (solution, features) = (case.problem().solve((0, 1)).unwrap(), case.points[0].len());
+        let jacobian = solution.jacobian().unwrap();
+        assert!(jacobian.support().len() > 64, "{kernel:?}");
+        // The margin of a row that is no support vector is a score, if the row itself stays.
+        let at = solution.rows().iter().position(|row| row.category == Category::B).unwrap();
+        let (gradient, sign) =
+            (case.gradient(&solution, &case.points[at]), solution.rows()[at].sign);
+        for &vector in jacobian.support() {
+            let mut direction = vec![vec![0.0; features]; 150];
+            direction[vector] = noise(vector as u64, 1, features).remove(0);
+            let expected = sign * jacobian.along(&sparse(&direction)).unwrap().margins[at];
+            assert!((dot(&gradient[vector], &direction[vector]) - expected).abs() < 1e-9);
+        }
+    }
+}
+
+#[test]
 fn rbf_is_as_exact_far_from_the_origin() {
     let (near, x) = (Case::new(RBF, 2, 40, 2), [0.3, -0.2, 0.1, 0.7]);
     let far = near.moved(&vec![vec![1.0; 4]; 40], 1e4);

@@ -191,9 +191,11 @@ impl Case {
     pub fn gradient(&self, solution: &Solution, x: &[f64]) -> Table {
         let (jacobian, samples) = (solution.jacobian().unwrap(), sparse(&[x.to_vec()]));
         let mut table = vec![vec![0.0; x.len()]; self.points.len()];
-        jacobian.gradient(samples.row(0)).for_each_feature(|feature, column, _| {
-            for (&at, &value) in jacobian.support().iter().zip(column) {
-                table[solution.rows()[at].row as usize][feature] = value;
+        let gradient = jacobian.gradient(samples.row(0));
+        let features = gradient.by_sample();
+        gradient.for_each_run(|slot, first, values| {
+            for (&at, &value) in jacobian.support()[first..].iter().zip(values) {
+                table[solution.rows()[at].row as usize][features[slot].0] = value;
             }
         });
         table

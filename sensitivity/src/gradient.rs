@@ -1,0 +1,218 @@
+//! The gradient of one quantity with respect to every training feature.
+//!
+//! For the score at x, solve [K 1; 1ᵀ 0] [p; p₀] = [k_F(x); 1], with p zero outside F. Then
+//!
+//! ∂f(x)/∂sᵢ = βᵢ ∇₁k(sᵢ, x) − Σⱼ (βᵢpⱼ + pᵢβⱼ) ∇₁k(sᵢ, sⱼ).
+//!
+//! The sum is a dense product in the common features, and a sparse one in the rare. The result is
+//! handed out in pieces, and features that neither x nor a support vector has are zero and skipped,
+//! so wide data needs no wide matrix.
+
+use std::array::from_fn;
+
+use crate::Jacobian;
+use crate::points::{Entry, dot, is_radial};
+use crate::solution::Support;
+
+/// The length of a [`Run`], which fits in a processor's registers.
+pub(crate) const RUN: usize = 32;
+/// One feature's derivatives for consecutive support vectors. Those past the last are zero.
+pub type Run = [f64; RUN];
+
+/// One quantity's gradient, ready to be read.
+#[derive(Debug)]
+pub struct Gradient<'a> {
+    pub(crate) jacobian: Jacobian<'a>,
+    /// p.
+    pub(crate) weights: Vec<f64>,
+    /// β times the kernel's slope between x and each support vector.
+    pub(crate) shares: Vec<f64>,
+    /// x, in the common features and the rare ones.
+    pub(crate) dense: Vec<f64>,
+    pub(crate) rare: Vec<Entry>,
+}
+
+/// The sum of the derivatives' sizes, split in two ways.
+pub(crate) struct Parts {
+    pub vectors: Vec<f64>,
+    /// The user's features that have a part.
+    pub features: Vec<(usize, f64)>,
+}
+
+/// A rare feature.
+struct Rare<'a> {
+    /// The user's feature behind it, and the slope between them.
+    source: (usize, f64),
+    x: f64,
+    /// The support vectors' values.
+    entries: &'a [Entry],
+}
+
+impl<'a> Gradient<'a> {
+    /// The user's features that can have a derivative, each with the one by that feature of x.
+    pub fn by_sample(&self) -> Vec<(usize, f64)> {
+        let (space, shares) = (&self.jacobian.dual.space, &self.shares);
+        let pull = f64::from(is_radial(self.jacobian.dual.kernel)) * shares.iter().sum::<f64>();
+        let common = space.common.iter().enumerate().map(|(slot, &feature)| {
+            let values = self.jacobian.support.points.dense.col_as_slice(slot);
+            (space.features.source(feature), self.dense[slot], dot(shares, values))
+        });
+        let rare = self.rare_features().map(|it| (it.source, it.x, rare_dot(shares, it.entries)));
+        let derivative = |((feature, scale), x, sum): ((usize, f64), f64, f64)| {
+            (feature, scale * (sum - pull * x))
+        };
+        common.chain(rare).map(derivative).collect()
+    }
+
+    /// Calls `visit` with a feature's position in [`Self::by_sample`], a position in
+    /// [`Jacobian::support`], and the derivatives from there on.
+    pub fn for_each_run(&self, mut visit: impl FnMut(usize, usize, &Run)) {
+        let Jacobian { dual, support: Support { beta, points, .. }, coupling, .. } = self.jacobian;
+        let (common, radial) = (&dual.space.common, f64::from(is_radial(dual.kernel)));
+        let spread = coupling.spread(&self.weights, &points.dense);
+        // RBF's gradients have a term in the vector itself.
+        let own = spread.col_as_slice(common.len()).iter().zip(beta).zip(&self.shares);
+        let own: Vec<f64> = own.map(|((sum, beta), share)| radial * (beta * sum - share)).collect();
+
+        for (slot, &feature) in common.iter().enumerate() {
+            let (x, scale) = (self.dense[slot], dual.space.features.source(feature).1);
+            let columns = [&points.dense, &spread, &coupling.normals].map(|m| m.col_as_slice(slot));
+            for first in (0..beta.len()).step_by(RUN) {
+                let [values, sums, normals] = columns.map(|column| run(column, first));
+                let [beta, p, shares, own] =
+                    [beta, &self.weights, &self.shares, &own].map(|list| run(list, first));
+                let held = |k: usize| shares[k] * x + own[k] * values[k];
+                let through_free = |k: usize| beta[k] * sums[k] + p[k] * normals[k];
+                visit(slot, first, &from_fn(|k| scale * (held(k) - through_free(k))));
+            }
+        }
+        vectorize(
+            #[inline(always)]
+            || self.visit_rare(&own, visit),
+        );
+    }
+
+    /// The sum of the derivatives' sizes: the most that the quantity moves for each unit of noise.
+    pub fn size(&self) -> f64 {
+        self.parts().vectors.iter().sum()
+    }
+
+    pub(crate) fn parts(&self) -> Parts {
+        let count = self.shares.len();
+        let mut vectors = vec![[0.0; RUN]; count.div_ceil(RUN)];
+        let mut features: Vec<_> = self.by_sample().into_iter().map(|it| (it.0, 0.0)).collect();
+        self.for_each_run(
+            #[inline(always)]
+            |slot, first, values| {
+                let sums = &mut vectors[first / RUN];
+                (0..RUN).for_each(|k| sums[k] += values[k].abs());
+                features[slot].1 += absolute_sum(values);
+            },
+        );
+        features.retain(|part| part.1 != 0.0);
+        Parts { vectors: vectors.as_flattened()[..count].to_vec(), features }
+    }
+
+    fn rare_features(&self) -> impl Iterator<Item = Rare<'a>> {
+        let (space, points) = (&self.jacobian.dual.space, &self.jacobian.support.points);
+        let shared = points.rare_features().map(|entries| {
+            let feature = entries[0].feature;
+            let found = self.rare.binary_search_by_key(&feature, |entry| entry.feature);
+            (feature, found.map_or(0.0, |at| self.rare[at].value), entries)
+        });
+        let alone = self.rare.iter().filter(|own| points.rare_feature(own.feature).is_empty());
+        (shared.chain(alone.map(|own| (own.feature, own.value, [].as_slice())))).map(
+            |(feature, x, entries)| Rare { source: space.features.source(feature), x, entries },
+        )
+    }
+
+    /// The rare features are W·S, with Wᵢⱼ = −(βᵢpⱼ + pᵢβⱼ)Aᵢⱼ off the diagonal. One run of W's
+    /// rows is made at a time, and stays in the cache while every feature is taken against it.
+    #[inline(always)]
+    fn visit_rare(&self, own: &[f64], mut visit: impl FnMut(usize, usize, &Run)) {
+        let Jacobian { dual, support: Support { beta, points, .. }, coupling, .. } = self.jacobian;
+        let (features, start): (Vec<_>, _) =
+            (self.rare_features().collect(), dual.space.common.len());
+        let Some(slopes) = &coupling.slopes else {
+            // A is all ones, so W has rank 2.
+            for (slot, Rare { source: (_, scale), x, entries }) in (start..).zip(features) {
+                let (by_beta, by_p) =
+                    (x - rare_dot(&self.weights, entries), rare_dot(beta, entries));
+                for first in (0..beta.len()).step_by(RUN) {
+                    let (beta, p) = (run(beta, first), run(&self.weights, first));
+                    visit(slot, first, &from_fn(|k| scale * (beta[k] * by_beta - p[k] * by_p)));
+                }
+            }
+            return;
+        };
+        let mut is_used = vec![false; beta.len()];
+        points.rare.iter().for_each(|entry| is_used[entry.row as usize] = true);
+        let mut strip = vec![[0.0; RUN]; beta.len()];
+        for first in (0..beta.len()).step_by(RUN) {
+            let (betas, p) = (run(beta, first), run(&self.weights, first));
+            let free_rows = first..coupling.free.min(first + RUN);
+            for j in (0..beta.len()).filter(|&j| is_used[j]) {
+                let (mut column, weight) = match self.weights.get(j) {
+                    Some(&weight) => (run(slopes.col_as_slice(j), first), weight),
+                    None => ([0.0; RUN], 0.0),
+                };
+                if j >= coupling.free {
+                    free_rows.clone().for_each(|i| column[i - first] = slopes[(j, i)]);
+                }
+                for k in 0..RUN {
+                    strip[j][k] = -column[k] * (betas[k] * weight + p[k] * beta[j]);
+                }
+                if (first..first + RUN).contains(&j) {
+                    strip[j][j - first] += own[j] + weight * coupling.pulls.get(j).unwrap_or(&0.0);
+                }
+            }
+            let shares = run(&self.shares, first);
+            for (slot, &Rare { source: (_, scale), x, entries }) in (start..).zip(&features) {
+                let mut sums = [0.0; RUN];
+                for k in 0..RUN {
+                    sums[k] = shares[k] * (scale * x);
+                }
+                for entry in entries {
+                    let (column, value) = (&strip[entry.row as usize], scale * entry.value);
+                    for k in 0..RUN {
+                        sums[k] += column[k] * value;
+                    }
+                }
+                visit(slot, first, &sums);
+            }
+        }
+    }
+}
+
+/// The values from `first` on, and zeros after their end.
+#[inline(always)]
+fn run(values: &[f64], first: usize) -> Run {
+    let rest = values.get(first..).unwrap_or_default();
+    match rest.first_chunk() {
+        Some(&whole) => whole,
+        None => from_fn(|k| rest.get(k).copied().unwrap_or(0.0)),
+    }
+}
+
+/// The dot product with a rare feature. `weights` is zero past its end.
+fn rare_dot(weights: &[f64], entries: &[Entry]) -> f64 {
+    entries.iter().filter_map(|entry| Some(weights.get(entry.row as usize)? * entry.value)).sum()
+}
+
+/// Summed as a tree, so that it is vectorised.
+#[inline(always)]
+pub(crate) fn absolute_sum(values: &Run) -> f64 {
+    let mut sums = [0.0; 8];
+    for part in values.chunks_exact(8) {
+        for k in 0..8 {
+            sums[k] += part[k].abs();
+        }
+    }
+    let [a, b, c, d, e, f, g, h] = sums;
+    ((a + e) + (c + g)) + ((b + f) + (d + h))
+}
+
+/// Runs `body` with the processor's widest instructions. Only a `FnOnce` is inlined there.
+fn vectorize(body: impl FnOnce()) {
+    pulp::Arch::new().dispatch(body);
+}
