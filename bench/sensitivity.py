@@ -34,7 +34,7 @@ def shirts_and_coats(folder: Path, part: str) -> tuple[Any, Any]:
 def command_line(cli: Path, model: SVC, arrays: dict[str, Any]) -> processes.Cost:
     with tempfile.TemporaryDirectory() as scratch:
         svmcert.export(model, Path(scratch, "shirts.model"))
-        words: list[processes.Word] = ["sensitivity", Path(scratch, "shirts.model")]
+        words: list[processes.Word] = ["sensitivity", Path(scratch, "shirts.model"), "-c", model.C]
         for option, array in arrays.items():
             np.save(Path(scratch, f"{option}.npy"), array)
             words += [f"--{option}", Path(scratch, f"{option}.npy")]

@@ -120,7 +120,7 @@ impl Solutions {
 
     /// The most that refinement moved a score, if the user needs to know.
     fn large_refinement(&self) -> Option<f64> {
-        let moves = self.solutions.iter().map(Solution::moved);
+        let moves = self.solutions.iter().filter(|it| it.jacobian().is_ok()).map(Solution::moved);
         moves.max_by(f64::total_cmp).filter(|&moved| moved > FAR_FROM_OPTIMAL)
     }
 
@@ -198,11 +198,15 @@ impl Solutions {
         self.problem.flip_noise(&estimates).1.unwrap_or(f64::NAN)
     }
 
-    /// The noise, the least that it can be, and the row.
-    fn active_set(&self, py: Python<'_>, pair: usize, exact: bool) -> PyResult<(f64, f64, u32)> {
+    /// The noise, the least that it can be, and the row or −1.
+    fn active_set(&self, py: Python<'_>, pair: usize, exact: bool) -> PyResult<(f64, f64, i64)> {
         let (jacobian, search) =
             (self.jacobian(pair)?, if exact { Search::Exact } else { Search::Quick });
         let found = compute(py, self.threads, || jacobian.active_set(search))?;
-        Ok((found.noise, found.at_least, found.row))
+        Ok((
+            found.noise,
+            found.at_least,
+            if found.noise.is_finite() { found.row.into() } else { -1 },
+        ))
     }
 }

@@ -56,11 +56,12 @@ def _parts(estimator: Any) -> list[Any]:
 
 class Refitting:
     def __init__(self, scaler: Any, svc: Any, rows: Matrix) -> None:
-        self._matrix = rows
         self._centres = scaler is not None and scaler.with_mean
         self._scales = scaler is not None and scaler.with_std
         self._has_gamma = svc.kernel != "linear" and svc.gamma == "scale"
         self.is_needed = bool(self._centres or self._scales or self._has_gamma)
+        # The caller may go on to perturb its own rows in place.
+        self._matrix = rows.copy() if self.is_needed else rows
         mean, variance = _moments(rows)
         self._mean = mean
         self._origin = mean if self._centres else np.zeros_like(mean)

@@ -182,6 +182,21 @@ def test_every_kind_of_input_gives_the_same_gradient():
     assert_close(study.gradient(tests.iloc[1][::-1]), expected[1], 1e-8)
 
 
+def test_a_study_outlives_changes_to_the_caller_s_rows():
+    X, y, samples = data(2)
+    expected = svmcert.sensitivity(SVC().fit(X, y), X, y).gradient(samples)
+    study = svmcert.sensitivity(SVC().fit(X, y), X, y)
+    X[::2] += 1
+    np.testing.assert_array_equal(study.gradient(samples), expected)
+
+
+def test_rows_that_the_kernel_cannot_see_have_no_derivatives():
+    X, y, samples = data(2)
+    study = svmcert.sensitivity(SVC(gamma=1e5, C=5).fit(X, y), X, y)
+    assert not study.gradient(np.vstack([samples, X[:2]])).any()
+    assert study.active_set() == (np.inf, np.inf, -1)
+
+
 def test_one_pair_is_its_own_binary_classifier():
     X, y, samples = data(3)
     study = svmcert.sensitivity(SVC(gamma=0.2).fit(X, y), X, y, classes=(2, 0))

@@ -68,19 +68,23 @@ impl Summary {
     }
 }
 
-/// The headings and the rows, aligned to the right.
+/// The headings and the rows.
 fn grid(rows: &[Row]) -> Vec<String> {
-    let mut lines = vec![String::new(); rows.len() + 1];
-    for (heading, cell, always) in COLUMNS {
+    align(COLUMNS.into_iter().filter_map(|(heading, cell, always)| {
         let cells: Vec<String> =
             [heading.to_owned()].into_iter().chain(rows.iter().map(cell)).collect();
-        if always || cells[1..].iter().any(|cell| !matches!(cell.as_str(), "0" | "")) {
-            let width = cells.iter().map(String::len).max().unwrap_or(0);
-            lines
-                .iter_mut()
-                .zip(cells)
-                .for_each(|(line, cell)| *line += &format!("  {cell:>width$}"));
-        }
+        (always || cells[1..].iter().any(|cell| !matches!(cell.as_str(), "0" | "")))
+            .then_some(cells)
+    }))
+}
+
+/// The lines of some columns, aligned to the right. A very long cell widens only its own line.
+pub(crate) fn align(columns: impl Iterator<Item = Vec<String>>) -> Vec<String> {
+    let mut lines = Vec::new();
+    for cells in columns {
+        let width = cells.iter().map(|cell| cell.chars().count()).max().unwrap_or(0).min(60);
+        lines.resize(cells.len(), String::new());
+        lines.iter_mut().zip(cells).for_each(|(line, cell)| *line += &format!("  {cell:>width$}"));
     }
     lines
 }

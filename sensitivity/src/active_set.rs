@@ -34,7 +34,7 @@ pub struct ActiveSet {
     pub row: u32,
     /// Its category, and the one that it would enter.
     pub change: [Category; 2],
-    /// That noise.
+    /// That noise. It is infinite, and the row means nothing, if no noise moves any row.
     pub noise: f64,
     /// No row's noise is below this. It equals `noise` unless a quick search stopped early.
     pub at_least: f64,

@@ -34,13 +34,13 @@ pub enum Error {
     MissingCopy { row: u32 },
     #[error(
         "training row {row} has the coefficient {alpha}, above its bound {bound}, so the model \
-         was trained with another C or other weights, or is a nu-SVC"
+         was trained with another C or other weights"
     )]
     AboveBound { row: u32, alpha: f64, bound: f64 },
     #[error(
         "training row {row} lies inside the margin (y·f = {output:.4}) with the coefficient \
          {alpha}, below its bound {bound}, so the model was trained with another C or other \
-         weights, or to a looser tolerance than {tolerance}, or is a nu-SVC"
+         weights, or to a looser tolerance than {tolerance}"
     )]
     BelowBound { row: u32, output: f64, alpha: f64, bound: f64, tolerance: f64 },
     #[error(
@@ -96,7 +96,7 @@ impl fmt::Display for Failure {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(match self.hypothesis {
             Hypothesis::NoFreeVector => {
-                "no support vector is free (0 < α < C), so the bias is not unique"
+                "no support vector is free (0 < α < C), so the bias need not be unique"
             }
             Hypothesis::DuplicateRows => {
                 "duplicate rows lie on the margin, so α is not unique; merge them into one row \

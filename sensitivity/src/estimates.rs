@@ -115,7 +115,8 @@ impl Problem {
             let flip_noise = if refined == class { noise } else { noise.and(Some(0.0)) };
             let distance =
                 |pair: usize| Some(((scores[pair].flip_noise()? - flip_noise?).abs(), pair));
-            let nearest = (0..pairs.len()).filter_map(distance).min_by(|a, b| a.0.total_cmp(&b.0));
+            let distances = (0..pairs.len()).filter_map(distance).filter(|it| it.0.is_finite());
+            let nearest = distances.min_by(|a, b| a.0.total_cmp(&b.0));
             Prediction { class, flip_noise, deciding_pair: nearest.map(|found| found.1) }
         };
         let predictions = predicted.iter().enumerate().map(predict).collect();

@@ -179,6 +179,8 @@ pub(crate) fn slope(kernel: Kernel, input: f64) -> f64 {
             f64::from(degree) * gamma * lower.value(input)
         }
         Kernel::Sigmoid { gamma, .. } => gamma * (1.0 - kernel.value(input).powi(2)),
+        // Any a fits where t = s, and only 0 leaves no rounding behind to pass for a derivative.
+        Kernel::Rbf { .. } if input == 0.0 => 0.0,
         Kernel::Rbf { gamma } => 2.0 * gamma * kernel.value(input),
     }
 }

@@ -81,7 +81,10 @@ fn a_cost_and_weights_bound_the_active_set() {
     sandbox.write("weights.txt", "1,1\n1,1\n1,1\n");
     sandbox.run(&format!("{COMMAND} --weights weights.txt")).exited(2).said("1 column of weights");
     sandbox.write("weights.txt", "1\n1\n");
-    sandbox.run(&format!("{COMMAND} --weights weights.txt")).exited(2).said("expected 3 weights");
+    sandbox
+        .run(&format!("{COMMAND} --weights weights.txt"))
+        .exited(2)
+        .said("weights.txt: expected 3 weights");
 }
 
 #[test]
@@ -123,6 +126,21 @@ fn libsvm_models_of_every_kernel_have_their_cost_inferred() {
         assert_eq!(pair["pairs"][0]["active_set"], summary["pairs"][4]["active_set"]);
         assert_eq!(pair["pairs"].as_array().unwrap().len(), 1);
     }
+}
+
+#[test]
+fn rounding_is_not_shown_as_influence() {
+    let sandbox = sandbox();
+    // Every kernel value between two points underflows, as with unscaled features.
+    let header = MODEL.split_inclusive("SV\n").next().unwrap().replace("linear", "rbf\ngamma 1e4");
+    let header = header.replace("total_sv 2", "total_sv 3").replace("nr_sv 1 1", "nr_sv 2 1");
+    let vectors = "0.6667 1:1.1 2:0.3\n0.6667 1:2.3 2:0.7\n-1.3334 1:-1.7 2:0.1\n";
+    sandbox.write("two.model", header.replace("rho 0", "rho -0.3333") + vectors);
+    sandbox.write("train.csv", "label,=size,<b>\n1,1.1,0.3\n1,2.3,0.7\n2,-1.7,0.1\n");
+    let table = sandbox.ok(&format!("{COMMAND} --out run")).stdout;
+    assert!(table.contains("To first order, 0 of 2") && !table.contains("inf"), "{table}");
+    assert!(!table.contains("hangs on") && !sandbox.read("run/sensitivity.html").contains("Hangs"));
+    assert_eq!(sandbox.column("run/sensitivity-samples.csv", "first_order_flip_noise"), ["inf"; 2]);
 }
 
 #[test]
@@ -169,7 +187,7 @@ fn a_nu_svc_never_passes_for_a_c_svc() {
     }
     sandbox.write("two.model", "ovo 2 2 linear 1 1 2 1\n0.5 -0.5\n1 0\n-1 0\n0\n");
     sandbox.run(COMMAND).exited(2).said("C-SVC or a nu-SVC").said("--cost");
-    sandbox.run(&format!("{COMMAND} --cost 0.4")).exited(2).said("or is a nu-SVC");
+    sandbox.run(&format!("{COMMAND} --cost 0.4")).exited(2).said("A nu-SVC has no C");
     assert_eq!(sandbox.ok(&format!("{COMMAND} --cost 1 --json")).json()["may_flip"], 1);
 }
 

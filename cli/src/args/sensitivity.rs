@@ -75,7 +75,7 @@ struct TrainingArgs {
     /// Which of its arrays to read, if it is an .npz [default: as --arrays]
     #[arg(long, value_name = "SAMPLES[,LABELS]", value_delimiter = ',')]
     train_arrays: Option<Vec<String>>,
-    /// The C that the model was trained with [default: inferred for each class]
+    /// The C that the model was trained with [default: inferred, for a LIBSVM model only]
     #[arg(short, long, value_name = "C", allow_negative_numbers = true)]
     #[arg(value_parser = values::positive)]
     cost: Option<f64>,
@@ -83,7 +83,7 @@ struct TrainingArgs {
     #[arg(long, value_name = "LABEL=WEIGHT,...", value_delimiter = ',')]
     #[arg(value_parser = class_weight, allow_hyphen_values = true)]
     class_weights: Vec<(String, f64)>,
-    /// The weights by which training rows multiplied C, one on a line
+    /// The weights by which training rows multiplied C: one on a line, or an array
     #[arg(long, value_name = "FILE")]
     weights: Option<PathBuf>,
     /// The tolerance at which training stopped: LIBSVM's -e, or scikit-learn's tol

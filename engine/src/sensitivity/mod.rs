@@ -5,6 +5,7 @@ mod inputs;
 
 use std::path::PathBuf;
 
+use svmcert_common::Invalid;
 use svmcert_formats::Options;
 use svmcert_report::sensitivity::Study;
 pub use svmcert_report::sensitivity::Summary;
@@ -47,8 +48,8 @@ pub struct Request {
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs, reason = "the messages document the variants")]
 pub enum Error {
-    #[error("{}: {cause}", model.display())]
-    Model { model: PathBuf, cause: svmcert_sensitivity::Error },
+    #[error("{}: {cause}", path.display())]
+    File { path: PathBuf, cause: svmcert_sensitivity::Error },
     #[error("{} does not fit {}: {cause} (rows count from 0){advice}", training.display(), model.display())]
     Mismatch {
         model: PathBuf,
@@ -143,16 +144,19 @@ impl Request {
         use svmcert_sensitivity::Error as Cause;
         let model = self.model.clone();
         let advice = match cause {
+            Cause::Invalid(Invalid::Count { .. } | Invalid::OutOfRange { .. }) => {
+                return Error::File { path: self.weights.clone().unwrap_or(model), cause };
+            }
             Cause::Unsupported(_)
             | Cause::TooLarge { .. }
             | Cause::Overflow
             | Cause::Invalid(_) => {
-                return Error::Model { model, cause };
+                return Error::File { path: model, cause };
             }
             Cause::NoLabels => ". See --train-labels and --train-label-column",
             Cause::MissingVector { .. } => ". For unscaled rows, see --scale",
             Cause::AboveBound { .. } | Cause::BelowBound { .. } => {
-                ". See --cost, --class-weights, --weights and --train-tolerance"
+                ". See --cost, --class-weights, --weights and --train-tolerance. A nu-SVC has no C"
             }
             Cause::ExtraRow { .. } | Cause::OutsideMargin { .. } => {
                 ". See --weights and --train-tolerance"

@@ -38,9 +38,10 @@ impl Summary {
 
     /// The share of the predictions that could flip, against the noise.
     fn curve(&self) -> Option<Chart> {
-        let mut flips: Vec<f64> = self.predictions.iter().filter_map(|it| it.flip_noise).collect();
+        let flips = self.predictions.iter().filter_map(|it| it.flip_noise);
+        let mut flips: Vec<f64> = flips.filter(|&noise| noise <= self.noise * 1e6).collect();
         flips.sort_by(f64::total_cmp);
-        let drawable = |noise: f64| noise.clamp(self.noise * 1e-6, self.noise * 1e6);
+        let drawable = |noise: f64| noise.max(self.noise * 1e-6);
         let (low, high) = (drawable(*flips.first()?), drawable(*flips.last()?));
         let (low, high) = (low.min(self.noise) / 4.0, high.max(self.noise) * 4.0);
         let height = |count: usize| percent(count as u64, self.samples as u64);

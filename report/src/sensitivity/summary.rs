@@ -105,14 +105,14 @@ impl Summary {
 
     /// The most that refinement moved a score, if the reader needs to know.
     pub(super) fn large_refinement(&self) -> Option<f64> {
-        let moves = self.pairs.iter().map(|pair| pair.refinement);
+        let moves = self.pairs.iter().filter(|it| it.failure.is_none()).map(|it| it.refinement);
         moves.max_by(f64::total_cmp).filter(|&moved| moved > FAR_FROM_OPTIMAL)
     }
 
     /// The samples that would flip first.
     pub(super) fn most_fragile(&self) -> Vec<&Sample> {
         let known = self.predictions.iter().filter_map(|it| Some((it.flip_noise?, it)));
-        let mut samples: Vec<_> = known.collect();
+        let mut samples: Vec<_> = known.filter(|found| found.0.is_finite()).collect();
         samples.sort_by(|a, b| a.0.total_cmp(&b.0));
         samples.into_iter().take(RANKED).map(|found| found.1).collect()
     }
@@ -163,12 +163,14 @@ impl Study<'_> {
             categories: [Category::A, Category::B, Category::C].map(count).into(),
             refinement: pair.moved,
             largest_worst_change: slopes.max_by(f64::total_cmp).map(|slope| self.noise * slope),
-            active_set: pair.active_set.map(|found| ActiveSet {
-                noise: found.noise,
-                at_least: found.at_least,
-                row: found.row,
-                from: found.change[0].name(),
-                to: found.change[1].name(),
+            active_set: pair.active_set.filter(|found| found.noise.is_finite()).map(|found| {
+                ActiveSet {
+                    noise: found.noise,
+                    at_least: found.at_least,
+                    row: found.row,
+                    from: found.change[0].name(),
+                    to: found.change[1].name(),
+                }
             }),
             failure: pair.failure.as_ref().map(|failure| Failure {
                 hypothesis: failure.hypothesis,

@@ -4,16 +4,15 @@ use svmcert_sensitivity::Origin;
 
 use super::summary::{ActiveSet, ClassCost, Influence, Pair, Sample, Summary};
 use crate::printable;
-use crate::table::share;
+use crate::table::{align, share};
 
 impl Summary {
     /// The pairs, the samples that would flip first, and the rankings. It ends in a newline.
     pub fn table(&self) -> String {
         let Self { name, training_rows, samples, noise, may_flip, unknown, .. } = self;
+        let (noun, size) = (if *samples == 1 { "sample" } else { "samples" }, short(*noise));
         let mut lines = vec![
-            format!(
-                "{name}: {training_rows} training rows, {samples} samples, noise up to {noise}"
-            ),
+            format!("{name}: {training_rows} training rows, {samples} {noun}, noise up to {size}"),
             "First-order estimates, not proofs.".to_owned(),
             self.cost_line(),
             String::new(),
@@ -39,8 +38,11 @@ impl Summary {
                 if *unknown > 0 { format!(", and {unknown} are unknown") } else { String::new() };
             lines.extend([
                 String::new(),
-                format!("{may_flip} of {samples} predictions could flip{unknown}. The first:"),
+                format!("To first order, {may_flip} of {samples} predictions could flip{unknown}."),
             ]);
+        }
+        let fragile = self.most_fragile();
+        if !fragile.is_empty() {
             let headings = [
                 "sample",
                 "predicted",
@@ -50,7 +52,7 @@ impl Summary {
                 "flips at",
                 "hangs on rows",
             ];
-            lines.extend(grid(headings, self.most_fragile().into_iter().map(sample_cells)));
+            lines.extend(grid(headings, fragile.into_iter().map(sample_cells)));
         }
         if !self.influential_rows.is_empty() {
             let row = |it: &Influence| {
@@ -82,7 +84,7 @@ impl Summary {
             match origin {
                 Origin::Given => cost,
                 Origin::Inferred => format!("{cost} (inferred)"),
-                Origin::Assumed => format!("{cost} (as for the others)"),
+                Origin::Assumed => format!("{cost} (assumed, as for the others)"),
                 Origin::Unknown => "unknown, as no vector is at its bound; --cost gives it".into(),
             }
         };
@@ -96,9 +98,10 @@ impl Summary {
         if let [(text, _)] = &groups[..] {
             return format!("C is {text}.");
         }
-        let each =
-            groups.iter().map(|(text, classes)| format!("for {} it is {text}", classes.join(", ")));
-        format!("C differs by class: {}.", each.collect::<Vec<_>>().join("; "))
+        let each = groups
+            .iter()
+            .map(|(text, classes)| format!("For {}, C is {text}.", classes.join(", ")));
+        each.collect::<Vec<_>>().join(" ")
     }
 }
 
@@ -132,19 +135,10 @@ fn short(value: f64) -> String {
     text.parse().ok().filter(|_| is_plain).map_or(text, |rounded: f64| rounded.to_string())
 }
 
-/// The headings and the rows, aligned to the right.
 fn grid<const N: usize>(
     headings: [&str; N],
     rows: impl Iterator<Item = [String; N]>,
 ) -> Vec<String> {
-    let shown = rows.map(|row| row.map(|cell| printable(&cell)));
-    let rows: Vec<_> = [headings.map(str::to_owned)].into_iter().chain(shown).collect();
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
-    let widths: [usize; N] = std::array::from_fn(|column| width(column).unwrap_or(0).min(60));
-    let line = |row: &[String; N]| {
-        row.iter()
-            .zip(widths)
-            .fold(String::new(), |line, (cell, width)| format!("{line}  {cell:>width$}"))
-    };
-    rows.iter().map(line).collect()
+    let rows: Vec<_> = [headings.map(str::to_owned)].into_iter().chain(rows).collect();
+    align((0..N).map(|column| rows.iter().map(|row| printable(&row[column])).collect()))
 }
