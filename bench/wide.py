@@ -91,7 +91,7 @@ def commands(problem: Problem) -> list[tuple[str, list[Word], Callable[[], objec
     few, limit = problem.points[:count], ("--limit", count, "--clip", "0,1")
     sweep = f"{largest / 10:g}:{largest:g}:{largest / 10:g}"
     training = shape.draw(shape.training_rows, seed=1)
-    train = write_samples(folder / "train", *training)
+    train = ("--train", write_samples(folder / "train", *training), "--cost", estimator.C)
     check = {"model": "model", "data": "data", "eps": [shape.eps], "clip": [0, 1]}
     check |= {"index_base": 1} if shape.is_text else {}
     lines = (f"{key} = {json.dumps(value)}\n" for key, value in check.items())
@@ -112,7 +112,7 @@ def commands(problem: Problem) -> list[tuple[str, list[Word], Callable[[], objec
         ("`audit`", ["audit", folder / "audit.toml", "--threads", 1], None),
         (
             "`sensitivity`",
-            command("sensitivity", problem, "--train", train, "--noise", 1e-4, "--limit", count),
+            command("sensitivity", problem, *train, "--noise", 1e-4, "--limit", count),
             None,
         ),
     ]
