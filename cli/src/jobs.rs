@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use indicatif::HumanDuration;
 use svmcert_engine::job_status::{Classifier, Row};
-use svmcert_engine::{Cluster, Device, Engine, JobStatus, printable};
+use svmcert_engine::{Cluster, Device, Engine, JobStatus, number, printable};
 
 use crate::args::{ClientArgs, JobsCommand};
 use crate::commands::conclude;
@@ -31,7 +31,7 @@ pub fn run(command: JobsCommand) -> Result<(), Failure> {
 
 fn list(jobs: &[JobStatus]) -> String {
     let line = |[id, state, tasks, done, age, name]: [String; 6]| {
-        format!("{id:<16}  {state:<9}  {tasks:>12}  {done:>6}  {age:<14}  {name}\n")
+        format!("{id:<16}  {state:<9}  {tasks:>12}  {done:>7}  {age:<14}  {name}\n")
     };
     let cells = |job: &JobStatus| {
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
@@ -58,7 +58,7 @@ fn counts(Classifier { name, samples, finished, rows }: &Classifier) -> String {
     let line = |cells: [String; 6]| cells.map(|cell| format!("{cell:>12}")).concat() + "\n";
     let cells = |&Row { eps, robust, vulnerable, unknown, errors }: &Row| {
         let [a, b, c, d] = [robust, vulnerable, unknown, errors].map(|count| count.to_string());
-        [eps.to_string(), a, b, c, d, percent(robust, *finished)]
+        [number(eps), a, b, c, d, percent(robust, *finished)]
     };
     let head = ["eps", "robust", "vulnerable", "unknown", "errors", "so far"].map(String::from);
     let table: String = [head].into_iter().chain(rows.iter().map(cells)).map(line).collect();

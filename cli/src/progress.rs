@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{HumanCount, HumanDuration, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use svmcert_engine::job_status::Row;
-use svmcert_engine::{JobStatus, Status, printable};
+use svmcert_engine::{JobStatus, Status, number, printable, share};
 
 /// Hidden until a run has lasted [`SHOW_AFTER`].
 pub static BAR: LazyLock<ProgressBar> = LazyLock::new(ProgressBar::hidden);
@@ -59,15 +59,16 @@ impl Progress {
 fn live_counts(job: &JobStatus) -> String {
     let mut text = format!(", {} workers", job.workers);
     if let Some(current) = job.classifiers.iter().rfind(|classifier| classifier.finished > 0) {
-        let share = |row: &Row| format!("{} at {}", percent(row.robust, current.finished), row.eps);
-        let shares: Vec<_> = current.rows.iter().map(share).collect();
+        let proved =
+            |row: &Row| format!("{} at {}", percent(row.robust, current.finished), number(row.eps));
+        let shares: Vec<_> = current.rows.iter().map(proved).collect();
         text += &format!("; {} robust: {}", printable(&current.name), shares.join(", "));
     }
     text
 }
 
 pub fn percent(count: u64, total: u64) -> String {
-    if total == 0 { "-".to_owned() } else { format!("{:.1}%", 100.0 * count as f64 / total as f64) }
+    if total == 0 { "-".to_owned() } else { share(100.0 * count as f64 / total as f64) }
 }
 
 impl Drop for Progress {

@@ -36,7 +36,9 @@ use svmcert_formats::Options;
 use svmcert_proto::Digests;
 pub use svmcert_proto::JobId;
 pub use svmcert_proto::v1::{JobStatus, job_status};
-pub use svmcert_report::{Answers, History, Metadata, PastRun, Question, Summary, printable};
+pub use svmcert_report::{
+    Answers, History, Metadata, PastRun, Question, Summary, number, printable, share,
+};
 use svmcert_solver::{Gpu, Solver};
 
 pub use cache::Cache;

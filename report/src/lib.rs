@@ -38,4 +38,4 @@ pub use sheet::spreadsheet_text;
 pub use summary::{
     ClassifierSummary, InputFile, MedianRadii, Metadata, Question, RegionSummary, Row, Summary,
 };
-pub use table::printable;
+pub use table::{number, printable, share};

@@ -10,7 +10,7 @@ const CURVE_INTERVALS: usize = 10;
 type Column = (&'static str, fn(&Row) -> String, bool);
 
 const COLUMNS: [Column; 10] = [
-    ("eps", |row| row.eps.to_string(), true),
+    ("eps", |row| number(row.eps), true),
     ("robust", |row| row.robust.to_string(), true),
     ("vulnerable", |row| row.vulnerable.to_string(), true),
     ("unknown", |row| row.unknown.to_string(), true),
@@ -59,6 +59,8 @@ impl Summary {
         if let (Some(MedianRadii { proved, refuted }), Some(tolerance)) =
             (classifier.median_radius, self.tolerance)
         {
+            let (proved, refuted, tolerance) =
+                (proved.map(number), refuted.map(number), number(tolerance));
             let proved = proved.map_or("not proved".to_owned(), |eps| format!("proved to {eps}"));
             let refuted =
                 refuted.map_or("not refuted".to_owned(), |eps| format!("refuted at {eps}"));
@@ -89,8 +91,14 @@ pub(crate) fn align(columns: impl Iterator<Item = Vec<String>>) -> Vec<String> {
     lines
 }
 
+/// The shortest digits that read back as `value`, with an exponent if it is very large or small.
+pub fn number(value: f64) -> String {
+    let is_plain = value == 0.0 || (1e-4..1e7).contains(&value.abs());
+    if is_plain { (value + 0.0).to_string() } else { format!("{value:e}") }
+}
+
 /// Two decimals, but never 100.00% or 0.00% unless that is exact.
-pub(crate) fn share(percent: f64) -> String {
+pub fn share(percent: f64) -> String {
     let is_exact = percent == 0.0 || percent == 100.0;
     format!("{:.2}%", if is_exact { percent } else { percent.clamp(0.01, 99.99) })
 }

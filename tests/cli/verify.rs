@@ -125,3 +125,13 @@ fn a_closed_pipe_is_not_an_error() {
     let output = command.stdout(writer).stderr(Stdio::piped()).output().unwrap();
     assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
 }
+
+#[test]
+fn huge_and_tiny_radii_keep_the_tables_narrow() {
+    let sandbox = Sandbox::new();
+    let verify = sandbox.ok(&format!("{LINE} --eps 1e-300,0.1,1e300")).stdout;
+    let radius = sandbox.ok("radius line.model --data points.csv --max-eps 1e-200").stdout;
+    assert!(verify.contains(" 1e-300 ") && verify.contains(" 1e300 "), "{verify}");
+    assert!(radius.contains("proved to 1e-200, not refuted (tolerance 1e-203)"), "{radius}");
+    assert!(verify.lines().chain(radius.lines()).all(|line| line.len() < 120), "{verify}{radius}");
+}

@@ -101,7 +101,7 @@ pub struct RadiusArgs {
 #[derive(Debug, Args)]
 #[command(after_help = "Example:\n  svmcert predict iris.model --data test.svm")]
 pub struct PredictArgs {
-    /// A model in LIBSVM's or SAVer's format
+    /// A model from LIBSVM, LIBLINEAR, ONNX, SAVer or svmcert.export
     #[arg(value_name = "MODEL")]
     pub model: PathBuf,
     #[command(flatten)]

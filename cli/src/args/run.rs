@@ -13,7 +13,7 @@ use super::values;
 
 #[derive(Debug, Args)]
 pub struct RunArgs {
-    /// Models in LIBSVM's or SAVer's format
+    /// Models from LIBSVM, LIBLINEAR, ONNX, SAVer or svmcert.export
     #[arg(value_name = "MODEL", required = true)]
     pub models: Vec<PathBuf>,
     #[command(flatten)]

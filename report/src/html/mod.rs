@@ -27,7 +27,7 @@ pub(crate) use axis::Axis;
 pub(crate) use chart::{Chart, Ink, Mark};
 pub(crate) use shape::Shape;
 
-use crate::table::share;
+use crate::table::{number, share};
 use crate::{Error, printable};
 
 /// A template's name, which ends in `.html`, and its source.
@@ -95,11 +95,6 @@ fn shortened(text: &str) -> String {
         }
         _ => text.to_owned(),
     }
-}
-
-fn number(value: f64) -> String {
-    let is_plain = value == 0.0 || (1e-4..1e7).contains(&value.abs());
-    if is_plain { (value + 0.0).to_string() } else { format!("{value:e}") }
 }
 
 fn rounded(value: f64, digits: usize) -> String {
