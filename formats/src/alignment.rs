@@ -8,8 +8,11 @@
 
 use std::path::Path;
 
+use svmcert_common::Parts;
+
 use crate::IndexBase::{One, Zero};
 use crate::rows::{Layout, Rows};
+use crate::usage::Usage;
 use crate::{Cause, Error, IndexBase, Options};
 
 /// A reading is clearly better than another if its misfit is under this share of the other's.
@@ -18,6 +21,9 @@ const CLEARLY_BETTER: f32 = 0.85;
 /// fit a model a fifth better by chance.
 const FAR_BETTER: f32 = 0.7;
 const FEW_ROWS: usize = 30;
+/// The same, to read indexed data from 1 beside a dense model, where 0 is as usual. Any number of
+/// images of one class, such as shoes, can fit a model a quarter better when shifted by a pixel.
+const DECISIVELY_BETTER: f32 = 0.5;
 /// Over the number of rows, this is a gain in misfit that chance alone can give.
 const CHANCE: f32 = 4.0;
 
@@ -27,6 +33,8 @@ pub(crate) struct Side<'a> {
     pub path: &'a Path,
     pub rows: &'a Rows,
     pub layout: Layout,
+    /// A model's parts, which have the vectors if `rows` does not.
+    pub parts: Option<&'a Parts>,
 }
 
 /// How to read the files together. A dense file's base is 0.
@@ -78,6 +86,15 @@ impl Side<'_> {
         match self.layout {
             Layout::Dense(features) => Some(features),
             Layout::Indexed(_) => None,
+        }
+    }
+
+    fn usage(&self) -> Usage {
+        match (self.parts, self.layout) {
+            (Some(parts), Layout::Dense(features)) if self.rows.len() == 0 => {
+                Usage::of_model(parts, features)
+            }
+            _ => self.rows.usage(),
         }
     }
 
@@ -148,37 +165,30 @@ fn choose(
     if readings.len() == 1 || (readings[0] == (One, One) && stated_data == Some(One)) {
         return Ok(readings[0]);
     }
-    let (in_model, in_data) = rayon::join(|| model.rows.usage(), || data.rows.usage());
-    let misfit = |(m, d): Reading| misfit(&in_model, m, &in_data, d);
+    let (in_model, in_data) = rayon::join(|| model.usage(), || data.usage());
+    let misfit = |(m, d): Reading| in_model.misfit(m, &in_data, d);
     let beats = |a: Reading, b: Reading| misfit(a) < CLEARLY_BETTER * misfit(b);
     let winner =
         readings.iter().copied().find(|&a| readings.iter().all(|&b| a == b || beats(a, b)));
+    let rows = in_model.rows.min(in_data.rows);
+    let refutes = |a: Reading, b: Reading, share: f32| {
+        misfit(a) < share * misfit(b) && misfit(b) - misfit(a) > CHANCE / rows as f32
+    };
 
     let both_indexed = model.dense_width().or(data.dense_width()).is_none();
     let is_table = data.dense_width().is_some();
     let accepted = match winner {
         // With no index 0 anywhere, the files are read as svm-predict does, short of evidence.
         _ if readings[0] == (One, One) || (is_table && readings[0].0 == One) => {
-            let rows = model.rows.len().min(data.rows.len());
             let share = if is_table && rows < FEW_ROWS { FAR_BETTER } else { CLEARLY_BETTER };
-            let refutes = |other, usual| {
-                misfit(other) < share * misfit(usual)
-                    && misfit(usual) - misfit(other) > CHANCE / rows as f32
-            };
-            Some(readings[0]).filter(|&usual| !readings.iter().any(|&other| refutes(other, usual)))
+            Some(readings[0])
+                .filter(|&usual| !readings.iter().any(|&other| refutes(other, usual, share)))
         }
         Some(_) if stated_data.is_some() => winner,
         _ if both_indexed => winner.filter(|&reading| reading == (Zero, Zero)),
-        _ => winner.filter(|&reading| reading == readings[0]),
+        _ => Some(readings[0]).filter(|&usual| refutes(usual, readings[1], DECISIVELY_BETTER)),
     };
     accepted.ok_or_else(|| ambiguity(model, data).in_file(data.path))
-}
-
-/// The squared distance between two files' use of each feature.
-fn misfit(model: &[f32], model_base: IndexBase, data: &[f32], data_base: IndexBase) -> f32 {
-    let share = |usage: &[f32], index: usize| usage.get(index).copied().unwrap_or(0.0);
-    let gap = |j| share(model, j + model_base as usize) - share(data, j + data_base as usize);
-    (0..model.len().max(data.len())).map(|feature| gap(feature).powi(2)).sum()
 }
 
 fn ambiguity(model: &Side<'_>, data: &Side<'_>) -> Error {

@@ -142,9 +142,15 @@ fn load_data(
     }
 
     let sides: Vec<Side<'_>> = (models.iter().zip(paths))
-        .map(|(model, path)| Side { path, rows: &model.vectors, layout: model.layout })
+        .map(|(model, path)| Side {
+            path,
+            rows: &model.vectors,
+            layout: model.layout,
+            parts: Some(&model.parts),
+        })
         .collect();
-    let data_side = Side { path: data_path, rows: &data.samples.rows, layout: data.layout };
+    let data_side =
+        Side { path: data_path, rows: &data.samples.rows, layout: data.layout, parts: None };
     let alignment = align(&sides, data_side, options)?;
     let indexed = |side: &Side<'_>, base| matches!(side.layout, Layout::Indexed(_)).then_some(base);
     let data_base = indexed(&data_side, alignment.data);

@@ -39,6 +39,7 @@ mod scale;
 mod source;
 mod svmlight;
 mod text;
+mod usage;
 mod wanted;
 mod weights;
 

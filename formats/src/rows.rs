@@ -4,6 +4,7 @@ use svmcert_common::limits::MAX_FEATURES;
 use svmcert_common::{Invalid, SparseRows};
 
 use crate::text::split_word;
+use crate::usage::Usage;
 use crate::{Cause, IndexBase, number};
 
 /// What a file says about its features.
@@ -87,12 +88,8 @@ impl Rows {
         }
     }
 
-    /// For each column, the share of rows in which it is not zero.
-    pub fn usage(&self) -> Vec<f32> {
-        let width = self.columns.iter().max().map_or(0, |&last| last as usize + 1);
-        let mut counts = vec![0_u32; width];
-        self.columns.iter().for_each(|&column| counts[column as usize] += 1);
-        counts.into_iter().map(|count| count as f32 / self.len() as f32).collect()
+    pub fn usage(&self) -> Usage {
+        Usage::count(self.len(), &self.columns)
     }
 
     /// The rows with index `base`, which no index is below, as column 0.

@@ -58,7 +58,7 @@ impl Scale {
         let (width, steps) = match self {
             Self::Ranges { target, features } => {
                 let is_kept = |index| features.binary_search_by_key(&index, |f| f.0).is_ok();
-                let mut used = model.vectors.usage().into_iter().enumerate();
+                let mut used = model.vectors.usage().shares.into_iter().enumerate();
                 if let Some((index, _)) =
                     used.find(|&(index, share)| share > 0.0 && !is_kept(index))
                 {

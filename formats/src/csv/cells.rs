@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use memchr::{memchr, memchr_iter};
+use memchr::{memchr, memchr_iter, memchr2};
 use svmcert_common::limits::MAX_FEATURES;
 
 use super::is_number;
@@ -73,12 +73,15 @@ impl Dialect {
 
     /// The first cell, and what follows its separator if it has one.
     #[allow(clippy::type_complexity, reason = "a cell and the rest of its line")]
+    #[inline]
     pub fn first_cell(self, text: &[u8]) -> Result<(Cow<'_, [u8]>, Option<&[u8]>), Cause> {
         let is_padding = |byte: &&u8| matches!((**byte, self.separator), (b' ', _) | (b'\t', b' '));
         let text = &text[text.iter().take_while(is_padding).count()..];
         let (quoted, text) = text.strip_prefix(b"\"").map_or(Ok((None, text)), unquote)?;
-        let is_end = |&byte: &u8| byte == self.separator || (byte, self.separator) == (b'\t', b' ');
-        let end = text.iter().position(is_end);
+        let end = match self.separator {
+            b' ' => memchr2(b' ', b'\t', text),
+            separator => memchr(separator, text),
+        };
         let bare = text[..end.unwrap_or(text.len())].trim_ascii();
         let rest = end.map(|end| &text[end + 1..]);
         match quoted {

@@ -1,7 +1,9 @@
 //! Which of a table's columns are features, which has the labels, and which are left out.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
+use super::cells::Cells;
 use super::is_number;
 use crate::error::quote;
 use crate::wanted::{Wanted, names_labels};
@@ -11,13 +13,13 @@ use crate::{Cause, LabelColumn, Options, number};
 const INDEX_HEADINGS: [&str; 3] = ["id", "index", "row"];
 
 /// The start of a table.
-#[derive(Debug, Default)]
-pub(super) struct Head {
+#[derive(Debug)]
+pub(super) struct Head<'a> {
     pub columns: usize,
     /// One for each column.
     pub headings: Option<Vec<String>>,
     /// The cells of the first rows.
-    pub rows: Vec<Vec<String>>,
+    pub rows: Vec<Cells<'a>>,
     /// Whether the file has SAVer's first line, and so its labels first.
     pub is_saver: bool,
 }
@@ -35,7 +37,7 @@ pub(super) struct Columns {
 }
 
 impl Columns {
-    pub fn choose(head: Head, options: &Options, wanted: &Wanted<'_>) -> Result<Self, Cause> {
+    pub fn choose(head: Head<'_>, options: &Options, wanted: &Wanted<'_>) -> Result<Self, Cause> {
         let ignored = options.ignore_columns.iter().map(|name| head.find(name));
         let ignored: HashSet<usize> = ignored.collect::<Result<_, _>>()?;
         let mut features: Vec<usize> = (0..head.columns).filter(|c| !ignored.contains(c)).collect();
@@ -95,17 +97,17 @@ impl Columns {
     }
 }
 
-impl Head {
+impl Head<'_> {
     fn heading(&self, column: usize) -> Option<&str> {
         self.headings.as_ref().map(|headings| headings[column].as_str())
     }
 
     /// A column's cells in the first rows, but for empty ones.
-    fn cells(&self, column: usize) -> impl Iterator<Item = &str> {
+    fn cells(&self, column: usize) -> impl Iterator<Item = Cow<'_, str>> {
         self.rows
             .iter()
             .filter_map(move |row| row.get(column))
-            .map(String::as_str)
+            .map(|cell| String::from_utf8_lossy(cell))
             .filter(|c| !c.is_empty())
     }
 
@@ -126,7 +128,7 @@ impl Head {
 
     /// Whether a column holds only classes. Zeros do not count, since many a feature is always zero.
     fn holds_classes(&self, column: usize, wanted: &Wanted<'_>) -> bool {
-        self.cells(column).all(|cell| wanted.is_class(cell))
+        self.cells(column).all(|cell| wanted.is_class(&cell))
             && self.cells(column).any(|cell| number::any(cell.as_bytes()) != Some(0.0))
     }
 
@@ -169,7 +171,7 @@ impl Head {
         }
         // A number may be a class by chance, but a word hardly.
         let fits = |&&column: &&usize| {
-            let mut known = self.cells(column).map(|cell| wanted.is_class(cell));
+            let mut known = self.cells(column).map(|cell| wanted.is_class(&cell));
             if self.is_text(column) { known.any(|known| known) } else { known.all(|known| known) }
         };
         match spare.iter().filter(fits).collect::<Vec<_>>()[..] {
@@ -222,7 +224,7 @@ impl Head {
         } else if columns.len() == wanted.features {
             let is_doubtful = last_holds_classes || self.holds_classes(first, wanted);
             if is_doubtful { Err(Cause::NoRoomForLabels(columns.len())) } else { Ok(None) }
-        } else if last_holds_classes && self.cells(first).any(is_measured) {
+        } else if last_holds_classes && self.cells(first).any(|cell| is_measured(&cell)) {
             Ok(Some(last))
         } else {
             Ok(Some(first))

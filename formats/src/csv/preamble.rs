@@ -96,16 +96,16 @@ impl Preamble {
     }
 
     /// The first row's line and the start of the table, unless it has no rows.
-    pub fn head(
+    pub fn head<'t>(
         &self,
-        text: &mut Text<'_>,
+        text: &'t mut Text<'_>,
         dialect: Dialect,
         options: &Options,
-    ) -> Result<Option<(u64, Head)>, Error> {
+    ) -> Result<Option<(u64, Head<'t>)>, Error> {
         let lines = text.peek(SNIFFED_LINES)?;
         let Some(&(line, first)) = lines.first() else { return Ok(None) };
         let rows = lines.iter().filter(|(_, line)| !is_comment(line));
-        let rows: Vec<_> = rows.filter_map(|(_, line)| strings(dialect, line).ok()).collect();
+        let rows: Vec<_> = rows.filter_map(|&(_, line)| dialect.cells(line).ok()).collect();
         // Any one row, even the first, may lack its last value.
         let rarity =
             |&length: &usize| Reverse(rows.iter().filter(|row| row.len() == length).count());

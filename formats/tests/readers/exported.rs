@@ -1,6 +1,6 @@
 //! svmcert's own model file. The fixture is a stored file of version 1, and must never change.
 
-use svmcert_formats::write_model;
+use svmcert_formats::{Options, load, write_model};
 
 use crate::mutations::mutants;
 use crate::support::*;
@@ -31,6 +31,22 @@ fn the_documented_example_loads() {
     let example = page.split("```").nth(1).unwrap().trim_start_matches("json");
     let inputs = load_texts(example, "kind,height,width\ncat,16,2\ndog,23,5\n").unwrap();
     assert_eq!(predictions(&inputs), ["cat", "dog"]);
+}
+
+#[test]
+fn models_that_order_their_features_differently_need_a_header() {
+    let ((model, table), folder) = (golden(), tempfile::tempdir().unwrap());
+    let swapped = model.replace(r#"["a","b","#, r#"["b","a","#);
+    let models = [write(&folder, "first", &model), write(&folder, "swapped", swapped)];
+    let read = |data: &str| load(&models, write(&folder, "data", data), &Options::default());
+    assert_refused(read(table.split_once('\n').unwrap().1), "data", "order their features");
+
+    let inputs = read(&table).unwrap();
+    let columns = |index: usize| {
+        inputs.models[index].model.parts().pipeline.as_ref().unwrap().columns.clone()
+    };
+    let swap = |column: u32| if column < 2 { 1 - column } else { column };
+    assert_eq!(columns(1), columns(0).into_iter().map(swap).collect::<Vec<_>>());
 }
 
 #[test]

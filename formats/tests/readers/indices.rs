@@ -1,7 +1,7 @@
 //! Index bases and the number of features.
 
 use svmcert_formats::IndexBase::{One, Zero};
-use svmcert_formats::{IndexBase, Options, load};
+use svmcert_formats::{IndexBase, Options, load, write_model};
 
 use crate::support::*;
 
@@ -82,6 +82,30 @@ fn a_few_full_rows_need_no_flag_where_the_model_lacks_its_last_features() {
         let inputs = load_texts(&model, rows[start..][..count].concat()).unwrap();
         assert_eq!(predictions(&inputs), expected[start..][..count]);
     }
+}
+
+#[test]
+fn an_exported_models_vectors_show_that_data_counts_from_one() {
+    let (model, table) = (example_text("digits.model"), example_text("digits-test.csv"));
+    let (original, mut exported) = (load_texts(model, &table).unwrap(), Vec::new());
+    // With spare features at the end, the width allows both readings.
+    write_model(&mut exported, &original.models[0].model, 70, None).unwrap();
+    let data = to_sparse(&table);
+    let inputs = load_texts(&exported, &data).unwrap();
+    assert_eq!((inputs.index_base, predictions(&inputs)), (Some(One), predictions(&original)));
+    assert_refused(load_texts(&exported, from_zero(&data)), "data", "--index-base");
+}
+
+#[test]
+fn a_shift_that_fits_a_dense_model_a_little_better_is_not_trusted() {
+    // The model's vectors use features 0 to 3. These samples count from 0 and are of a rare kind,
+    // so that reading them from 1 would cut the misfit from 6 to 4.
+    let vectors = "1 1 1 1 0 0 0 0 0 0\n".repeat(40);
+    let model = format!("ovo 10 2\nrbf 1\na 20\nb 20\n{}\n{vectors}0\n", "1 ".repeat(40));
+    let data = "a 2:1 3:1 4:1 6:1 7:1 8:1\n".repeat(40);
+    assert_refused(load_texts(&model, &data), "data", "--index-base");
+    let usual = load_texts(&model, "a 1:1 2:1 3:1 4:1\n".repeat(40)).unwrap();
+    assert_eq!(usual.index_base, Some(One));
 }
 
 #[test]
