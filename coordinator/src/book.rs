@@ -1,9 +1,9 @@
 //! One job's results: reading back what is stored, and adding to it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use svmcert_common::{Attempt, Findings, Progress, Verdict};
-use svmcert_proto::{Digest, Outline};
+use svmcert_proto::{Digest, Outline, position};
 
 use crate::scheduler::{Backlog, Stage, Unit};
 use crate::store::{Sheet, Store, StoreError};
@@ -104,11 +104,12 @@ impl Book {
         };
         for (classifier, samples) in (0..).zip(samples) {
             let history = self.sheets.get(classifier as usize).map(Sheet::history).transpose()?;
-            let (mut visited, mut held) = (vec![false; samples.len()], HashMap::new());
+            let (mut visited, mut held) = (vec![false; samples.len()], BTreeMap::new());
             for record in history.into_iter().flatten() {
                 for (sample, mut findings) in record? {
-                    let position = samples.binary_search(&sample).ok();
-                    let Some(position) = position.filter(|&at| !visited[at]) else { continue };
+                    let Some(at) = position(samples, sample).filter(|&at| !visited[at]) else {
+                        continue;
+                    };
                     if undecided == Undecided::Retry {
                         findings.reopen(settings);
                     }
@@ -117,7 +118,7 @@ impl Book {
                         findings = merge(findings, older);
                     }
                     if findings.attempts().iter().all(is_final) && findings.open(radii).is_empty() {
-                        visited[position] = true;
+                        visited[at] = true;
                         visit(Unit { classifier, sample }, Some(findings), true)?;
                     } else {
                         held.insert(sample, findings);

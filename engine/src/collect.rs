@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use svmcert_common::{Findings, Job};
 use svmcert_coordinator::scheduler::Unit;
+use svmcert_proto::position;
 use svmcert_proto::v1::JobStatus;
 use svmcert_report::{Error, Report, Summary};
 
@@ -32,8 +33,10 @@ pub trait Reviewer: Debug + Send + Sync {
 pub(crate) struct Collector<'a> {
     job: &'a Job,
     report: Report<'a>,
-    /// The classifier, and the position in its samples, that the report needs next.
+    /// The classifier, and the position in its samples, whose turn it is.
     next: (usize, usize),
+    /// Those before it that the report has yet to take.
+    ready: Vec<(Unit, Findings)>,
     early: BTreeMap<Unit, Findings>,
     pub status: Status,
     pub reviewer: Option<Arc<dyn Reviewer>>,
@@ -43,51 +46,57 @@ impl<'a> Collector<'a> {
     pub fn new(job: &'a Job, report: Report<'a>) -> Self {
         let samples: usize = job.classifiers.iter().map(|entry| entry.samples.len()).sum();
         let status = Status { total: samples as u64 * job.radii.len() as u64, ..Status::default() };
-        Self { job, report, next: (0, 0), early: BTreeMap::new(), status, reviewer: None }
+        let (next, ready, early) = Default::default();
+        Self { job, report, next, ready, early, status, reviewer: None }
     }
 
     /// Whether the unit is part of the job, and has not been added.
     pub fn awaits(&self, unit: Unit) -> bool {
         let classifier = unit.classifier as usize;
         let entry = self.job.classifiers.get(classifier);
-        let position = entry.and_then(|entry| entry.samples.binary_search(&unit.sample).ok());
+        let position = entry.and_then(|entry| position(&entry.samples, unit.sample));
         position.is_some_and(|at| (classifier, at) >= self.next) && !self.early.contains_key(&unit)
     }
 
-    /// Takes a finished sample.
+    /// Takes a finished sample, most cheaply if it is the next in order.
     pub fn add(&mut self, unit: Unit, findings: Findings) {
         self.status.done += self.job.radii.len() as u64;
-        self.early.insert(unit, findings);
+        if self.turn() != Some(unit) {
+            self.early.insert(unit, findings);
+            return;
+        }
+        let mut due = Some((unit, findings));
+        while let Some(sample) = due {
+            self.ready.push(sample);
+            self.next.1 += 1;
+            due = self.turn().and_then(|unit| self.early.remove_entry(&unit));
+        }
+    }
+
+    fn turn(&mut self) -> Option<Unit> {
+        loop {
+            match self.job.classifiers.get(self.next.0)?.samples.get(self.next.1) {
+                Some(&sample) => return Some(Unit { classifier: self.next.0 as u32, sample }),
+                None => self.next = (self.next.0 + 1, 0),
+            }
+        }
     }
 
     /// Passes on the samples whose turn has come.
     pub fn advance(&mut self) -> Result<(), Error> {
-        while let Some(entry) = self.job.classifiers.get(self.next.0) {
-            let Some(&sample) = entry.samples.get(self.next.1) else {
-                self.next = (self.next.0 + 1, 0);
-                continue;
-            };
-            let unit = Unit { classifier: self.next.0 as u32, sample };
-            let Some(findings) = self.early.remove(&unit) else { break };
-            self.pass_on(unit, findings)?;
-            self.next.1 += 1;
-        }
-        Ok(())
+        self.ready.drain(..).try_for_each(|(unit, mut findings)| {
+            if let Some(reviewer) = &self.reviewer {
+                reviewer.review(unit, &mut findings);
+            }
+            self.report.add(unit.classifier as usize, unit.sample, &findings)
+        })
     }
 
     /// Ends the report, with whatever is known of the unfinished samples.
     pub fn finish(mut self, started: BTreeMap<Unit, Findings>) -> Result<Summary, Error> {
         self.early.extend(started);
-        for (unit, findings) in std::mem::take(&mut self.early) {
-            self.pass_on(unit, findings)?;
-        }
+        self.ready.extend(std::mem::take(&mut self.early));
+        self.advance()?;
         self.report.finish()
-    }
-
-    fn pass_on(&mut self, unit: Unit, mut findings: Findings) -> Result<(), Error> {
-        if let Some(reviewer) = &self.reviewer {
-            reviewer.review(unit, &mut findings);
-        }
-        self.report.add(unit.classifier as usize, unit.sample, &findings)
     }
 }

@@ -104,8 +104,9 @@ impl LocalRun<'_> {
                 self.ledger.lock().report(report, NOW)?;
             }
             let flushed = self.ledger.lock().flush()?;
-            if let Some(finished) = flushed {
+            if let Some(mut finished) = flushed {
                 self.store.map_or(Ok(()), Store::sync)?;
+                finished.sort_by_key(|done| done.unit);
                 finished.into_iter().for_each(|done| collector.add(done.unit, done.findings));
                 collector.advance()?;
             }

@@ -14,19 +14,37 @@ use crate::{Content, Malformed, v1};
 
 /// A block ends with the row that takes its rows and values together to this many.
 const BLOCK: usize = 4096;
+/// A value takes 8 bytes, and its column at least one.
+const ENTRY_BYTES: usize = 9;
+
+fn room_for(entries: usize) -> v1::Rows {
+    let (columns, values) = (Vec::with_capacity(entries), Vec::with_capacity(entries));
+    v1::Rows { lengths: Vec::new(), columns, values }
+}
+
+/// Decodes a message that is mostly rows, with room made for them so that they are never moved.
+pub(crate) fn decode_rows<M: Message>(
+    bytes: &[u8],
+    wrap: impl FnOnce(Option<v1::Rows>) -> M,
+) -> Result<M, Malformed> {
+    let mut message = wrap(Some(room_for(bytes.len() / ENTRY_BYTES)));
+    message.merge(bytes)?;
+    Ok(message)
+}
 
 pub(crate) fn write_rows<M: Message>(
     rows: &SparseRows,
     out: &mut dyn Write,
     wrap: impl Fn(Option<v1::Rows>, Range<u32>) -> M,
 ) -> io::Result<()> {
-    let (mut block, mut start) = (v1::Rows::default(), 0);
+    let (mut block, mut start) = (room_for(2 * BLOCK), 0);
     for (end, row) in (1..).zip(rows.iter()) {
         block.lengths.push(row.values.len() as u32);
         block.columns.extend_from_slice(row.columns);
         block.values.extend_from_slice(row.values);
         if block.lengths.len() + block.values.len() >= BLOCK || end as usize == rows.len() {
-            out.write_all(&wrap(Some(std::mem::take(&mut block)), start..end).encode_to_vec())?;
+            let full = std::mem::replace(&mut block, room_for(2 * BLOCK));
+            out.write_all(&wrap(Some(full), start..end).encode_to_vec())?;
             start = end;
         }
     }
@@ -54,7 +72,8 @@ impl Content for Dataset {
     }
 
     fn read(bytes: &[u8]) -> Result<Self, Malformed> {
-        let v1::Dataset { features, label_names, labels, points } = v1::Dataset::decode(bytes)?;
+        let v1::Dataset { features, label_names, labels, points } =
+            decode_rows(bytes, |points| v1::Dataset { points, ..Default::default() })?;
         Ok(Self::new(features as usize, read_rows(points)?, label_names, labels)?)
     }
 }

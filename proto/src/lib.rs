@@ -18,7 +18,7 @@ pub use content::{Content, Digest, Digests};
 pub use error::Malformed;
 pub use exchange::{Capacity, JobId, LeaseId, Report, WorkerId, unique_number};
 pub use link::{Link, LinkError};
-pub use spec::{Library, Outline};
+pub use spec::{Library, Outline, position};
 
 /// The messages and services of package `svmcert.v1`.
 #[allow(missing_docs, reason = "generated, and documented in the .proto files")]

@@ -8,7 +8,7 @@ use svmcert_common::{
     Bounds, Expansion, Kernel, Model, Parts, Pipeline, Projection, Rule, Runtime, Step, ZeroVote,
 };
 
-use crate::inputs::{read_rows, write_rows};
+use crate::inputs::{decode_rows, read_rows, write_rows};
 use crate::v1::model::{Kernel as KernelKind, Rule as RuleKind, Runtime as RuntimeKind, Score};
 use crate::v1::step::Operation;
 use crate::{Content, Malformed, v1};
@@ -64,7 +64,7 @@ impl Content for Model {
     }
 
     fn read(bytes: &[u8]) -> Result<Self, Malformed> {
-        let model = v1::Model::decode(bytes)?;
+        let model = decode_rows(bytes, |vectors| v1::Model { vectors, ..Default::default() })?;
         let v1::Model { gamma, coef0, degree, .. } = model;
         let kernel = match model.kernel() {
             KernelKind::Unspecified => return Err(Malformed::Field("the kernel")),

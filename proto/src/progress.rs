@@ -12,6 +12,8 @@ use crate::{Malformed, v1};
 
 /// A sweep is a search, so a sample needs far fewer attempts than this.
 const MAX_ATTEMPTS: usize = 10_000;
+/// The most that postcard takes for a list's length.
+const LENGTH_BYTES: usize = 10;
 
 /// Converts both ways between an enum and its message, whose variants have the same names.
 macro_rules! same_variants {
@@ -45,9 +47,9 @@ same_variants!(
 );
 
 /// Proofs and counterexamples cannot be built from bare numbers, only deserialised, which checks
-/// them. This passes between such a type and the numbers that it serialises as.
-fn reserialise<T: DeserializeOwned>(value: &impl Serialize) -> Option<T> {
-    postcard::from_bytes(&postcard::to_stdvec(value).ok()?).ok()
+/// them. This builds such a type from the numbers that it serialises as, which must fit `buffer`.
+fn reserialise<T: DeserializeOwned>(numbers: &impl Serialize, buffer: &mut [u8]) -> Option<T> {
+    postcard::from_bytes(postcard::to_slice(numbers, buffer).ok()?).ok()
 }
 
 impl From<Settings> for v1::Settings {
@@ -73,18 +75,25 @@ impl TryFrom<v1::Settings> for Settings {
 impl From<&Attempt> for v1::Attempt {
     fn from(Attempt { eps, verdict, rung, lower, upper, steps }: &Attempt) -> Self {
         let verdict = match verdict {
-            Verdict::Robust(proof) => reserialise(proof).map(attempt::Verdict::Robust),
+            Verdict::Robust(proof) => attempt::Verdict::Robust(proof.margin()),
             Verdict::Vulnerable(found) => {
-                Some(attempt::Verdict::Vulnerable(Point { values: found.point().to_vec() }))
+                attempt::Verdict::Vulnerable(Point { values: found.point().to_vec() })
             }
             Verdict::Unknown(reason, tried) => {
                 let reason = attempt::Reason::from(*reason).into();
-                Some(attempt::Verdict::Unknown(Unknown { reason, tried: Some((*tried).into()) }))
+                attempt::Verdict::Unknown(Unknown { reason, tried: Some((*tried).into()) })
             }
-            Verdict::Error(cause) => Some(attempt::Verdict::Error(cause.clone())),
+            Verdict::Error(cause) => attempt::Verdict::Error(cause.clone()),
         };
         let rung = attempt::Rung::from(*rung).into();
-        Self { eps: *eps, verdict, rung, lower: *lower, upper: *upper, steps: *steps }
+        Self {
+            eps: *eps,
+            verdict: Some(verdict),
+            rung,
+            lower: *lower,
+            upper: *upper,
+            steps: *steps,
+        }
     }
 }
 
@@ -97,9 +106,12 @@ impl TryFrom<v1::Attempt> for Attempt {
         let (lower, upper) = (lower.max(f64::NEG_INFINITY), upper.min(f64::INFINITY));
         let (eps, steps) = (radius(*eps)?, *steps);
         let verdict = match message.verdict {
-            Some(attempt::Verdict::Robust(margin)) => reserialise(&margin).map(Verdict::Robust),
-            Some(attempt::Verdict::Vulnerable(point)) => {
-                reserialise(&point.values).map(Verdict::Vulnerable)
+            Some(attempt::Verdict::Robust(margin)) => {
+                reserialise(&margin, &mut [0; size_of::<f64>()]).map(Verdict::Robust)
+            }
+            Some(attempt::Verdict::Vulnerable(Point { values })) => {
+                let mut buffer = vec![0; LENGTH_BYTES + size_of_val(&values[..])];
+                reserialise(&values, &mut buffer).map(Verdict::Vulnerable)
             }
             Some(attempt::Verdict::Unknown(unknown)) => {
                 let tried = unknown.tried.unwrap_or_default().try_into()?;

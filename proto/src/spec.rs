@@ -26,6 +26,15 @@ pub struct Outline {
     pub settings: Settings,
 }
 
+/// A sample's position among a classifier's ascending samples.
+pub fn position(samples: &[u32], sample: u32) -> Option<usize> {
+    // Most classifiers take the first rows, and a search of millions misses the cache.
+    if samples.get(sample as usize) == Some(&sample) {
+        return Some(sample as usize);
+    }
+    samples.binary_search(&sample).ok()
+}
+
 impl From<&Job> for Outline {
     fn from(job: &Job) -> Self {
         let samples = job.classifiers.iter().map(|entry| entry.samples.clone()).collect();

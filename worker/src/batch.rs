@@ -130,3 +130,24 @@ impl Supervisor for Watch<'_> {
         }
     }
 }
+
+#[test]
+fn a_lease_is_released_with_its_last_sample_before_the_solver_returns() {
+    let (lease, outbox) = (LeaseId(7), Outbox::default());
+    let watch = Watch {
+        lease,
+        radii: &Radii::new(vec![0.1]).unwrap(),
+        checkpoint_every: None,
+        stop: &|| false,
+        outbox: &outbox,
+        unfinished: Mutex::new([3, 5].into()),
+        finished: &|| (),
+    };
+    let finish = |sample| {
+        watch.finish(sample, Progress::default());
+        outbox.take(Duration::ZERO).unwrap()
+    };
+    assert!(matches!(finish(5)[..], [Report::Sample(_, 5, _)]));
+    assert!(matches!(finish(3)[..], [Report::Sample(_, 3, _), Report::Release(_)]));
+    assert_eq!(finish(3), []);
+}

@@ -208,15 +208,19 @@ impl Scheduler {
         stage: Stage,
         now: Time,
     ) -> Option<(JobId, Unit)> {
-        let lease = self.leases.get_mut(&id).filter(|lease| lease.unfinished.contains(&sample))?;
+        let lease = self.leases.get_mut(&id)?;
+        let was_held = match stage {
+            Stage::Finished => lease.unfinished.remove(&sample),
+            Stage::Saved | Stage::Started => lease.unfinished.contains(&sample),
+        };
+        if !was_held {
+            return None;
+        }
         let (job, unit) = (lease.job, Unit { classifier: lease.classifier, sample });
         lease.renewed = now;
         self.jobs.get_mut(&job)?.backlog.note(unit, stage);
-        if stage == Stage::Finished {
-            lease.unfinished.remove(&sample);
-            if lease.unfinished.is_empty() {
-                self.release(id, now);
-            }
+        if lease.unfinished.is_empty() {
+            self.release(id, now);
         }
         Some((job, unit))
     }

@@ -21,7 +21,7 @@ use crate::scheduler::Unit;
 use crate::store::{Sheet, Store, StoreError};
 use crate::{Book, Undecided};
 
-const MAX_JOBS: u64 = 10_000;
+const MAX_JOBS: usize = 10_000;
 const MAX_CLASSIFIERS: u64 = 10_000;
 const MAX_NAME_BYTES: u64 = 4096;
 
@@ -95,10 +95,14 @@ impl Catalog {
             }
             Some(known) if known.state() == State::Running => return Ok(id),
             Some(_) => self.open(&mut library, spec, None, Undecided::Retry)?,
-            None => {
-                check_limit("jobs (delete some)", jobs + 1, MAX_JOBS)?;
-                self.open(&mut library, spec, seed, Undecided::Retry)?
+            None if jobs >= MAX_JOBS => {
+                return Err(Status::resource_exhausted(format!(
+                    "it holds {MAX_JOBS} jobs, which is its limit, and keeps finished ones until \
+                     they are deleted. See them with `svmcert jobs list`, and remove some with \
+                     `svmcert jobs delete JOB`"
+                )));
             }
+            None => self.open(&mut library, spec, seed, Undecided::Retry)?,
         };
         job.status.checkpoint_millis = request.checkpoint_millis;
         self.ask(|desk| desk.start(job).and_then(|()| desk.settle()))?;

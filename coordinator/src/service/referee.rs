@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use svmcert_common::{Evaluator, Findings, Job, Progress, Verdict};
+use svmcert_proto::position;
 
 use crate::scheduler::Unit;
 
@@ -21,7 +22,7 @@ impl Referee {
     /// Whether the unit is part of the job.
     pub fn knows(&self, Unit { classifier, sample }: Unit) -> bool {
         let entry = self.job.classifiers.get(classifier as usize);
-        entry.is_some_and(|entry| entry.samples.binary_search(&sample).is_ok())
+        entry.is_some_and(|entry| position(&entry.samples, sample).is_some())
     }
 
     /// Whether the findings for a unit of the job hold up. If not, they are replaced by errors.

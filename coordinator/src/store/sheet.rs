@@ -117,7 +117,7 @@ impl Sheet {
             self.store.remove(&self.slot(sample))?;
         }
         let samples = vec![v1::Progress::new(sample, &progress.findings, Vec::new())];
-        self.unwritten.extend(v1::ProgressList { samples }.encode_to_vec());
+        v1::ProgressList { samples }.encode(&mut self.unwritten).expect("a vector grows as needed");
         if self.unwritten.len() >= RECORD_BYTES { self.flush() } else { Ok(()) }
     }
 

@@ -134,7 +134,8 @@ fn client(connection: Connection) -> JobsClient<Connection> {
     JobsClient::new(connection).max_decoding_message_size(usize::MAX)
 }
 
-fn take(page: v1::Results, session: &mut Session<'_>) -> Result<(), Error> {
+fn take(mut page: v1::Results, session: &mut Session<'_>) -> Result<(), Error> {
+    page.samples.sort_by_key(|message| message.sample);
     for message in page.samples {
         let unit = Unit { classifier: page.classifier, sample: message.sample };
         session.import(unit, message.try_into().map_err(LinkError::Malformed)?)?;

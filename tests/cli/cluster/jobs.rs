@@ -2,6 +2,12 @@
 
 use std::fs;
 
+use prost::Message;
+use svmcert_coordinator::store::Store;
+use svmcert_proto::v1::JobStatus;
+use svmcert_proto::v1::job_status::State;
+use svmcert_proto::{Digest, JobId};
+
 use super::{CLIENT, Cluster};
 use crate::support::{DIGITS, LONG_TASK, eventually};
 
@@ -74,6 +80,22 @@ fn an_interrupted_client_leaves_the_job_running() {
 }
 
 #[test]
+fn a_client_interrupted_while_it_submits_writes_a_partial_run() {
+    let cluster = Cluster::start("");
+    let run = format!("{DIGITS} --eps 0.05 --out run");
+    cluster.sandbox.ok(&format!("{run} --limit 4"));
+    let known = cluster.sandbox.verdicts("run");
+    cluster.proxy.partition(true);
+    let client = cluster.sandbox.start(&format!("{run} --limit 9 {CLIENT}"));
+    client.wait_for_log("reusing 4 of 9");
+    client.signal("INT");
+    client.wait().exited(3).said("The same command resumes it");
+    assert_eq!(cluster.sandbox.verdicts("run"), known + "ppppp");
+    cluster.proxy.partition(false);
+    assert!(cluster.jobs().is_empty());
+}
+
+#[test]
 fn a_run_moves_between_this_machine_and_the_cluster() {
     let cluster = Cluster::start("");
     let (run, sandbox) = (format!("{DIGITS} --eps 0.1 --out run"), &cluster.sandbox);
@@ -107,4 +129,24 @@ fn oversized_uploads_and_jobs_are_refused() {
     cluster.sandbox.write("digits.csv", cluster.sandbox.read("digits.csv").repeat(80));
     cluster.sandbox.run(&format!("{DIGITS} --eps 0.1 {CLIENT}")).exited(2).said("limit of 1 MiB");
     assert!(cluster.jobs().is_empty());
+}
+
+#[test]
+fn a_full_coordinator_says_how_to_make_room() {
+    let mut cluster = Cluster::start("");
+    cluster.coordinator = None;
+    let store = Store::open(&cluster.sandbox.path("state/store")).unwrap();
+    let spec = |number: u32| Digest::of(&number.to_be_bytes());
+    for Digest(spec) in (0..10_000).map(spec) {
+        let job =
+            JobStatus { spec: spec.to_vec(), state: State::Finished.into(), ..Default::default() };
+        store.save(&[b"j", &spec[..8]].concat(), &job.encode_to_vec()).unwrap();
+    }
+    store.sync().unwrap();
+    drop(store);
+    cluster.restart("");
+    let run = format!("verify line.model --data points.csv --eps 0.1 --detach {CLIENT}");
+    cluster.sandbox.run(&run).exited(2).said("10000 jobs").said("svmcert jobs delete JOB");
+    cluster.sandbox.ok(&format!("jobs delete {} {CLIENT}", JobId::from(spec(0))));
+    cluster.sandbox.ok(&run);
 }

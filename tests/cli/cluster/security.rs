@@ -1,5 +1,6 @@
 //! Credentials, certificates, and the services for operators.
 
+use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
@@ -16,7 +17,7 @@ use tonic_reflection::pb::v1::server_reflection_client::ServerReflectionClient;
 use tonic_reflection::pb::v1::server_reflection_request::MessageRequest;
 
 use super::{CLIENT, Cluster};
-use crate::support::eventually;
+use crate::support::{Sandbox, eventually};
 
 const JOB: &str = "verify line.model --data points.csv --eps 0.1";
 
@@ -80,6 +81,19 @@ fn secrets_are_private_and_never_logged() {
     for name in ["", "client.access", "worker.access", "secrets", "secrets/identity.pem"] {
         let mode =
             cluster.sandbox.path("state").join(name).metadata().unwrap().permissions().mode();
+        assert_eq!(mode & 0o077, 0, "{name}");
+    }
+}
+
+#[test]
+fn users_data_is_private_in_a_state_folder_that_others_can_read() {
+    let sandbox = Sandbox::new();
+    fs::create_dir(sandbox.path("state")).unwrap();
+    fs::set_permissions(sandbox.path("state"), PermissionsExt::from_mode(0o755)).unwrap();
+    let coordinator = sandbox.start("coordinator --state state --listen 127.0.0.1:0");
+    coordinator.wait_for_log("is listening");
+    for name in ["store", "inputs", "secrets"] {
+        let mode = sandbox.path("state").join(name).metadata().unwrap().permissions().mode();
         assert_eq!(mode & 0o077, 0, "{name}");
     }
 }
