@@ -8,14 +8,15 @@ use svmcert_common::limits::MAX_FEATURES;
 use svmcert_common::{Dataset, Invalid, Model};
 
 use crate::alignment::{Side, align};
-use crate::error::quote;
 use crate::raw_model::{RawModel, SvmType};
 use crate::rows::Layout;
 use crate::samples::RawData;
 use crate::scale::Scale;
 use crate::text::Text;
 use crate::wanted::Wanted;
-use crate::{Cause, DecimalMark, Error, IndexBase, Options, Role, Source, label_file, source};
+use crate::{
+    Cause, DecimalMark, Error, IndexBase, Locator, Options, Role, Source, label_file, source,
+};
 
 const COMPRESSION_SUFFIXES: [&str; 5] = ["xz", "gz", "bz2", "zst", "zstd"];
 
@@ -48,36 +49,6 @@ pub struct NamedModel {
     pub model: Arc<Model>,
     /// How it was trained, if the file says. Only LIBSVM's do.
     pub svm_type: Option<SvmType>,
-}
-
-/// Turns sample and feature numbers into what the user sees in a file.
-#[derive(Debug, Clone)]
-pub struct Locator {
-    pub(crate) path: PathBuf,
-    pub(crate) lines: Vec<u64>,
-    pub(crate) first_feature: usize,
-    pub(crate) names: Option<Vec<String>>,
-}
-
-impl Locator {
-    /// Each feature's heading, or nothing if the file has none.
-    pub fn headings(&self) -> &[String] {
-        self.names.as_deref().unwrap_or_default()
-    }
-
-    /// A sample's line, counted from 1.
-    pub fn line(&self, sample: usize) -> Option<u64> {
-        self.lines.get(sample).copied()
-    }
-
-    /// A feature's index in the file, or its number from 1 in a CSV, with its heading if it has one.
-    pub fn feature(&self, feature: usize) -> String {
-        let number = feature + self.first_feature;
-        match self.names.as_ref().and_then(|names| names.get(feature)) {
-            Some(name) => format!("{number} ({})", quote(name.as_bytes())),
-            None => number.to_string(),
-        }
-    }
 }
 
 impl Inputs {

@@ -4,8 +4,9 @@ use svmcert_common::limits::MAX_FEATURES;
 use svmcert_common::{Kernel, Rule, ZeroVote};
 
 use crate::header::Header;
-use crate::raw_model::{RawModel, linear_scores};
+use crate::raw_model::RawModel;
 use crate::rows::{Layout, Rows};
+use crate::scores::linear_scores;
 use crate::text::{Text, words};
 use crate::{Cause, Error, IndexBase, number};
 

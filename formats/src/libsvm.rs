@@ -4,8 +4,9 @@ use svmcert_common::limits::MAX_VECTORS;
 use svmcert_common::{Kernel, Rule, ZeroVote};
 
 use crate::header::Header;
-use crate::raw_model::{RawModel, SvmType, expansions, one_class, pair_count};
+use crate::raw_model::{RawModel, SvmType};
 use crate::rows::{Layout, Rows};
+use crate::scores::{expansions, one_class, pair_count};
 use crate::text::{Lines, Text, split_word};
 use crate::{Cause, Error, number};
 

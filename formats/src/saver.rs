@@ -4,8 +4,9 @@
 use svmcert_common::limits::{MAX_CLASSES, MAX_FEATURES, MAX_VECTORS};
 use svmcert_common::{Invalid, Kernel, Rule, ZeroVote};
 
-use crate::raw_model::{RawModel, expansions, pair_count};
+use crate::raw_model::RawModel;
 use crate::rows::{Layout, Rows};
+use crate::scores::{expansions, pair_count};
 use crate::text::{Lines, Text, split_word, to_string, words};
 use crate::{Cause, Error, number};
 

@@ -11,7 +11,7 @@ use svmcert_common::{Kernel, Parts, Rule, Runtime, SparseRows, ZeroVote};
 use super::schema::{Node, size};
 use super::trace::Tracer;
 use crate::Cause;
-use crate::raw_model::{expansions, linear_scores, one_class, pair_count};
+use crate::scores::{expansions, linear_scores, one_class, pair_count};
 
 pub fn read(node: &Node, tracer: &mut Tracer<'_>) -> Result<Parts, Cause> {
     let mut flow = tracer.flow(node.input(0), 0)?;
