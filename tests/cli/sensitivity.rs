@@ -56,6 +56,7 @@ fn every_output_has_the_closed_form() {
     assert!(
         page.contains("could flip 1 of 2 predictions") && page.contains("<bdi>&lt;b&gt;</bdi>")
     );
+    assert!(page.contains("C is unknown"));
     let printed = sandbox.ok(&format!("{COMMAND} --json"));
     assert_eq!(printed.stdout, sandbox.read("run/sensitivity.json"));
     assert_eq!(printed.json()["influential_rows"][0]["index"], 1);

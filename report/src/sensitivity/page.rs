@@ -20,6 +20,7 @@ struct View<'a> {
     fragile: Vec<&'a Sample>,
     curve: Option<String>,
     refinement: Option<f64>,
+    costs: String,
 }
 
 impl Summary {
@@ -32,6 +33,7 @@ impl Summary {
                 fragile: self.most_fragile(),
                 curve,
                 refinement: self.large_refinement(),
+                costs: self.cost_line(),
             },
         )
     }

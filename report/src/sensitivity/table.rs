@@ -78,7 +78,7 @@ impl Summary {
         lines.iter().map(|line| printable(line) + "\n").collect()
     }
 
-    fn cost_line(&self) -> String {
+    pub(super) fn cost_line(&self) -> String {
         let describe = |&ClassCost { cost, origin, .. }: &ClassCost| {
             let cost = cost.map(short).unwrap_or_default();
             match origin {
