@@ -135,12 +135,17 @@ impl<'a> Gradient<'a> {
             (self.rare_features().collect(), dual.space.common.len());
         let Some(slopes) = &coupling.slopes else {
             // A is all ones, so W has rank 2.
+            let runs = |first| (first, run(beta, first), run(&self.weights, first));
+            let runs: Vec<_> = (0..beta.len()).step_by(RUN).map(runs).collect();
             for (slot, Rare { source: (_, scale), x, entries }) in (start..).zip(features) {
-                let (by_beta, by_p) =
-                    (x - rare_dot(&self.weights, entries), rare_dot(beta, entries));
-                for first in (0..beta.len()).step_by(RUN) {
-                    let (beta, p) = (run(beta, first), run(&self.weights, first));
-                    visit(slot, first, &from_fn(|k| scale * (beta[k] * by_beta - p[k] * by_p)));
+                let by_beta = scale * (x - rare_dot(&self.weights, entries));
+                let by_p = scale * rare_dot(beta, entries);
+                for (first, beta, p) in &runs {
+                    let mut values = [0.0; RUN];
+                    for k in 0..RUN {
+                        values[k] = beta[k] * by_beta - p[k] * by_p;
+                    }
+                    visit(slot, *first, &values);
                 }
             }
             return;

@@ -134,7 +134,7 @@ impl Problem {
         }
         let (kernel, bias) = (self.model.kernel_of(pair), self.model.scores()[pair].bias);
         let dual = Dual { space: Arc::clone(&self.space), kernel, rows, bias };
-        Ok(Solution::new(dual.refine(self.tolerance)?, &self.twins))
+        Ok(Solution::new(dual.refine(&self.twins, self.tolerance)?, &self.twins))
     }
 
     fn bound(&self, row: u32, class: usize) -> f64 {

@@ -63,7 +63,7 @@ pub(crate) fn slack(tolerance: f64, size: f64, bias: f64) -> f64 {
 }
 
 impl Dual {
-    pub fn refine(mut self, tolerance: f64) -> Result<Refined, Error> {
+    pub fn refine(mut self, twins: &[u32], tolerance: f64) -> Result<Refined, Error> {
         let everyone: Vec<usize> = (0..self.rows.len()).collect();
         let terms = self.rows.iter().filter(|row| row.alpha > 0.0).map(|row| (row.row, row.beta()));
         let (mut sums, size) = self.outputs(&terms.collect::<Vec<_>>(), &everyone);
@@ -81,7 +81,7 @@ impl Dual {
         let settled = loop {
             far.sort_by(|&a, &b| self.rows[a].violation().total_cmp(&self.rows[b].violation()));
             near.extend(far.drain(far.len().saturating_sub(more)..));
-            let settled = self.settle(&near, &far, &mut sums, precision);
+            let settled = self.settle(&near, &far, twins, &mut sums, precision);
             round += 1;
             if matches!(settled, Err((Hypothesis::NotSettled, _)))
                 || far.iter().all(|&at| self.rows[at].violation() <= precision)
@@ -100,6 +100,7 @@ impl Dual {
         &mut self,
         near: &[usize],
         far: &[usize],
+        twins: &[u32],
         sums: &mut [f64],
         tolerance: f64,
     ) -> Settled {
@@ -112,6 +113,7 @@ impl Dual {
             kernel,
             beta: rows().map(|row| row.beta()).collect(),
             ends: rows().map(ends).collect(),
+            twins: rows().map(|row| twins[row.row as usize]).collect(),
             residuals: near.iter().map(|&at| self.rows[at].sign - sums[at]).collect(),
             imbalance: self.rows.iter().map(Row::beta).sum(),
             tolerance,

@@ -3,6 +3,8 @@
 //! Steps on two rows at a time find the active set cheaply, so that one factorisation usually
 //! finishes the job. Where they are too slow, an active-set method takes over, a row at a time.
 
+use std::collections::HashMap;
+
 use faer::Mat;
 
 use crate::Hypothesis;
@@ -22,6 +24,8 @@ pub(crate) struct Working {
     pub beta: Vec<f64>,
     /// The lowest and the highest value of each β.
     pub ends: Vec<[f64; 2]>,
+    /// A number that equal rows share.
+    pub twins: Vec<u32>,
     /// y − Σβk, which is the bias for a free vector.
     pub residuals: Vec<f64>,
     /// Σβ over all rows, which a file's rounding moves from zero.
@@ -42,9 +46,10 @@ impl Working {
                 break;
             }
         }
+        self.merge_twins();
         let (mut entering, mut work) = (None, 0.0);
         for step in 0..FEWEST_FACTORISATIONS + 10 * rows {
-            let is_free = |&row: &usize| self.can_rise(row) && self.can_fall(row);
+            let is_free = |&row: &usize| self.is_free(row);
             let free: Vec<usize> = (0..rows).filter(is_free).chain(entering.take()).collect();
             work += (free.len() as f64).powi(3) / 3.0;
             if step >= FEWEST_FACTORISATIONS && work > FACTORING_WORK {
@@ -81,6 +86,21 @@ impl Working {
         self.fail(Hypothesis::NotSettled, Vec::new())
     }
 
+    /// Leaves one free row among equal ones. Each other would cost a factorisation that fails.
+    fn merge_twins(&mut self) {
+        let mut kept = HashMap::new();
+        for row in 0..self.beta.len() {
+            let other = kept.entry(self.twins[row]).or_insert(row);
+            if *other != row && self.is_free(*other) && self.is_free(row) {
+                let sign = (self.residuals[row] - self.residuals[*other]).signum();
+                self.advance(&[row, *other], &[sign, -sign], f64::INFINITY);
+            }
+            if self.is_free(row) {
+                *other = row;
+            }
+        }
+    }
+
     fn blame(&self, free: &[usize], Flat { direction, curves_down }: &Flat) -> (f64, Settled) {
         let involved = free.iter().zip(direction).filter(|(_, z)| z.abs() > 1e-6);
         let hypothesis =
@@ -93,6 +113,10 @@ impl Working {
         let ends = [self.most_rising(), self.most_falling()].into_iter().flatten();
         let ends: Vec<f64> = ends.map(|row| self.residuals[row]).collect();
         (ends.iter().sum::<f64>() / ends.len() as f64, Err((hypothesis, rows)))
+    }
+
+    fn is_free(&self, row: usize) -> bool {
+        self.can_rise(row) && self.can_fall(row)
     }
 
     fn can_rise(&self, row: usize) -> bool {

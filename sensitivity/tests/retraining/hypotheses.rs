@@ -41,6 +41,18 @@ fn duplicates_matter_only_on_the_margin() {
 }
 
 #[test]
+fn duplicates_that_share_their_weight_are_all_named() {
+    let single = Case { cost: 2.0, ..Case::new(RBF, 2, 40, 2) };
+    let (fit, mut case) = (single.exact((0, 1), None), Case { cost: 1.0, ..single.clone() });
+    (0..40).for_each(|row| case.push(single.points[row].clone(), single.labels[row]));
+    let halves: Vec<f64> = fit.beta.repeat(2).iter().map(|beta| beta / 2.0).collect();
+    let free = (0..40).filter(|&row| (1e-9..2.0 - 1e-9).contains(&fit.beta[row as usize].abs()));
+    let found = failure_of(&case, &halves, fit.bias);
+    assert_eq!(found.hypothesis, Hypothesis::DuplicateRows);
+    assert_eq!(found.rows, free.flat_map(|row: u32| [row, row + 40]).collect::<Vec<_>>());
+}
+
+#[test]
 fn other_pairs_still_report() {
     let mut case = Case::new(RBF, 3, 45, 2);
     let problem = case.problem();
