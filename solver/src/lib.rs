@@ -5,7 +5,6 @@
 //! `ridge`, and know the kernels only through `curve`. Nothing here does I/O.
 
 mod attack;
-mod backend;
 mod claim;
 mod curve;
 mod first_order;

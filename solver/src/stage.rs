@@ -4,8 +4,7 @@ use svmcert_common::rounding::LowerBound;
 use svmcert_common::{Bounds, Dataset, Evaluator, Score};
 
 use crate::Query;
-use crate::backend::LANES;
-use crate::screen::Screen;
+use crate::screen::{LANES, Screen};
 use crate::simd::dispatch;
 
 /// The boxes of one panel, on prepared points.

@@ -17,8 +17,8 @@ use pulp::Simd;
 use svmcert_common::rounding::{ErrorBound, LowerBound, TINY};
 use svmcert_common::{Bounds, Evaluator, Expansion, Kernel};
 
+use super::lanes::{LANES, Lanes};
 use super::{FLOOR, Screen, VectorFacts};
-use crate::backend::{LANES, Lanes};
 use crate::curve::relax::{Line, Term};
 use crate::curve::{Curve, Shape};
 use crate::ridge::Bowl;
@@ -80,7 +80,7 @@ impl Screen {
                 rows.push(row);
             }
         }
-        let ranges = self.backend.ranges(&rows, &panel.boxes);
+        let ranges = self.matrix.ranges(&rows, &panel.boxes);
 
         for (index, sign) in pairs() {
             let pair = &evaluator.pairs()[index];
@@ -143,7 +143,7 @@ impl Screen {
             );
             if is_rbf { self.add_bias(simd, bias, panel, &mut sums) } else { Lanes::default() }
         });
-        let fall = self.backend.fall(&pair.rows, &slopes, bias_slope, &panel.boxes).widen();
+        let fall = self.matrix.fall(&pair.rows, &slopes, bias_slope, &panel.boxes).widen();
 
         let sum_roundings = slopes.len() + self.origin.len() + 8;
         std::array::from_fn(|lane| {

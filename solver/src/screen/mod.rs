@@ -9,12 +9,15 @@
 
 mod bound;
 mod gpu;
+mod lanes;
+mod products;
 mod scores;
 
+pub use lanes::LANES;
+use products::{Entries, Matrix};
 use svmcert_common::rounding::{ErrorBound, TINY};
 use svmcert_common::{Evaluator, Kernel, SparseRows, Vector};
 
-use crate::backend::{Backend, Cpu};
 use crate::curve::Curve;
 
 /// An f32 rounding of the square of this still exceeds an f32 underflow, times any √features.
@@ -22,7 +25,7 @@ const FLOOR: f64 = 1e-14;
 
 #[derive(Debug)]
 pub struct Screen {
-    backend: Box<dyn Backend>,
+    matrix: Matrix,
     curve: Curve,
     /// α
     factor: f64,
@@ -57,7 +60,7 @@ impl Screen {
             _ => (0.0, kernel.gamma(), vec![0.0; features]),
         };
         let shifted: Vec<usize> = (0..features).filter(|&j| origin[j] != 0.0).collect();
-        let (mut rows, mut vectors) = (Vec::new(), Vec::new());
+        let (mut rows, mut vectors) = (Entries::default(), Vec::new());
         let mut dense = vec![0.0; features];
         for index in 0..evaluator.vectors().len() {
             let Vector { row: vector, constant, .. } = evaluator.vector(index);
@@ -69,9 +72,9 @@ impl Screen {
                 square_norm += value * value;
                 (j as u32, value as f32)
             };
-            let row: Box<[_]> = shifted.iter().copied().chain(unshifted).map(entry).collect();
+            let length = rows.push(shifted.iter().copied().chain(unshifted).map(entry));
             let norm = factor * (square_norm.sqrt() + FLOOR);
-            let dot_error = ErrorBound::single(row.len() + 6, norm).get();
+            let dot_error = ErrorBound::single(length + 6, norm).get();
             let offset = if let Kernel::Rbf { .. } = kernel {
                 -decay * square_norm
             } else {
@@ -79,10 +82,9 @@ impl Screen {
             };
             let offset_size = offset.abs() + kernel.coef0().abs() + TINY;
             vectors.push(VectorFacts { offset, offset_size, norm, dot_error });
-            rows.push(row);
         }
-        let (backend, curve) = (Box::new(Cpu::new(rows)), Curve::of(kernel));
-        Some(Self { backend, curve, factor, decay, origin, vectors })
+        let (matrix, curve) = (Matrix::new(rows, features), Curve::of(kernel));
+        Some(Self { matrix, curve, factor, decay, origin, vectors })
     }
 
     /// The f64 error of a kernel's argument, relative to the absolute sum of its terms.

@@ -5,8 +5,8 @@ use pulp::Simd;
 use svmcert_common::rounding::ErrorBound;
 use svmcert_common::{Dataset, Evaluator, Expansion, Score};
 
+use super::lanes::{LANES, Lanes};
 use super::{FLOOR, Screen};
-use crate::backend::{LANES, Lanes};
 use crate::curve::{Curve, Shape, relax};
 use crate::simd::{Packs, dispatch, dot};
 
@@ -33,7 +33,7 @@ impl Screen {
             square_norms[lane] = dot(&point, &point);
         }
         let rows: Vec<u32> = (0..self.vectors.len() as u32).collect();
-        let dots = self.backend.dots(&rows, &panel);
+        let dots = self.matrix.dots(&rows, &panel);
         let enclosures = dispatch!(|simd| {
             let kernels = self.curve.specialise(
                 #[inline(always)]

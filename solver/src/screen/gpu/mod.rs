@@ -21,8 +21,7 @@ use svmcert_common::{Dataset, Evaluator, Expansion, Kernel, Score};
 use svmcert_cuda::{self as cuda, BoxFacts, Gpu, Resident, Sums};
 
 use super::bound::Panel;
-use super::{FLOOR, Screen, VectorFacts};
-use crate::backend::LANES;
+use super::{FLOOR, LANES, Screen, VectorFacts};
 use crate::curve::Shape;
 use crate::simd::dot;
 use crate::stage::{Boxes, Stage};
