@@ -96,7 +96,9 @@ def write_model(task: str, kernel: str, data: Path, path: Path) -> None:
     if is_mnist:
         model = Expansions.read(plain(data, f"{published}.dat", path.parent)).pair(*classes)
     else:
-        model = Expansions.of(SVC(**settings, cache_size=1000).fit(*fashion.images("train", classes)))
+        model = Expansions.of(
+            SVC(**settings, cache_size=1000).fit(*fashion.images("train", classes))
+        )
     model.write(path)
 
 

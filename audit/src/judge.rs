@@ -1,5 +1,7 @@
 //! Whether one classifier passes one gate, and why.
 
+use svmcert_engine::number;
+
 use crate::gate::{Gate, Kind};
 use crate::scores::{Measure, Row, Scores, Share, beside};
 
@@ -66,7 +68,8 @@ impl Test {
 
     fn describe(&self) -> String {
         let Self { eps, now, limit, .. } = *self;
-        let (subject, Share { count, of }) = (format!("eps {eps}: {}", self.measure.name()), now);
+        let (subject, Share { count, of }) =
+            (format!("eps {}: {}", number(eps), self.measure.name()), now);
         let Some(before) = self.before else {
             let percent = beside(now.percent(), limit);
             return format!("{subject} is {percent}% ({count} of {of}); the minimum is {limit}%");
@@ -110,7 +113,7 @@ fn drop(gate: &Gate, rows: &[Row], earlier: fn(&Row) -> Scores) -> Finding {
     let mut finding = conclude(gate, tests.collect());
     let new: Vec<_> = rows.iter().filter(|row| earlier(row) == Scores::default()).collect();
     if !new.is_empty() && new.len() < rows.len() {
-        let radii = some_of(new.iter().take(SHOWN).map(|row| row.eps.to_string()), new.len());
+        let radii = some_of(new.iter().take(SHOWN).map(|row| number(row.eps)), new.len());
         finding.details.push(format!("nothing to compare with at eps {radii}"));
     }
     finding

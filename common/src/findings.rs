@@ -57,6 +57,8 @@ impl Findings {
     pub fn record(&mut self, attempt: Attempt) {
         self.attempts.retain(|earlier| earlier.eps != attempt.eps);
         let position = self.attempts.partition_point(|earlier| earlier.eps < attempt.eps);
+        // Most samples have one attempt, and a first push would make room for four.
+        self.attempts.reserve_exact(1);
         self.attempts.insert(position, attempt);
     }
 
@@ -121,16 +123,24 @@ impl Findings {
         )
     }
 
+    /// Splits `radii` into ascending runs that share an answer or have none, in time that barely
+    /// depends on how many radii there are.
+    pub fn runs(&self, radii: &[f64]) -> impl Iterator<Item = (Option<&Attempt>, Range<usize>)> {
+        // The answer can only change at an attempt's radius.
+        let around = |attempt: &Attempt| {
+            let below = radii.partition_point(|&eps| eps < attempt.eps);
+            [below, below + usize::from(radii.get(below) == Some(&attempt.eps))]
+        };
+        let mut start = 0;
+        self.attempts.iter().flat_map(around).chain([radii.len()]).filter_map(move |end| {
+            let run = start..end.max(start);
+            start = run.end;
+            (!run.is_empty()).then(|| (self.answer(radii[run.start]), run))
+        })
+    }
+
     /// The runs of `radii` that have no answer yet, ascending.
     pub fn open(&self, radii: &[f64]) -> Vec<Range<usize>> {
-        // The answer can only change at an attempt's radius.
-        let mut cuts = vec![0];
-        for attempt in &self.attempts {
-            cuts.push(radii.partition_point(|&eps| eps < attempt.eps));
-            cuts.push(radii.partition_point(|&eps| eps <= attempt.eps));
-        }
-        cuts.push(radii.len());
-        let runs = cuts.windows(2).map(|ends| ends[0]..ends[1]);
-        runs.filter(|run| !run.is_empty() && self.answer(radii[run.start]).is_none()).collect()
+        self.runs(radii).filter_map(|(answer, run)| answer.is_none().then_some(run)).collect()
     }
 }

@@ -27,15 +27,13 @@ pub enum Invalid {
 }
 
 impl Invalid {
-    pub(crate) fn check_limit(what: &'static str, found: usize, limit: usize) -> Result<(), Self> {
+    /// Refuses more than `limit` of something.
+    pub fn check_limit(what: &'static str, found: usize, limit: usize) -> Result<(), Self> {
         if found <= limit { Ok(()) } else { Err(Self::TooMany { what, found, limit }) }
     }
 
-    pub(crate) fn check_count(
-        what: &'static str,
-        expected: usize,
-        found: usize,
-    ) -> Result<(), Self> {
+    /// Refuses any number of something but the expected one.
+    pub fn check_count(what: &'static str, expected: usize, found: usize) -> Result<(), Self> {
         if found == expected { Ok(()) } else { Err(Self::Count { what, expected, found }) }
     }
 

@@ -21,8 +21,8 @@ const CLEARLY_BETTER: f32 = 0.85;
 /// fit a model a fifth better by chance.
 const FAR_BETTER: f32 = 0.7;
 const FEW_ROWS: usize = 30;
-/// The same, to read indexed data from 1 beside a dense model, where 0 is as usual. Any number of
-/// images of one class, such as shoes, can fit a model a quarter better when shifted by a pixel.
+/// The same, to choose a reading where neither is the usual one. Any number of images of one class,
+/// such as shoes, can fit a model a quarter better when shifted by a pixel.
 const DECISIVELY_BETTER: f32 = 0.5;
 /// Over the number of rows, this is a gain in misfit that chance alone can give.
 const CHANCE: f32 = 4.0;
@@ -167,7 +167,7 @@ fn choose(
     }
     let (in_model, in_data) = rayon::join(|| model.usage(), || data.usage());
     let misfit = |(m, d): Reading| in_model.misfit(m, &in_data, d);
-    let beats = |a: Reading, b: Reading| misfit(a) < CLEARLY_BETTER * misfit(b);
+    let beats = |a: Reading, b: Reading| misfit(a) < DECISIVELY_BETTER * misfit(b);
     let winner =
         readings.iter().copied().find(|&a| readings.iter().all(|&b| a == b || beats(a, b)));
     let rows = in_model.rows.min(in_data.rows);

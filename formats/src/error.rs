@@ -125,15 +125,12 @@ impl Cause {
     }
 
     pub(crate) fn count(what: &'static str, expected: usize, found: usize) -> Result<(), Self> {
-        if found == expected {
-            Ok(())
-        } else {
-            Err(Invalid::Count { what, expected, found }.into())
-        }
+        Ok(Invalid::check_count(what, expected, found)?)
     }
 
     pub(crate) fn limit(what: &'static str, found: usize, limit: usize) -> Result<usize, Self> {
-        if found <= limit { Ok(found) } else { Err(Invalid::TooMany { what, found, limit }.into()) }
+        Invalid::check_limit(what, found, limit)?;
+        Ok(found)
     }
 
     /// Places the cause in a cell, given by its position from 0.

@@ -15,22 +15,8 @@ pub(crate) struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    /// Splits the radii into runs, in time that barely depends on how many radii there are.
     pub fn all(findings: &'a Findings, radii: &[f64]) -> Vec<Self> {
-        let mut runs = Vec::new();
-        let mut start = 0;
-        // The answer can only change at an attempt's radius.
-        let around = |attempt: &Attempt| {
-            let before = radii.partition_point(|&eps| eps < attempt.eps);
-            [before, before + usize::from(radii.get(before) == Some(&attempt.eps))]
-        };
-        for end in findings.attempts().iter().flat_map(around).chain([radii.len()]) {
-            if end > start {
-                runs.push(Self { radii: start..end, answer: findings.answer(radii[start]) });
-                start = end;
-            }
-        }
-        runs
+        findings.runs(radii).map(|(answer, radii)| Self { radii, answer }).collect()
     }
 
     pub fn verdict(&self) -> Option<&'a Verdict> {

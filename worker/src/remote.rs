@@ -140,10 +140,8 @@ impl Session<'_> {
         let entry = job.classifiers.get(classifier).ok_or(Malformed::Field("the classifier"))?;
         let mut samples = BTreeMap::<u32, Progress>::new();
         for message in batch.samples {
-            entry
-                .samples
-                .binary_search(&message.sample)
-                .map_err(|_| Malformed::Field("a sample"))?;
+            svmcert_proto::position(&entry.samples, message.sample)
+                .ok_or(Malformed::Field("a sample"))?;
             samples.insert(message.sample, message.try_into()?);
         }
         let resumed = samples.values().any(|progress| !progress.saved.is_empty());

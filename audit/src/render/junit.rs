@@ -1,7 +1,7 @@
 //! `junit.xml`: a suite for each check, and a case for each classifier and gate.
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
-use svmcert_engine::printable;
+use svmcert_engine::{number, printable};
 
 use super::{answer, short};
 use crate::Outcome;
@@ -56,6 +56,7 @@ fn samples(changes: &Changes) -> impl Iterator<Item = String> {
     let sample = |Regression { sample, eps, label, before, now }: &Regression| {
         let label =
             if label.is_empty() { String::new() } else { format!(" (label {})", short(label)) };
+        let eps = number(*eps);
         format!("sample {sample}{label} at eps {eps}: was {}, is {}", answer(before), answer(now))
     };
     let tally = changes.tally().map(|tally| format!("{tally}; {CHANGES} has them all"));

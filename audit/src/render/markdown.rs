@@ -1,6 +1,6 @@
 //! `summary.md`, for a CI job's page or a pull request.
 
-use svmcert_engine::printable;
+use svmcert_engine::{number, printable};
 
 use super::{answer, short};
 use crate::Outcome;
@@ -59,21 +59,14 @@ fn figures(name: &str, row: &Row) -> [String; 5] {
         let change = drop.map(|drop| format!(" ({}{})", sign(drop), beside(drop.abs(), 0.0)));
         format!("{}%{}", beside(now.percent(), 100.0), change.unwrap_or_default())
     });
-    [name.to_owned(), row.eps.to_string(), robustness, accuracy, row.unknown.to_string()]
+    [name.to_owned(), number(row.eps), robustness, accuracy, row.unknown.to_string()]
 }
 
 fn regression(
     name: &str,
     Regression { sample, eps, label, before, now }: &Regression,
 ) -> [String; 6] {
-    [
-        name.to_owned(),
-        sample.to_string(),
-        short(label),
-        eps.to_string(),
-        answer(before),
-        answer(now),
-    ]
+    [name.to_owned(), sample.to_string(), short(label), number(*eps), answer(before), answer(now)]
 }
 
 /// No item may start with a user's text, which could make a heading or a list of it.
