@@ -25,7 +25,7 @@ from tables import header, row
 
 SAMPLES = 100
 # Each kernel's published MNIST model, and its settings for Fashion-MNIST.
-KERNELS = {
+KERNELS: dict[str, tuple[str, dict[str, Any]]] = {
     "linear": ("mnist-linear-60k", {"kernel": "linear"}),
     "degree 2": ("mnist-poly2-60k", {"kernel": "poly", "degree": 2, "gamma": 1}),
     "degree 3": ("mnist-poly3-60k", {"kernel": "poly", "degree": 3, "gamma": 1}),

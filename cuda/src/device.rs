@@ -125,7 +125,9 @@ impl Gpu {
         if self.fault.get().is_some() {
             return None;
         }
-        work(&self.context).map_err(|cause| self.fail(cause)).ok()
+        let output = work(&self.context).map_err(|cause| self.fail(cause)).ok();
+        // Another thread may have found a fault meanwhile.
+        output.filter(|_| self.fault.get().is_none())
     }
 }
 

@@ -107,8 +107,9 @@ impl Queue {
     pub fn upload<T: Pod>(&mut self, values: &[T]) -> Result<Address, Error> {
         let address = self.allocate::<T>(values.len())?;
         if !values.is_empty() {
-            // SAFETY: the buffer has that size, and pageable memory is read before this returns.
+            // SAFETY: the buffer has that size, and the wait ends the copy while `values` is borrowed.
             unsafe { result::memcpy_htod_async(address, values, self.stream.cu_stream())? };
+            self.wait()?;
         }
         Ok(address)
     }
@@ -117,9 +118,11 @@ impl Queue {
     pub fn download<T: Pod>(&self, address: Address, values: &mut [T]) -> Result<(), Error> {
         self.wait()?;
         let is_wanted = |buffer: &&CudaSlice<u8>| buffer.device_ptr(&self.stream).0 == address;
-        if let Some(buffer) = self.buffers.iter().find(is_wanted) {
-            self.stream.memcpy_dtoh(buffer, bytemuck::cast_slice_mut::<T, u8>(values))?;
-        }
+        let bytes = bytemuck::cast_slice_mut::<T, u8>(values);
+        // Values that were never written could pass for a proof's sums.
+        let buffer = self.buffers.iter().find(is_wanted);
+        assert_eq!(buffer.map_or(0, CudaSlice::len), bytes.len(), "no such buffer");
+        buffer.map(|buffer| self.stream.memcpy_dtoh(buffer, bytes)).transpose()?;
         self.wait()
     }
 

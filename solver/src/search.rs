@@ -24,9 +24,11 @@ impl Search<'_> {
     /// The next radius among the open ones, and whether only to probe it.
     pub fn next(&self, open: Range<usize>) -> (usize, bool) {
         let Self { radii, findings, probes } = self;
-        let setbacks = findings.attempts().iter().filter(|a| is_setback(a)).count() as u32;
-        if setbacks > 0 {
-            let stride = 4_usize.saturating_pow(setbacks - 1).min(open.len().div_ceil(2));
+        if let Some(highest) = findings.attempts().iter().rposition(is_setback) {
+            // Cheap counterexamples below a setback count too, or a fine grid would be walked.
+            let is_unproved = |attempt: &&Attempt| !matches!(attempt.verdict, Verdict::Robust(_));
+            let failures = findings.attempts()[..highest].iter().filter(is_unproved).count() as u32;
+            let stride = 4_usize.saturating_pow(failures).min(open.len().div_ceil(2));
             let is_above = findings.answer(radii[open.start.max(1) - 1]).is_some_and(is_setback);
             return (if is_above { open.start + stride - 1 } else { open.end - stride }, false);
         }
@@ -64,5 +66,38 @@ fn is_setback(attempt: &Attempt) -> bool {
         Verdict::Robust(_) => false,
         Verdict::Vulnerable(_) => attempt.rung > Rung::Attack,
         Verdict::Unknown(..) | Verdict::Error(_) => true,
+    }
+}
+
+#[test]
+fn a_fine_grid_takes_few_tries_wherever_the_verdicts_change() {
+    use svmcert_common::rounding::{ErrorBound, LowerBound};
+    use svmcert_common::{Counterexample, Proof, Reason, Settings};
+
+    let radii: Vec<f64> = (0..1_000_000).map(f64::from).collect();
+    let proof = Proof::new(LowerBound::new(1.0, ErrorBound::double(1, 1.0))).unwrap();
+    let point: Counterexample = postcard::from_bytes(&[0]).unwrap();
+    for (proved, refuted) in
+        [(0, 1), (7, 8), (1000, 300_000), (250_000, 250_001), (999_998, 999_999)]
+    {
+        for first_rung in [Rung::Attack, Rung::Branch] {
+            let (mut findings, mut tries) = (Findings::default(), 0);
+            findings.upper = 1.0;
+            while let Some(open) = findings.open(&radii).pop() {
+                let search = Search { radii: &radii, findings: &findings, probes: Vec::new() };
+                let index = search.next(open).0;
+                let verdict = match index {
+                    _ if index <= proved => Verdict::Robust(proof),
+                    _ if index >= refuted => Verdict::Vulnerable(point.clone()),
+                    _ => Verdict::Unknown(Reason::Gap, Settings::default()),
+                };
+                let rung = if tries == 0 { first_rung } else { Rung::Attack };
+                // Scores that mislead the secant.
+                let (eps, lower, upper) = (radii[index], 1.0, -1e-9);
+                findings.record(Attempt { eps, verdict, rung, lower, upper, steps: 0 });
+                tries += 1;
+                assert!(tries < 80, "{proved} and {refuted}, after {first_rung:?}");
+            }
+        }
     }
 }

@@ -69,12 +69,13 @@ impl Shape for Exp {
         (largest, largest)
     }
 
-    /// eᵈ ≤ 1 + 2d up to d = 1, which saves an exponential.
+    /// Up to d = 1, eᵈ ≤ 1 + 2d. Beyond that a power of two will do. Either saves an exponential.
     #[inline(always)]
     fn near<S: Simd>(self, z: Pack<S>, doubt: Pack<S>) -> (Pack<S>, (Pack<S>, Pack<S>)) {
-        let growth = doubt.if_below(z.constant(1.0), doubt * 2.0 + 1.0, z.constant(f64::INFINITY));
-        let value = exp(z);
-        (value, (value * growth, value * growth))
+        let (value, high) = (exp(z), (z + doubt).clamp(z.constant(-708.0), z.constant(709.0)));
+        let power = (high * std::f64::consts::LOG2_E + (ROUNDER + 1.0)).bits_to_exponent();
+        let largest = doubt.if_below(z.constant(1.0), value * (doubt * 2.0 + 1.0), power);
+        (value, (largest, largest))
     }
 
     #[inline(always)]

@@ -45,16 +45,20 @@ pub(super) struct Panel {
     pub square_norm: [f64; LANES],
 }
 
-/// The sums over a pair's terms.
+/// The sums over a pair's terms, for one box or a panel.
 #[derive(Default)]
-struct Sums {
-    value: [f64; LANES],
-    magnitude: [f64; LANES],
+pub(super) struct Sums<T> {
+    pub value: T,
+    pub magnitude: T,
     /// Σ|μᵢ|ηᵢ
-    argument_error: [f64; LANES],
+    pub argument_error: T,
     /// α Σ|μᵢ|‖sᵢ‖
-    slope_norm: [f64; LANES],
+    pub slope_norm: T,
+    /// r·|Σ μᵢsᵢ + μ₀c|
+    pub fall: T,
 }
+
+type PanelSums = Sums<[f64; LANES]>;
 
 impl Screen {
     /// For each of at most [`LANES`] boxes, a bound on the score of `class` against each other
@@ -85,10 +89,14 @@ impl Screen {
         for (index, sign) in pairs() {
             let pair = &evaluator.pairs()[index];
             let ranges = pair.rows.iter().map(|&row| &ranges[places[row as usize]]);
-            let bounds = self.bound_pair(pair, sign, ranges, is_rbf, &panel);
+            let sums = self.sum_pair(pair, sign, ranges, is_rbf, &panel);
             for (lane, result) in results.iter_mut().enumerate() {
-                result
-                    .push(bounds[lane].minus(evaluator.tolerance(index, panel.square_norm[lane])));
+                result.push(self.conclude(
+                    evaluator,
+                    (index, sign),
+                    sums.lane(lane),
+                    (&panel, lane),
+                ));
             }
         }
         results
@@ -121,16 +129,16 @@ impl Screen {
         panel
     }
 
-    fn bound_pair<'a>(
+    fn sum_pair<'a>(
         &self,
         pair: &Expansion,
         sign: f64,
         ranges: impl ExactSizeIterator<Item = &'a [Lanes; 2]>,
         is_rbf: bool,
         panel: &Panel,
-    ) -> [LowerBound; LANES] {
+    ) -> PanelSums {
         let bias = sign * pair.bias;
-        let (mut sums, mut slopes) = (Sums::default(), vec![Lanes::default(); ranges.len()]);
+        let (mut sums, mut slopes) = (PanelSums::default(), vec![Lanes::default(); ranges.len()]);
         let bias_slope = dispatch!(|simd| {
             self.curve.specialise(
                 #[inline(always)]
@@ -143,22 +151,30 @@ impl Screen {
             );
             if is_rbf { self.add_bias(simd, bias, panel, &mut sums) } else { Lanes::default() }
         });
-        let fall = self.matrix.fall(&pair.rows, &slopes, bias_slope, &panel.boxes).widen();
+        sums.fall = self.matrix.fall(&pair.rows, &slopes, bias_slope, &panel.boxes).widen();
+        sums
+    }
 
-        let sum_roundings = slopes.len() + self.origin.len() + 8;
-        std::array::from_fn(|lane| {
-            let constant = if is_rbf { 0.0 } else { bias };
-            let magnitude = sums.magnitude[lane] + constant.abs();
-            let error = ErrorBound::double(sum_roundings + self.curve.roundings(), magnitude)
-                + ErrorBound::single(
-                    sum_roundings,
-                    sums.slope_norm[lane] * panel.radius_norm[lane],
-                );
-            let value = sums.value[lane] + constant - self.factor * fall[lane];
-            let bound = LowerBound::new(value - sums.argument_error[lane], error);
-            let (least, most) = panel.scales[lane];
-            if is_rbf { bound.scaled(least, most) } else { bound }
-        })
+    /// The bound on a pair's signed score in one box, from either device's sums.
+    #[inline]
+    pub(super) fn conclude(
+        &self,
+        evaluator: &Evaluator,
+        (index, sign): (usize, f64),
+        sums: Sums<f64>,
+        (panel, lane): (&Panel, usize),
+    ) -> LowerBound {
+        let pair = &evaluator.pairs()[index];
+        let is_rbf = matches!(evaluator.model().kernel(), Kernel::Rbf { .. });
+        let constant = if is_rbf { 0.0 } else { sign * pair.bias };
+        let roundings = pair.rows.len() + self.origin.len() + 8;
+        let magnitude = sums.magnitude + constant.abs();
+        let error = ErrorBound::double(roundings + self.curve.roundings(), magnitude)
+            + ErrorBound::single(roundings, sums.slope_norm * panel.radius_norm[lane]);
+        let value = sums.value + constant - self.factor * sums.fall - sums.argument_error;
+        let (bound, (least, most)) = (LowerBound::new(value, error), panel.scales[lane]);
+        let bound = if is_rbf { bound.scaled(least, most) } else { bound };
+        bound.minus(evaluator.tolerance(index, panel.square_norm[lane]))
     }
 
     /// Adds one support vector's line to the sums, and returns its slope.
@@ -169,7 +185,7 @@ impl Screen {
         (curve, vector, weight): (Curve, VectorFacts, f64),
         [dots, reaches]: &[Lanes; 2],
         panel: &Panel,
-        sums: &mut Sums,
+        sums: &mut PanelSums,
     ) -> Lanes {
         let (dots, reaches, mut slopes) = (dots.widen(), reaches.widen(), [0.0; LANES]);
         for index in simd.packs(&dots) {
@@ -192,7 +208,7 @@ impl Screen {
     /// Adds the RBF bias's line to the sums, and returns its slope. Its argument is B·y + Q(y), with
     /// Q replaced by whichever of its extremes is worse.
     #[inline(always)]
-    fn add_bias<S: Simd>(&self, simd: S, bias: f64, panel: &Panel, sums: &mut Sums) -> Lanes {
+    fn add_bias<S: Simd>(&self, simd: S, bias: f64, panel: &Panel, sums: &mut PanelSums) -> Lanes {
         let mut slopes = [0.0; LANES];
         for index in simd.packs(&panel.span) {
             let z = if bias > 0.0 { simd.splat(0.0) } else { simd.load(&panel.depth, index) };
@@ -208,7 +224,14 @@ impl Screen {
     }
 }
 
-impl Sums {
+impl PanelSums {
+    fn lane(&self, lane: usize) -> Sums<f64> {
+        let Self { value, magnitude, argument_error, slope_norm, fall } = self;
+        let [value, magnitude, argument_error, slope_norm, fall] =
+            [value, magnitude, argument_error, slope_norm, fall].map(|lanes| lanes[lane]);
+        Sums { value, magnitude, argument_error, slope_norm, fall }
+    }
+
     /// Adds a term's line and magnitude to pack `index`, and returns the line's slope.
     #[inline(always)]
     fn add<S: Simd>(

@@ -37,8 +37,8 @@ const CHECK_EVERY: u64 = 256;
 const GPU_CHECKS: [u64; 2] = [16, 8192];
 /// A step of less work is quicker on the CPU than the barriers in one on a GPU.
 const GPU_STEP_WORK: usize = 10_000;
-/// The most work in one launch, which nothing can interrupt.
-const GPU_LAUNCH_WORK: u64 = 600 * TURN_WORK;
+/// The most work in one launch, which nothing can interrupt and a display's watchdog could end.
+const GPU_LAUNCH_WORK: u64 = 100 * TURN_WORK;
 /// The work after which a turn ends.
 const TURN_WORK: u64 = 20_000_000;
 /// A turn takes at least this many steps, since starting one costs about a step.

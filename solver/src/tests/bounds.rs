@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use svmcert_common::rounding::LowerBound;
 use svmcert_common::{
-    Bounds, Dataset, Evaluator, Kernel, Model, Radii, Region, Settings, SparseRows,
+    Bounds, Dataset, Evaluator, Kernel, Model, Radii, Region, Score, Settings, SparseRows,
 };
 
 use super::oracle::{self, Real, is_below, real};
@@ -85,6 +85,32 @@ fn the_screen_is_sound() {
             Screen::new(case.evaluator).unwrap().bound(case.evaluator, case.upset.loser, boxes);
         case.check("screen", bounds[0][0])
     });
+}
+
+#[test]
+fn the_first_stages_scores_enclose_the_exact_ones() {
+    let mut certain = 0;
+    for seed in 32000..35000 {
+        let (model, Bounds { low: point, .. }) = Random::new(seed).problem();
+        let evaluator = &Evaluator::new(Arc::clone(&model), point.len());
+        let exact = exact_score(evaluator, &model, &point);
+        let data =
+            &Dataset::unlabelled(point.len(), SparseRows::from_dense([point]).unwrap()).unwrap();
+        let screened = Screen::new(evaluator).unwrap().scores(evaluator, data, &[0]);
+        let linear = Planes::new(evaluator).map(|planes| planes.scores(evaluator, data, &[0]));
+        for scores in screened.into_iter().chain(linear.unwrap_or_default()) {
+            let Score { value, error } = scores[0];
+            if (value + error).is_finite() && (value - error).is_finite() {
+                let is_above = is_below((value - error).next_down(), &exact);
+                assert!(
+                    is_above && is_below(-(value + error).next_up(), &-exact.clone()),
+                    "seed {seed}"
+                );
+                certain += usize::from(value.abs() > error);
+            }
+        }
+    }
+    assert!(certain > 2000, "{certain}");
 }
 
 #[test]

@@ -7,7 +7,7 @@
 //! g ≥ Σ lineᵢ(zᵢ) + bias − α r·|Σ μᵢsᵢ + μ₀c|
 //! ```
 //!
-//! Rounding has three parts, all charged here. The f32 error ηᵢ of each argument costs |μᵢ|ηᵢ, and at
+//! Rounding has three parts, which [`Screen::conclude`] charges. The f32 error ηᵢ of each argument costs |μᵢ|ηᵢ, and at
 //! a point it costs the term's steepest slope times ηᵢ. The f32 error of the last product is relative
 //! to α‖r‖ Σ|μᵢ|‖sᵢ‖. The f64 work is relative to the terms' magnitudes. The GPU's vectors are dense,
 //! but a product with zero adds no error, so the CPU's ηᵢ holds.
@@ -17,10 +17,10 @@ mod check;
 use std::sync::Arc;
 
 use svmcert_common::rounding::{ErrorBound, LowerBound};
-use svmcert_common::{Dataset, Evaluator, Expansion, Kernel, Score};
-use svmcert_cuda::{self as cuda, BoxFacts, Gpu, Resident, Sums};
+use svmcert_common::{Dataset, Evaluator, Expansion, Score};
+use svmcert_cuda::{self as cuda, BoxFacts, Gpu, Resident};
 
-use super::bound::Panel;
+use super::bound::{Panel, Sums};
 use super::{FLOOR, LANES, Screen, VectorFacts};
 use crate::curve::Shape;
 use crate::simd::dot;
@@ -112,30 +112,6 @@ impl GpuScreen {
         };
         plain_norms.iter().enumerate().map(scores).collect()
     }
-
-    /// The bound on a pair's signed score in one box.
-    fn conclude(
-        &self,
-        evaluator: &Evaluator,
-        (index, sign): (usize, f64),
-        sums: Sums,
-        (panel, lane): (&Panel, usize),
-    ) -> LowerBound {
-        let (screen, pair) = (&self.screen, &evaluator.pairs()[index]);
-        let is_rbf = matches!(evaluator.model().kernel(), Kernel::Rbf { .. });
-        let constant = if is_rbf { 0.0 } else { sign * pair.bias };
-        let roundings = pair.rows.len() + screen.origin.len() + 8;
-        let magnitude = sums.magnitude + constant.abs();
-        let error = ErrorBound::double(roundings + screen.curve.roundings(), magnitude)
-            + ErrorBound::single(roundings, sums.slope_norm * panel.radius_norm[lane]);
-        let value = sums.value + constant - screen.factor * sums.fall - sums.argument_error;
-        let mut bound = LowerBound::new(value, error);
-        if is_rbf {
-            let (least, most) = panel.scales[lane];
-            bound = bound.scaled(least, most);
-        }
-        bound.minus(evaluator.tolerance(index, panel.square_norm[lane]))
-    }
 }
 
 impl Stage for GpuScreen {
@@ -171,8 +147,11 @@ impl Stage for GpuScreen {
             return vec![vec![LowerBound::NONE; pairs.len()]; count];
         };
         let bounds = |sample: usize| {
-            let conclude = |(&pair, sums): (_, &[Sums])| {
-                self.conclude(evaluator, pair, sums[sample], place(sample))
+            let conclude = |(&pair, sums): (_, &[cuda::Sums])| {
+                let cuda::Sums { value, magnitude, argument_error, slope_norm, fall, .. } =
+                    sums[sample];
+                let sums = Sums { value, magnitude, argument_error, slope_norm, fall };
+                self.screen.conclude(evaluator, pair, sums, place(sample))
             };
             pairs.iter().zip(sums.chunks(count)).map(conclude).collect()
         };
