@@ -14,21 +14,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import fashion
 import numpy as np
 import processes
 import svmcert
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
-from python import read_images, timed
+from python import timed
 
-COAT, SHIRT = 4, 6
-
-
-def shirts_and_coats(folder: Path, part: str) -> tuple[Any, Any]:
-    images, labels = read_images(folder, part)
-    kept = np.isin(labels, [COAT, SHIRT])
-    return images[kept], labels[kept]
+CLASSES = [fashion.COAT, fashion.SHIRT]
 
 
 def command_line(cli: Path, model: SVC, arrays: dict[str, Any]) -> processes.Cost:
@@ -41,9 +36,9 @@ def command_line(cli: Path, model: SVC, arrays: dict[str, Any]) -> processes.Cos
         return processes.timed(*words, "--noise", 1e-4, "--threads", 1, "--json", program=cli)
 
 
-def measure(cli: Path, folder: Path, samples: int) -> None:
-    X, y = shirts_and_coats(folder, "train")
-    tests = shirts_and_coats(folder, "t10k")[0][: samples + 1]
+def measure(cli: Path, samples: int) -> None:
+    X, y = fashion.images("train", CLASSES)
+    tests = fashion.images("t10k", CLASSES)[0][: samples + 1]
     _, retraining, model = timed(lambda: SVC(gamma=0.05, C=5).fit(X, y))
     print(f"{len(X)} rows, {len(model.support_)} support vectors")
     whole = command_line(cli, model, {"train": X, "train-labels": y, "data": tests[:1]})
@@ -65,11 +60,10 @@ def measure(cli: Path, folder: Path, samples: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cli", type=Path, default=processes.BINARY)
-    parser.add_argument("--fashion", type=Path, default="/usr/share/datasets/fashion-mnist")
     parser.add_argument("--samples", type=int, default=10)
     arguments = parser.parse_args()
     with threadpool_limits(1):
-        measure(arguments.cli, arguments.fashion, arguments.samples)
+        measure(arguments.cli, arguments.samples)
 
 
 if __name__ == "__main__":

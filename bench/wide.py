@@ -92,7 +92,12 @@ def commands(problem: Problem) -> list[tuple[str, list[Word], Callable[[], objec
     sweep = f"{largest / 10:g}:{largest:g}:{largest / 10:g}"
     training = shape.draw(shape.training_rows, seed=1)
     train = ("--train", write_samples(folder / "train", *training), "--cost", estimator.C)
-    check: dict[str, object] = {"model": "model", "data": "data", "eps": [shape.eps], "clip": [0, 1]}
+    check: dict[str, object] = {
+        "model": "model",
+        "data": "data",
+        "eps": [shape.eps],
+        "clip": [0, 1],
+    }
     check |= {"index_base": 1} if shape.is_text else {}
     lines = (f"{key} = {json.dumps(value)}\n" for key, value in check.items())
     (folder / "audit.toml").write_text("[[check]]\n" + "".join(lines))

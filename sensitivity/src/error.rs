@@ -119,7 +119,7 @@ impl fmt::Display for Failure {
         match self.rows.len() {
             0 => Ok(()),
             1 => write!(out, " (training row {})", listed[0]),
-            ..=LISTED_ROWS => write!(out, " (training rows {})", listed.join(", ")),
+            2..=LISTED_ROWS => write!(out, " (training rows {})", listed.join(", ")),
             all => {
                 write!(out, " (training rows {} and {} more)", listed.join(", "), all - LISTED_ROWS)
             }

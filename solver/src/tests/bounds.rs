@@ -4,9 +4,7 @@
 use std::sync::Arc;
 
 use svmcert_common::rounding::LowerBound;
-use svmcert_common::{
-    Bounds, Dataset, Evaluator, Kernel, Model, Radii, Region, Score, Settings, SparseRows,
-};
+use svmcert_common::{Bounds, Evaluator, Kernel, Model, Settings};
 
 use super::oracle::{self, Real, is_below, real};
 use super::problems::Random;
@@ -14,12 +12,9 @@ use crate::first_order::{self, Stop};
 use crate::ladder::{Effort, Ladder};
 use crate::meter::Meter;
 use crate::objective::Objective;
-use crate::planes::Planes;
 use crate::ridge::Ridge;
-use crate::screen::Screen;
-use crate::stage::{Stage, outer_boxes};
 use crate::votes::Upset;
-use crate::{Query, attack, intervals, linear, second_order};
+use crate::{attack, intervals, linear, second_order};
 
 pub struct Case<'a> {
     pub seed: u64,
@@ -67,7 +62,7 @@ pub fn for_cases(
 }
 
 /// The solver bounds a linear model's collapsed weights, whose rounding the margin covers.
-fn exact_score(evaluator: &Evaluator, model: &Model, point: &[f64]) -> Real {
+pub fn exact_score(evaluator: &Evaluator, model: &Model, point: &[f64]) -> Real {
     let weights = evaluator.vectors().iter().next().filter(|_| model.kernel() == Kernel::Linear);
     match weights.filter(|weights| weights.values.iter().all(|w| w.is_finite())) {
         Some(weights) => weights
@@ -75,42 +70,6 @@ fn exact_score(evaluator: &Evaluator, model: &Model, point: &[f64]) -> Real {
             .fold(real(model.scores()[0].bias), |sum, (j, w)| sum + real(w) * real(point[j])),
         None => oracle::score(model, 0, point),
     }
-}
-
-#[test]
-fn the_screen_is_sound() {
-    for_cases(0..3000, 30, |case| {
-        let boxes = std::iter::once(case.bounds.clone());
-        let bounds =
-            Screen::new(case.evaluator).unwrap().bound(case.evaluator, case.upset.loser, boxes);
-        case.check("screen", bounds[0][0])
-    });
-}
-
-#[test]
-fn the_first_stages_scores_enclose_the_exact_ones() {
-    let mut certain = 0;
-    for seed in 32000..35000 {
-        let (model, Bounds { low: point, .. }) = Random::new(seed).problem();
-        let evaluator = &Evaluator::new(Arc::clone(&model), point.len());
-        let exact = exact_score(evaluator, &model, &point);
-        let data =
-            &Dataset::unlabelled(point.len(), SparseRows::from_dense([point]).unwrap()).unwrap();
-        let screened = Screen::new(evaluator).unwrap().scores(evaluator, data, &[0]);
-        let linear = Planes::new(evaluator).map(|planes| planes.scores(evaluator, data, &[0]));
-        for scores in screened.into_iter().chain(linear.unwrap_or_default()) {
-            let Score { value, error } = scores[0];
-            if (value + error).is_finite() && (value - error).is_finite() {
-                let is_above = is_below((value - error).next_down(), &exact);
-                assert!(
-                    is_above && is_below(-(value + error).next_up(), &-exact.clone()),
-                    "seed {seed}"
-                );
-                certain += usize::from(value.abs() > error);
-            }
-        }
-    }
-    assert!(certain > 2000, "{certain}");
 }
 
 #[test]
@@ -133,57 +92,6 @@ fn the_linear_minimum_is_sound() {
                 linear::minimum(&case.objective, &case.bounds, &mut Meter::new()).0,
             )
     });
-}
-
-#[test]
-fn the_linear_first_stage_is_sound() {
-    for_cases(26000..31000, 8, |case| {
-        let Some(planes) = Planes::new(case.evaluator) else { return false };
-        let (evaluator, class) = (case.evaluator, case.upset.loser);
-        let whole = planes.bound(evaluator, class, &mut std::iter::once(case.bounds.clone()));
-        // The same box as a domain, around a sample that is zero where the box allows it.
-        let Bounds { low, high } = &case.bounds;
-        let mut point = vec![0.0; low.len()];
-        case.bounds.clamp(&mut point);
-        let eps = 2.0 * low.iter().zip(high).map(|(low, high)| high - low).fold(0.0, f64::max);
-        let data =
-            &Dataset::unlabelled(low.len(), SparseRows::from_dense([point]).unwrap()).unwrap();
-        let region = &Region { domain: Some(case.bounds.clone()), ..Region::default() };
-        let (radii, settings) = (&Radii::new(vec![eps]).unwrap(), &Settings::default());
-        let query = Query { data, region, radii, settings };
-        let corrected = planes.bound_regions(evaluator, class, query, &[(0, eps)]);
-        case.check("whole box", whole[0][0]) & case.check("corrected", corrected[0][0])
-    });
-}
-
-#[test]
-fn sparse_corrections_give_the_bound_of_the_whole_box() {
-    let mut random = Random::new(31000);
-    for _ in 0..300 {
-        let (classes, features) = (random.pick(&[2, 3, 5]), random.pick(&[1, 7, 40]));
-        let evaluator =
-            &Evaluator::new(random.model(Kernel::Linear, classes, 12, features), features);
-        let Some(planes) = Planes::new(evaluator) else { continue };
-        let mut point =
-            |_| random.vector(features).into_iter().map(|x| x.max(0.0)).collect::<Vec<_>>();
-        let points = SparseRows::from_dense((0..4).map(&mut point)).unwrap();
-        let (data, scale) = (&Dataset::unlabelled(features, points).unwrap(), point(0));
-        let domain = Bounds { low: vec![0.0; features], high: vec![1.0; features] };
-        let region = &Region {
-            scale: random.pick(&[true, false]).then_some(scale),
-            domain: random.pick(&[true, false]).then_some(domain),
-            boxes: None,
-        };
-        let (radii, settings) = (&Radii::new(vec![0.0]).unwrap(), &Settings::default());
-        let (query, class) =
-            (Query { data, region, radii, settings }, random.pick(&[0, classes - 1]));
-        let tasks = [(0, 0.3), (1, 0.01), (2, 0.3), (3, 0.0)];
-        let whole = planes.bound(evaluator, class, &mut outer_boxes(evaluator, query, &tasks));
-        let corrected = planes.bound_regions(evaluator, class, query, &tasks);
-        for (whole, corrected) in whole.concat().into_iter().zip(corrected.concat()) {
-            assert!((whole.get() - corrected.get()).abs() < 1e-9, "{whole:?} and {corrected:?}");
-        }
-    }
 }
 
 #[test]

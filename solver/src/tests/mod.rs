@@ -9,6 +9,7 @@ mod pipelines;
 mod problems;
 mod regions;
 mod runs;
+mod stage;
 mod subgradient;
 mod verdicts;
 mod votes;
