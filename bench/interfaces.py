@@ -39,16 +39,20 @@ def verify(problem: Problem, *options: Word) -> list[Word]:
     return command("verify", problem, "--eps", problem.shape.eps, "--clip", "0,1", *options)
 
 
+def plainly(words: list[Word]) -> Cost:
+    return timed(*words)
+
+
 def with_folder(words: list[Word]) -> Cost:
     with tempfile.TemporaryDirectory() as scratch:
         return timed(*words, "--out", Path(scratch, "run"))
 
 
-def on_cluster(words: list[Word]) -> float:
+def on_cluster(words: list[Word], run: Callable[[list[Word]], Cost] = plainly) -> float:
     """The client, the coordinator and one worker together."""
     with start_cluster() as cluster:
         servers = [cluster.coordinator, *cluster.add_workers(1)]
-        return timed(*words, *cluster.client).cpu_seconds + sum(map(cpu_seconds, servers))
+        return run([*words, *cluster.client]).cpu_seconds + sum(map(cpu_seconds, servers))
 
 
 def floor(problem: Problem) -> float:

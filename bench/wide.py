@@ -13,7 +13,7 @@ from pathlib import Path
 import interfaces
 import svmcert
 from generated import Problem, Shape, build, write_samples
-from interfaces import command, in_process, on_cluster, verify, with_folder
+from interfaces import command, in_process, on_cluster, plainly, verify, with_folder
 from processes import Word, timed
 from tables import header, row
 from threadpoolctl import threadpool_limits
@@ -77,11 +77,11 @@ def features(problems: list[Problem], _: Path) -> None:
     for problem in problems:
         if problem.shape in (TINY, TABLE, EMBEDDINGS, TEXT):
             for name, words, call in commands(problem):
-                runs_anywhere = words[0] not in ("predict", "sensitivity")
-                cluster = seconds(on_cluster(words)) if runs_anywhere else [""]
+                # An audit needs a new folder each time, or it would reuse its results.
+                run = with_folder if words[0] == "audit" else plainly
+                is_local = words[0] in ("predict", "sensitivity")
+                local, cluster = run(words), [""] if is_local else seconds(on_cluster(words, run))
                 python = seconds(in_process(call)) if call else [""]
-                needs_folder = words[0] == "audit"
-                local = with_folder(words) if needs_folder else timed(*words)
                 row(problem.shape.name, name, *seconds(local.cpu_seconds), *cluster, *python)
 
 

@@ -54,8 +54,13 @@ impl Coupling {
 
 /// diag(weights)·[X 1], on as many rows as there are weights.
 fn weigh(weights: &[f64], dense: MatRef<'_, f64>) -> Mat<f64> {
-    let entry = |i, j| if j < dense.ncols() { weights[i] * dense[(i, j)] } else { weights[i] };
-    Mat::from_fn(weights.len(), dense.ncols() + 1, entry)
+    let mut weighted = Mat::zeros(weights.len(), dense.ncols() + 1);
+    for (j, column) in dense.col_iter().enumerate() {
+        let values = weighted.col_as_slice_mut(j).iter_mut().zip(weights).zip(column.iter());
+        values.for_each(|((value, weight), x)| *value = weight * x);
+    }
+    weighted.col_as_slice_mut(dense.ncols()).copy_from_slice(weights);
+    weighted
 }
 
 /// The product with a matrix of `rows` rows, which is all ones if it is absent.

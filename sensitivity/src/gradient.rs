@@ -74,21 +74,31 @@ impl<'a> Gradient<'a> {
         let own = spread.col_as_slice(common.len()).iter().zip(beta).zip(&self.shares);
         let own: Vec<f64> = own.map(|((sum, beta), share)| radial * (beta * sum - share)).collect();
 
-        for (slot, &feature) in common.iter().enumerate() {
-            let (x, scale) = (self.dense[slot], dual.space.features.source(feature).1);
-            let columns = [&points.dense, &spread, &coupling.normals].map(|m| m.col_as_slice(slot));
-            for first in (0..beta.len()).step_by(RUN) {
-                let [values, sums, normals] = columns.map(|column| run(column, first));
-                let [beta, p, shares, own] =
-                    [beta, &self.weights, &self.shares, &own].map(|list| run(list, first));
-                let held = |k: usize| shares[k] * x + own[k] * values[k];
-                let through_free = |k: usize| beta[k] * sums[k] + p[k] * normals[k];
-                visit(slot, first, &from_fn(|k| scale * (held(k) - through_free(k))));
-            }
-        }
+        let mut runs = vec![[0.0; RUN]; beta.len().div_ceil(RUN)];
         vectorize(
             #[inline(always)]
-            || self.visit_rare(&own, visit),
+            || {
+                for (slot, &feature) in common.iter().enumerate() {
+                    let (x, scale) = (self.dense[slot], dual.space.features.source(feature).1);
+                    let column = &mut runs.as_flattened_mut()[..beta.len()];
+                    let held =
+                        self.shares.iter().zip(own.iter().zip(points.dense.col_as_slice(slot)));
+                    let moved = beta.iter().zip(spread.col_as_slice(slot));
+                    for ((out, (share, (own, value))), (beta, sum)) in
+                        column.iter_mut().zip(held).zip(moved)
+                    {
+                        *out = scale * (share * x + own * value - beta * sum);
+                    }
+                    let free = self.weights.iter().zip(coupling.normals.col_as_slice(slot));
+                    for (out, (p, normal)) in column.iter_mut().zip(free) {
+                        *out -= scale * p * normal;
+                    }
+                    for (index, run) in runs.iter().enumerate() {
+                        visit(slot, index * RUN, run);
+                    }
+                }
+                self.visit_rare(&own, visit);
+            },
         );
     }
 
@@ -105,7 +115,9 @@ impl<'a> Gradient<'a> {
             #[inline(always)]
             |slot, first, values| {
                 let sums = &mut vectors[first / RUN];
-                (0..RUN).for_each(|k| sums[k] += values[k].abs());
+                for k in 0..RUN {
+                    sums[k] += values[k].abs();
+                }
                 features[slot].1 += absolute_sum(values);
             },
         );
