@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import joblib
 import numpy as np
@@ -31,9 +31,11 @@ class Shape:
     is_text: bool = False
     # The spread of a class, relative to the distance between the classes.
     overlap: float = 1.0
+    seed: int = 0
 
-    def draw(self, count: int, seed: int) -> tuple[Any, Any]:
-        population, noise = np.random.default_rng(0), np.random.default_rng(seed)
+    def draw(self, part: Literal["training", "test"]) -> tuple[Any, Any]:
+        count, stream = (self.training_rows, 1) if part == "training" else (self.samples, 2)
+        population, noise = (np.random.default_rng(3 * self.seed + k) for k in (0, stream))
         labels = np.arange(count) % self.classes
         draw = self.texts if self.is_text else self.measurements
         return draw(labels, population, noise), labels
@@ -94,11 +96,11 @@ def build(shape: Shape, work: Path) -> Problem:
     """The problem. Its files are kept in `work`, since fitting takes longer than the benchmark."""
     folder = work / joblib.hash(shape)
     fitted, model, data = folder / "estimator", folder / "model", folder / "data"
-    points, labels = shape.draw(shape.samples, seed=2)
+    points, labels = shape.draw("test")
     if not fitted.exists():
         folder.mkdir(parents=True, exist_ok=True)
         estimator = SVC(**shape.settings) if shape.settings else LinearSVC()
-        estimator.fit(*shape.draw(shape.training_rows, seed=1))
+        estimator.fit(*shape.draw("training"))
         svmcert.export(estimator, model)
         write_samples(data, points, labels)
         joblib.dump(estimator, fitted)

@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+import timeit
 from collections.abc import Callable
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from processes import Cost, Word, cpu_seconds, timed
 from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
+# Each time is the least of this many.
+REPEATS = 3
 # The products of one first-order proof: the kernels' arguments, their reach, and the gradient.
 PRODUCTS = 3
 SAMPLES_IN_A_PRODUCT = 256
@@ -25,9 +28,11 @@ MOST_SAVER_ENTRIES = 10_000_000
 
 
 def in_process(call: Callable[[], object]) -> float:
-    started = time.process_time()
-    call()
-    return time.process_time() - started
+    return min(timeit.repeat(call, timer=time.process_time, repeat=REPEATS, number=1))
+
+
+def least(run: Callable[[list[Word]], Cost], words: list[Word]) -> Cost:
+    return min((run(words) for _ in range(REPEATS)), key=lambda cost: cost.cpu_seconds)
 
 
 def command(verb: str, problem: Problem, *options: Word) -> list[Word]:
@@ -64,7 +69,7 @@ def floor(problem: Problem) -> float:
     block = np.ascontiguousarray(block.toarray()) if is_text else block
     if not sparse.issparse(vectors) and vectors.size < 1000:
         block = points.T
-    product = min(in_process(lambda: vectors @ block) for _ in range(3))
+    product = in_process(lambda: vectors @ block)
     read = load_svmlight_file if is_text else lambda path: pd.read_csv(path, header=None)
     reading = in_process(lambda: read(problem.data))
     return reading + PRODUCTS * product * problem.shape.samples / int(block.shape[1])

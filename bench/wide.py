@@ -13,8 +13,8 @@ from pathlib import Path
 import interfaces
 import svmcert
 from generated import Problem, Shape, build, write_samples
-from interfaces import command, in_process, on_cluster, plainly, verify, with_folder
-from processes import Word, timed
+from interfaces import REPEATS, command, in_process, least, on_cluster, plainly, verify, with_folder
+from processes import Word
 from tables import header, row
 from threadpoolctl import threadpool_limits
 
@@ -49,12 +49,12 @@ def shapes(problems: list[Problem], program: Path) -> None:
     ours = ["CLI", "`--out`", "Cluster", "Python", "MiB", "÷ floor", "÷ `predict`", "SAVer ÷"]
     header("Problem", *sizes, *ours)
     for problem in problems:
-        shape, cost = problem.shape, timed(*verify(problem, "--json"))
+        shape, cost = problem.shape, least(plainly, verify(problem, "--json"))
         python = partial(svmcert.verify, eps=shape.eps, clip=(0, 1), threads=1)
         times = seconds(
             cost.cpu_seconds,
-            with_folder(verify(problem)).cpu_seconds,
-            on_cluster(verify(problem)),
+            least(with_folder, verify(problem)).cpu_seconds,
+            min(on_cluster(verify(problem)) for _ in range(REPEATS)),
             in_process(partial(python, problem.estimator, problem.points, problem.labels)),
         )
         floor, predict = interfaces.floor(problem), interfaces.by_scikit_learn(problem)
@@ -75,12 +75,15 @@ def features(problems: list[Problem], _: Path) -> None:
     """The other commands, on a tenth of the samples where they search."""
     header("Problem", "Command", "CLI", "Cluster", "Python")
     for problem in problems:
-        if problem.shape in (TINY, TABLE, EMBEDDINGS, TEXT):
+        if problem.shape.name in (TINY.name, TABLE.name, EMBEDDINGS.name, TEXT.name):
             for name, words, call in commands(problem):
                 # An audit needs a new folder each time, or it would reuse its results.
                 run = with_folder if words[0] == "audit" else plainly
                 is_local = words[0] in ("predict", "sensitivity")
-                local, cluster = run(words), [""] if is_local else seconds(on_cluster(words, run))
+                local, cluster = (
+                    least(run, words),
+                    [""] if is_local else seconds(on_cluster(words, run)),
+                )
                 python = seconds(in_process(call)) if call else [""]
                 row(problem.shape.name, name, *seconds(local.cpu_seconds), *cluster, *python)
 
@@ -90,7 +93,7 @@ def commands(problem: Problem) -> list[tuple[str, list[Word], Callable[[], objec
     count, largest = max(shape.samples // 10, 1), 4 * shape.eps
     few, limit = problem.points[:count], ("--limit", count, "--clip", "0,1")
     sweep = f"{largest / 10:g}:{largest:g}:{largest / 10:g}"
-    training = shape.draw(shape.training_rows, seed=1)
+    training = shape.draw("training")
     train = ("--train", write_samples(folder / "train", *training), "--cost", estimator.C)
     check: dict[str, object] = {
         "model": "model",
@@ -123,10 +126,10 @@ def commands(problem: Problem) -> list[tuple[str, list[Word], Callable[[], objec
     ]
 
 
-def growth(work: Path) -> None:
+def growth(work: Path, seed: int) -> None:
     """Ten times each size of the table problem in turn."""
     header("Ten times the", "Vectors", "CPU s", "Time ratio", "MiB", "Memory ratio")
-    usual = replace(TABLE, training_rows=1500, samples=10_000, overlap=0.7)
+    usual = replace(TABLE, training_rows=1500, samples=10_000, overlap=0.7, seed=seed)
     larger = {
         "(none)": usual,
         "samples": replace(usual, samples=100_000),
@@ -137,7 +140,7 @@ def growth(work: Path) -> None:
     base = None
     for name, shape in larger.items():
         problem = build(shape, work)
-        cost = with_folder(verify(problem))
+        cost = least(with_folder, verify(problem))
         base = base or cost
         time = *seconds(cost.cpu_seconds), f"{cost.cpu_seconds / base.cpu_seconds:.1f}"
         memory = f"{cost.peak_mib:.0f}", f"{cost.peak_mib / base.peak_mib:.1f}"
@@ -148,15 +151,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("saver", type=Path, help="the SAVer binary")
     parser.add_argument("--work", type=Path, default="target/wide", help="keeps the problems")
+    parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", choices=["shapes", "features", "growth"])
     given = parser.parse_args()
     with threadpool_limits(1):
-        problems = [build(shape, given.work) for shape in SHAPES]
+        problems = [build(replace(shape, seed=given.seed), given.work) for shape in SHAPES]
         for part in (shapes, features):
             if given.only in (None, part.__name__):
                 part(problems, given.saver)
         if given.only in (None, "growth"):
-            growth(given.work)
+            growth(given.work, given.seed)
 
 
 if __name__ == "__main__":
