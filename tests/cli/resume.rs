@@ -104,7 +104,7 @@ fn a_signal_gives_a_checkpoint_and_a_partial_summary() {
 #[test]
 fn a_task_killed_ten_times_ends_bit_for_bit_the_same() {
     let sandbox = Sandbox::new();
-    let run = format!("{LONG_TASK} --max-steps 2e6 --checkpoint-every 0.01");
+    let run = format!("{LONG_TASK} --max-steps 5e6 --checkpoint-every 0.01");
     let started = Instant::now();
     sandbox.ok(&format!("{run} --out whole"));
     let (whole, mut kills) = (started.elapsed(), 0);

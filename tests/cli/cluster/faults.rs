@@ -5,7 +5,7 @@ use crate::support::{DIGITS, LONG_TASK, Process, eventually};
 
 /// Sixteen quick samples, and long ones enough to keep a worker busy for a second or two.
 const JOB: &str = "verify line.model slow.model --data many.csv --eps 0.01,0.5 \
-    --method subgradient --theta 0 --max-steps 1e5 --checkpoint-every 0.02";
+    --method subgradient --theta 0 --max-steps 2e5 --checkpoint-every 0.02";
 
 /// Runs [`JOB`], and calls `fault` with its only worker once that is well under way.
 fn survive(fault: impl FnOnce(&mut Cluster, Process) -> Vec<Process>) {
@@ -78,18 +78,19 @@ fn a_worker_drains_on_sigterm() {
 #[test]
 fn a_long_task_moves_between_workers_and_keeps_its_steps() {
     let cluster = Cluster::start("--lease 1");
-    let task = format!("{LONG_TASK} --max-steps 1e6 --checkpoint-every 0.02");
+    let task = format!("{LONG_TASK} --max-steps 5e6 --checkpoint-every 0.02");
     cluster.sandbox.ok(&format!("{task} --out local"));
     let mut client = cluster.sandbox.start(&format!("{task} {CLIENT} --out remote"));
     // No worker lives near long enough for the whole task, so it ends only if steps carry over.
     let mut workers = 0;
     while !client.has_exited() {
         workers += 1;
-        assert!(workers < 100, "the task makes no progress");
+        assert!(workers < 500, "the task makes no progress");
         let worker = cluster.worker();
         let has_worked = || worker.log().matches("checkpoint").count() > 4;
         eventually("checkpoints", || (has_worked() || client.has_exited()).then_some(()));
-        if workers > 1 {
+        // One that has not worked may be too new to handle a signal.
+        if workers > 1 && has_worked() {
             worker.signal("TERM");
             worker.wait().exited(0);
         }

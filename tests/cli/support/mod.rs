@@ -21,7 +21,7 @@ const POINTS: &str = "1,1,0.125\n2,0.5,1\n1,0.6875,0.25\n1,0.125,0.25\n";
 const SLOW: &str = "svm_type c_svc\nkernel_type rbf\ngamma 1\nnr_class 2\ntotal_sv 2\nrho -0.5\n\
     label 1 2\nnr_sv 1 1\nSV\n100 1:0.5 2:0.5\n-100 1:0.501 2:0.5\n";
 
-/// Takes as long as its `--max-steps`, about a microsecond each.
+/// Takes as long as its `--max-steps`, up to a microsecond each.
 pub const LONG_TASK: &str =
     "verify slow.model --data points.csv --limit 1 --eps 0.5 --method subgradient --theta 0";
 /// A second or so of varied work.
