@@ -10,6 +10,8 @@ use svmcert_common::{Attempt, Findings, Rung, Verdict};
 
 /// After this many tries, every other one bisects, in case the least score is far from linear in ε.
 const FREE_GUESSES: usize = 4;
+/// This many suggest that probes miss the counterexamples, as when several pairs must flip at once.
+const USUAL_REFUTATIONS: u32 = 10;
 
 /// What is known of one sample.
 #[derive(Debug)]
@@ -24,10 +26,7 @@ impl Search<'_> {
     /// The next radius among the open ones, and whether only to probe it.
     pub fn next(&self, open: Range<usize>) -> (usize, bool) {
         let Self { radii, findings, probes } = self;
-        if let Some(highest) = findings.attempts().iter().rposition(is_setback) {
-            // Cheap counterexamples below a setback count too, or a fine grid would be walked.
-            let is_unproved = |attempt: &&Attempt| !matches!(attempt.verdict, Verdict::Robust(_));
-            let failures = findings.attempts()[..highest].iter().filter(is_unproved).count() as u32;
+        if let Some(failures) = self.failures() {
             let stride = 4_usize.saturating_pow(failures).min(open.len().div_ceil(2));
             let is_above = findings.answer(radii[open.start.max(1) - 1]).is_some_and(is_setback);
             return (if is_above { open.start + stride - 1 } else { open.end - stride }, false);
@@ -41,6 +40,17 @@ impl Search<'_> {
         let below =
             |crossing| radii.partition_point(|&eps| eps <= crossing).clamp(start + 1, open.end) - 1;
         (self.crossing().map_or(start.midpoint(open.end), below), true)
+    }
+
+    /// None while probes can be trusted, and then how many more tries have proved nothing.
+    fn failures(&self) -> Option<u32> {
+        let attempts = self.findings.attempts();
+        let is_unproved = |attempt: &&Attempt| !matches!(attempt.verdict, Verdict::Robust(_));
+        let unproved = |attempts: &[Attempt]| attempts.iter().filter(is_unproved).count() as u32;
+        // Cheap counterexamples below a setback count too, or a fine grid would be walked.
+        let since_setback =
+            attempts.iter().rposition(is_setback).map(|at| unproved(&attempts[..at]));
+        since_setback.max(unproved(attempts).checked_sub(USUAL_REFUTATIONS))
     }
 
     /// Where the least score should pass zero, by a secant through the nearest values.
@@ -80,23 +90,30 @@ fn a_fine_grid_takes_few_tries_wherever_the_verdicts_change() {
     for (proved, refuted) in
         [(0, 1), (7, 8), (1000, 300_000), (250_000, 250_001), (999_998, 999_999)]
     {
-        for first_rung in [Rung::Attack, Rung::Branch] {
-            let (mut findings, mut tries) = (Findings::default(), 0);
+        for (first_rung, probes_miss) in
+            [(Rung::Attack, false), (Rung::Branch, false), (Rung::Attack, true)]
+        {
+            let (mut findings, mut probes, mut tries) = (Findings::default(), Vec::new(), 0);
             findings.upper = 1.0;
             while let Some(open) = findings.open(&radii).pop() {
-                let search = Search { radii: &radii, findings: &findings, probes: Vec::new() };
-                let index = search.next(open).0;
+                tries += 1;
+                assert!(tries < 120, "{proved} and {refuted}, after {first_rung:?}");
+                probes.retain(|&(eps, _)| findings.answer(eps).is_none());
+                let search = Search { radii: &radii, findings: &findings, probes: probes.clone() };
+                let (index, probe_only) = search.next(open);
+                if probe_only && probes_miss {
+                    probes.push((radii[index], -1.0));
+                    continue;
+                }
                 let verdict = match index {
                     _ if index <= proved => Verdict::Robust(proof),
                     _ if index >= refuted => Verdict::Vulnerable(point.clone()),
                     _ => Verdict::Unknown(Reason::Gap, Settings::default()),
                 };
-                let rung = if tries == 0 { first_rung } else { Rung::Attack };
+                let rung = if tries == 1 { first_rung } else { Rung::Attack };
                 // Scores that mislead the secant.
                 let (eps, lower, upper) = (radii[index], 1.0, -1e-9);
                 findings.record(Attempt { eps, verdict, rung, lower, upper, steps: 0 });
-                tries += 1;
-                assert!(tries < 80, "{proved} and {refuted}, after {first_rung:?}");
             }
         }
     }
