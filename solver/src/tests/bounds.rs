@@ -33,6 +33,15 @@ impl Case<'_> {
         assert!(is_below(bound.get(), &self.minimum), "{name}, seed {seed}: {bound:?} > {minimum}");
         minimum - bound.get() <= 0.01 * minimum.abs()
     }
+
+    /// The same for a bound that is net of the runtime's margin, which must not hide its own error.
+    pub fn check_net(&self, name: &str, bound: LowerBound) -> bool {
+        let margin = self.evaluator.tolerance(0, self.bounds.square_norm()).get();
+        let is_sound = bound == LowerBound::NONE
+            || is_below(bound.get(), &(self.minimum.clone() - real(margin)));
+        assert!(is_sound, "{name}, seed {}: {bound:?} is within the margin", self.seed);
+        self.check(name, bound)
+    }
 }
 
 /// Runs `is_tight` on random problems, and asserts that it holds on at least `percent` of them, so

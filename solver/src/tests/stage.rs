@@ -10,8 +10,10 @@ use super::bounds::{exact_score, for_cases};
 use super::oracle::is_below;
 use super::problems::Random;
 use crate::Query;
+use crate::curve::{Exp, Shape};
 use crate::planes::Planes;
 use crate::screen::Screen;
+use crate::simd::Packs;
 use crate::stage::{Stage, outer_boxes};
 
 #[test]
@@ -20,7 +22,7 @@ fn the_screen_is_sound() {
         let boxes = std::iter::once(case.bounds.clone());
         let bounds =
             Screen::new(case.evaluator).unwrap().bound(case.evaluator, case.upset.loser, boxes);
-        case.check("screen", bounds[0][0])
+        case.check_net("screen", bounds[0][0])
     });
 }
 
@@ -67,7 +69,7 @@ fn the_linear_first_stage_is_sound() {
         let (radii, settings) = (&Radii::new(vec![eps]).unwrap(), &Settings::default());
         let query = Query { data, region, radii, settings };
         let corrected = planes.bound_regions(evaluator, class, query, &[(0, eps)]);
-        case.check("whole box", whole[0][0]) & case.check("corrected", corrected[0][0])
+        case.check_net("whole box", whole[0][0]) & case.check_net("corrected", corrected[0][0])
     });
 }
 
@@ -98,5 +100,17 @@ fn sparse_corrections_give_the_bound_of_the_whole_box() {
         for (whole, corrected) in whole.concat().into_iter().zip(corrected.concat()) {
             assert!((whole.get() - corrected.get()).abs() < 1e-9, "{whole:?} and {corrected:?}");
         }
+    }
+}
+
+#[test]
+fn exp_near_a_point_covers_its_whole_doubt() {
+    let mut random = Random::new(36000);
+    for _ in 0..5000 {
+        let z = random.signed() * random.pick(&[1.0, 30.0, 800.0]);
+        let doubt = random.between(0.0, 1.0) * random.pick(&[1e-6, 1.0, 2.0, 2000.0]);
+        let (_, (value, slope)) = Exp.near(pulp::Scalar.splat(z), pulp::Scalar.splat(doubt));
+        let most = (z + doubt).exp() * (1.0 - 1e-12);
+        assert!(value.sum() >= most && slope.sum() >= most, "{z} ± {doubt}");
     }
 }
