@@ -72,6 +72,19 @@ impl Kernel {
         }
     }
 
+    /// The a in ∂k(s, t)/∂s = a·(t − s) for RBF, and a·t for the rest, given [`Self::value`] there.
+    #[inline]
+    pub fn slope(self, input: f64, value: impl FnOnce() -> f64) -> f64 {
+        match self {
+            Self::Linear => 1.0,
+            Self::Polynomial { gamma, coef0, degree } => {
+                gamma * f64::from(degree) * power(gamma * input + coef0, degree.saturating_sub(1))
+            }
+            Self::Sigmoid { gamma, .. } => gamma * (1.0 - value().powi(2)),
+            Self::Rbf { gamma } => 2.0 * gamma * value(),
+        }
+    }
+
     /// The value with LIBSVM's order of operations, and so with its rounding.
     pub(crate) fn replay(self, vector: SparseRow<'_>, point: &[f64]) -> f64 {
         self.value(if let Self::Rbf { .. } = self {

@@ -95,18 +95,22 @@ impl Request {
     }
 
     fn metadata(&self, inputs: &Inputs) -> Metadata {
-        let file = |source: &Source| InputFile {
-            role: source.role.name().to_owned(),
-            path: source.path.display().to_string(),
-            blake3: source.blake3.clone(),
-        };
         Metadata {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             question: self.question,
-            inputs: inputs.sources.iter().map(file).collect(),
+            inputs: inputs.sources.iter().map(input_file).collect(),
             index_base: inputs.index_base.map(|base| base as u8),
             feature_names: inputs.locator.headings().to_vec(),
             sample_axes: inputs.sample_axes.clone(),
         }
+    }
+}
+
+/// What a report records of a file.
+pub(crate) fn input_file(source: &Source) -> InputFile {
+    InputFile {
+        role: source.role.name().to_owned(),
+        path: source.path.display().to_string(),
+        blake3: source.blake3.clone(),
     }
 }

@@ -28,13 +28,7 @@ pub fn classifiers(
     limit: Option<usize>,
 ) -> Result<Vec<Classifier>, Error> {
     let (rows, limit) = (0..data.points().len() as u32, limit.unwrap_or(usize::MAX));
-    let class = |label: &String| {
-        model.class_of(label).ok_or_else(|| Error::UnknownClass {
-            model: name.to_owned(),
-            label: label.clone(),
-            classes: model.classes().join(", "),
-        })
-    };
+    let class = |label: &String| class_named(name, &model, label);
     let pairs: Vec<_> = match selection {
         Selection::Whole => {
             let samples = rows.take(limit).collect();
@@ -63,4 +57,13 @@ pub fn classifiers(
         return Err(Error::NoSamples(name.to_owned()));
     }
     Ok(chosen)
+}
+
+/// The class that a user's label names in the model called `name`.
+pub(crate) fn class_named(name: &str, model: &Model, label: &str) -> Result<usize, Error> {
+    model.class_of(label).ok_or_else(|| Error::UnknownClass {
+        model: name.to_owned(),
+        label: label.to_owned(),
+        classes: model.classes().join(", "),
+    })
 }

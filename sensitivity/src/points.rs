@@ -169,19 +169,14 @@ pub(crate) fn is_radial(kernel: Kernel) -> bool {
     matches!(kernel, Kernel::Rbf { .. })
 }
 
-/// The a in ∂k(s, t)/∂s = a·(t − s) for RBF, and a·t for the rest.
+/// [`Kernel::slope`]. For RBF any fits where t = s, and only 0 leaves no rounding behind to pass for
+/// a derivative.
 #[inline]
 pub(crate) fn slope(kernel: Kernel, input: f64) -> f64 {
-    match kernel {
-        Kernel::Linear => 1.0,
-        Kernel::Polynomial { gamma, coef0, degree } => {
-            let lower = Kernel::Polynomial { gamma, coef0, degree: degree.saturating_sub(1) };
-            f64::from(degree) * gamma * lower.value(input)
-        }
-        Kernel::Sigmoid { gamma, .. } => gamma * (1.0 - kernel.value(input).powi(2)),
-        // Any a fits where t = s, and only 0 leaves no rounding behind to pass for a derivative.
-        Kernel::Rbf { .. } if input == 0.0 => 0.0,
-        Kernel::Rbf { gamma } => 2.0 * gamma * kernel.value(input),
+    if is_radial(kernel) && input == 0.0 {
+        0.0
+    } else {
+        kernel.slope(input, || kernel.value(input))
     }
 }
 

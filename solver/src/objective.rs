@@ -142,15 +142,7 @@ impl<'a> Objective<'a> {
         for (vector, &a) in self.vectors().zip(self.coefficients()) {
             let input = vector.input(kernel, point, point_norm);
             let k = kernel.value(input);
-            let slope = a * match kernel {
-                Kernel::Linear => 1.0,
-                Kernel::Polynomial { gamma, coef0, degree } => {
-                    let lower = (gamma * input + coef0).powi(degree.max(1) as i32 - 1);
-                    gamma * f64::from(degree) * lower
-                }
-                Kernel::Sigmoid { gamma, .. } => gamma * (1.0 - k * k),
-                Kernel::Rbf { gamma } => 2.0 * gamma * k,
-            };
+            let slope = a * kernel.slope(input, || k);
             vector.row.add_to(slope, &mut gradient);
             (value, total_slope) = (value + a * k, total_slope + slope);
         }

@@ -135,20 +135,18 @@ impl Task {
             _ => {}
         }
         let unknown = |reason| Next::Done(Verdict::Unknown(reason, *subject.scene.settings));
-        let Ok(opening) = self.opening(subject) else { return unknown(Reason::Gap) };
-        if let Opening::Part(upsets) = opening {
-            let position = self.claims.iter().position(|claim| claim.upsets == upsets);
-            return Next::Advance(position.unwrap_or_else(|| {
-                self.claims.push(Claim::new(upsets, LowerBound::NONE));
-                self.claims.len() - 1
-            }));
-        }
-        if let Opening::None = opening {
-            self.proved(subject)
-        } else if self.claims.iter().any(|claim| matches!(claim.status, Status::Ascending(_))) {
-            unknown(Reason::Budget)
-        } else {
-            unknown(Reason::Gap)
+        let is_ascending = |claim: &Claim| matches!(claim.status, Status::Ascending(_));
+        match self.opening(subject) {
+            Ok(Opening::Part(upsets)) => {
+                let position = self.claims.iter().position(|claim| claim.upsets == upsets);
+                Next::Advance(position.unwrap_or_else(|| {
+                    self.claims.push(Claim::new(upsets, LowerBound::NONE));
+                    self.claims.len() - 1
+                }))
+            }
+            Ok(Opening::None) => self.proved(subject),
+            Ok(Opening::Stuck) if self.claims.iter().any(is_ascending) => unknown(Reason::Budget),
+            Ok(Opening::Stuck) | Err(OutOfEffort) => unknown(Reason::Gap),
         }
     }
 

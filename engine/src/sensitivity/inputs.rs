@@ -2,11 +2,13 @@
 
 use std::collections::HashSet;
 
-use svmcert_formats::{Inputs, NamedModel, Role, Source, SvmType, load_both, read_weights};
+use svmcert_formats::{Inputs, NamedModel, Role, SvmType, load_both, read_weights};
 use svmcert_report::InputFile;
 use svmcert_sensitivity::{Error as Cause, Training, check_kind};
 
 use super::{Error, Request};
+use crate::request::input_file;
+use crate::select::class_named;
 
 pub(super) struct Loaded {
     pub training: Inputs,
@@ -21,7 +23,8 @@ impl Loaded {
         check_type(&test.models[0], request)?;
         check_features(&training, &test)?;
 
-        let mut files: Vec<_> = test.sources.iter().map(|it| file(it.role.name(), it)).collect();
+        let mut files: Vec<_> = test.sources.iter().map(input_file).collect();
+        let file = |role: &str, source| InputFile { role: role.to_owned(), ..input_file(source) };
         files.extend(training.sources.iter().filter_map(|source| match source.role {
             Role::Data => Some(file("training", source)),
             Role::Labels => Some(file("training-labels", source)),
@@ -30,17 +33,12 @@ impl Loaded {
         let weights = request.weights.as_deref();
         let weights = weights.map(|path| read_weights(path, request.data.1.decimal));
         let (weights, source) = weights.transpose()?.unzip();
-        files.extend(source.map(|it| file(it.role.name(), &it)));
+        files.extend(source.as_ref().map(input_file));
 
         let (name, model) = (&test.models[0].name, &test.models[0].model);
         let mut class_weights = vec![1.0; model.classes().len()];
         for (label, weight) in &request.class_weights {
-            let class = model.class_of(label).ok_or_else(|| crate::Error::UnknownClass {
-                model: name.clone(),
-                label: label.clone(),
-                classes: model.classes().join(", "),
-            })?;
-            class_weights[class] = *weight;
+            class_weights[class_named(name, model, label)?] = *weight;
         }
         let (cost, tolerance) = (request.cost, request.tolerance);
         let settings = Training { cost, class_weights: Some(class_weights), weights, tolerance };
@@ -81,9 +79,4 @@ fn used_headings(inputs: &Inputs) -> Vec<&String> {
         }
         None => headings.iter().collect(),
     }
-}
-
-fn file(role: &str, source: &Source) -> InputFile {
-    let (path, blake3) = (source.path.display().to_string(), source.blake3.clone());
-    InputFile { role: role.to_owned(), path, blake3 }
 }
