@@ -16,6 +16,8 @@ pub enum Runtime {
     Single,
     /// The same, but with the sum over the support vectors in f64.
     SingleWithDoubleSums,
+    /// Real arithmetic on the stored parameters, in the pipeline too.
+    Exact,
 }
 
 impl Runtime {

@@ -76,6 +76,8 @@ pub enum Reason {
     Budget,
     /// The time limit was reached.
     Timeout,
+    /// The least score is within the runtime's rounding of zero.
+    Rounding,
 }
 
 impl Reason {
@@ -85,6 +87,7 @@ impl Reason {
             Self::Gap => "gap",
             Self::Budget => "budget",
             Self::Timeout => "timeout",
+            Self::Rounding => "rounding",
         }
     }
 }

@@ -33,6 +33,7 @@ impl Content for Model {
             Runtime::Double => RuntimeKind::Double,
             Runtime::Single => RuntimeKind::Single,
             Runtime::SingleWithDoubleSums => RuntimeKind::SingleWithDoubleSums,
+            Runtime::Exact => RuntimeKind::Exact,
         };
         let score = |Expansion { rows, coefficients, bias }| Score { rows, coefficients, bias };
         let projection = pipeline.as_ref().and_then(|pipeline| pipeline.projection.as_ref());
@@ -84,6 +85,7 @@ impl Content for Model {
             RuntimeKind::Double => Runtime::Double,
             RuntimeKind::Single => Runtime::Single,
             RuntimeKind::SingleWithDoubleSums => Runtime::SingleWithDoubleSums,
+            RuntimeKind::Exact => Runtime::Exact,
         };
         let score = |Score { rows, coefficients, bias }| Expansion { rows, coefficients, bias };
         let parts = Parts {

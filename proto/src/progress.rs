@@ -40,7 +40,7 @@ macro_rules! same_variants {
 }
 
 same_variants!("the method", Method, v1::Method, Auto, FirstOrder, Subgradient);
-same_variants!("the reason", Reason, attempt::Reason, Gap, Budget, Timeout);
+same_variants!("the reason", Reason, attempt::Reason, Gap, Budget, Timeout, Rounding);
 #[rustfmt::skip]
 same_variants!(
     "the rung", Rung, attempt::Rung, Screen, FirstOrder, Attack, SecondOrder, Branch, Subgradient

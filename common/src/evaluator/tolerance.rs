@@ -83,7 +83,7 @@ impl Scale {
         let norm = setting.norm(square_norm);
         let double = self.double(setting, norm);
         match setting.runtime {
-            Runtime::Libsvm | Runtime::Double => double,
+            Runtime::Libsvm | Runtime::Double | Runtime::Exact => double,
             Runtime::Single => double + self.single(setting, self.terms, norm),
             Runtime::SingleWithDoubleSums => double + self.single(setting, 0, norm),
         }

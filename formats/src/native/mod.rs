@@ -65,6 +65,7 @@ enum Runtime {
     Double,
     Single,
     SingleWithDoubleSums,
+    Exact,
 }
 
 #[derive(Serialize, Deserialize)]
