@@ -32,7 +32,7 @@ def measure(folder: Path, samples: int, program: Path) -> None:
     verify: tuple[Word, ...] = ("verify", model, "--data", data, "--eps", EPS)
     nights = [
         ("verify", 0.0, verify, folder / "run"),
-        ("first audit", 0.0, ("audit", checks), folder / "history"),
+        ("first audit", 0.0, ("audit", checks, "--accept"), folder / "history"),
         ("retrained", 0.1, ("audit", checks), folder / "history"),
         ("restored", 0.0, ("audit", checks), folder / "history"),
     ]

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use svmcert_common::{Attempt, Findings, Reason, Settings, Verdict};
-use svmcert_proto::limits::VERSION;
+use svmcert_proto::limits::version;
 use svmcert_proto::v1::report_request::Entry;
 use svmcert_proto::v1::work_client::WorkClient;
 use svmcert_proto::v1::{HeartbeatRequest, LeaseRequest, Progress, ReportRequest};
@@ -37,7 +37,7 @@ async fn work(mut client: WorkClient<Connection>, worker: u64, held: Held) -> Re
     findings.predicted = Some(0);
     findings.record(Attempt { verdict, ..Attempt::failed(EPS, String::new()) });
     loop {
-        let request = LeaseRequest { version: VERSION.into(), worker, threads: 1, free: 1 };
+        let request = LeaseRequest { version: version(), worker, threads: 1, free: 1 };
         let Some(batch) = client.lease(request).await?.into_inner().batch else { continue };
         *held.lock().unwrap() = Some(batch.lease);
         tokio::time::sleep(SOLVING * batch.samples.len() as u32).await;

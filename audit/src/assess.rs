@@ -11,11 +11,12 @@ use crate::archive::Archive;
 use crate::baseline::{Block, Classifier, Past, Record};
 use crate::changes::{self, Changes, RESULTS, Sheet};
 use crate::check::Check;
+use crate::comparable::{SampleSet, classifier_obstacle, model_obstacle};
 use crate::gate::{Gate, Kind};
 use crate::judge::{Finding, State, judge};
 use crate::outcome::{CheckOutcome, ClassifierOutcome};
-use crate::scores::{Measure, Row, Scores};
-use crate::subject::{Part, Subject};
+use crate::scores::Row;
+use crate::subject::{Part, Subject, row_hashes};
 use crate::trend::Listing;
 
 /// What the checks of one run share.
@@ -42,6 +43,8 @@ struct Results {
     path: PathBuf,
     hash: String,
     blocks: Vec<Block>,
+    /// The hash of each row of the data.
+    row_hashes: Vec<u128>,
 }
 
 impl<'a> Assessor<'a> {
@@ -64,7 +67,8 @@ impl<'a> Assessor<'a> {
     ) -> Result<(), Error> {
         let path = self.draft.join(&answered.listing.folder).join(RESULTS);
         let hash = changes::hash(&path).map_err(Error::reading(&path))?;
-        let results = Results { blocks: changes::blocks(&path, answered.summary)?, hash, path };
+        let blocks = changes::blocks(&path, answered.summary)?;
+        let results = Results { blocks, hash, path, row_hashes: row_hashes(&answered.job.data) };
         if answered.check.gates.is_empty() {
             outcome.notes.push("This check has no gate, so no figure can fail it.".to_owned());
         }
@@ -82,17 +86,40 @@ impl<'a> Assessor<'a> {
         outcome: &mut CheckOutcome,
     ) -> Result<(), Error> {
         let (mut earlier, mut old_results) = (BTreeMap::new(), None);
-        if let Past::Found(record) = past {
-            earlier.extend(record.classifiers.iter().map(|old| (&old.pair, old)));
-            old_results = self.introduce(subject, record, &mut outcome.notes);
-        }
+        let obstacle = match past {
+            Past::Found(record) => {
+                earlier.extend(record.classifiers.iter().map(|old| (&old.pair, old)));
+                old_results = self.introduce(subject, record, &mut outcome.notes);
+                model_obstacle(subject, record)
+            }
+            Past::New => None,
+            Past::Missing => Some("there is none, because the history is new or lost".to_owned()),
+            Past::InDoubt(gone) => Some(format!(
+                "it is not clear which model this replaces, and {} of run {} is gone. A check \
+                 with a `name` is followed through any change",
+                gone.subject.name, gone.run
+            )),
+        };
+        let is_same_data =
+            matches!(past, Past::Found(old) if old.subject.samples_hash == subject.samples_hash);
         let mut classifiers = Vec::new();
         for at in subject.classifiers.clone() {
             let (classifier, block) = (&job.classifiers[at], results.blocks[at]);
             let Part { name, pair } = listing.classifiers[at].clone();
             let old = earlier.remove(&pair);
-            let rows = Row::all(&summary.classifiers[at], old.map_or(&[], |old| &old.marks));
-            let findings = self.findings(check, &rows, doubt(past, old, &rows).as_deref());
+            let mut rows = Row::all(&summary.classifiers[at], old.map_or(&[], |old| &old.marks));
+            let (samples, mut obstacle) = (&classifier.samples[..], obstacle.clone());
+            if let Some(old) = old {
+                let first = &samples[..old.samples().min(samples.len())];
+                let set = SampleSet::new(first, &results.row_hashes);
+                let keeps_samples = old.sample_set.as_ref().map_or(is_same_data, |old| *old == set);
+                obstacle = obstacle.or_else(|| classifier_obstacle(old, &rows, keeps_samples));
+                if first.len() < samples.len() {
+                    let now = (&*results.path, block);
+                    changes::score_first(now, &classifier.model, first.len(), &mut rows)?;
+                }
+            }
+            let findings = self.findings(check, &rows, obstacle.as_deref());
             let slide = slide(check, &rows, &findings);
             let is_accepted = findings.iter().any(|finding| finding.state == State::Accepted);
             let forget_best = self.accept && (is_accepted || slide.is_some());
@@ -110,14 +137,16 @@ impl<'a> Assessor<'a> {
                 None => Changes::default(),
             };
             let marks = rows.iter().map(|row| row.mark(forget_best)).collect();
-            classifiers.push(Classifier { name: name.clone(), pair, block, marks });
+            let sample_set = Some(SampleSet::new(samples, &results.row_hashes));
+            classifiers.push(Classifier { name: name.clone(), pair, block, marks, sample_set });
             outcome.classifiers.push(ClassifierOutcome { name, rows, findings, changes });
         }
         // A model that loses a class loses its pairs, and their figures must not just vanish.
         for lost in earlier.into_values() {
-            let why = "the last passing run had this classifier, and this run does not";
+            let why = "it had this classifier, and this run does not";
             let gates = check.gates.iter().filter(|gate| gate.kind.is_drop());
-            let findings = gates.map(|gate| self.waive(Finding::in_doubt(gate, why))).collect();
+            let findings =
+                gates.map(|gate| self.waive(Finding::in_doubt(gate.kind, why))).collect();
             let name = lost.name.clone();
             outcome.classifiers.push(ClassifierOutcome { name, findings, ..Default::default() });
         }
@@ -127,8 +156,19 @@ impl<'a> Assessor<'a> {
             results: listing.folder.join(RESULTS),
             results_hash: results.hash.clone(),
             classifiers,
+            has_drop_gate: Some(check.has_drop_gate()),
         });
         Ok(())
+    }
+
+    /// A failed check in place of a model that had a drop gate and is no longer audited.
+    pub fn removed(&self, Subject { check, name, .. }: &Subject) -> CheckOutcome {
+        let why = "it had this model, and this run does not";
+        let findings = vec![self.waive(Finding::in_doubt(Kind::MaxDrop, why))];
+        let classifiers =
+            vec![ClassifierOutcome { name: name.clone(), findings, ..Default::default() }];
+        let name = format!("{} (removed)", check.as_ref().unwrap_or(name));
+        CheckOutcome { name, classifiers, ..Default::default() }
     }
 
     /// Notes what a model is compared with. Returns that run's results, if its samples are today's.
@@ -144,6 +184,9 @@ impl<'a> Assessor<'a> {
         let differences = Vec::from_iter(new.differences(old));
         if !differences.is_empty() {
             note += &format!(" Changed since then: {}.", differences.join(", "));
+        }
+        if new.proof_version != old.proof_version {
+            note += " That run used older proofs.";
         }
         let path = self.archive.root.join(run).join(&record.results);
         let hash = self.hashes.entry(path.clone()).or_insert_with(|| changes::hash(&path).ok());
@@ -161,7 +204,7 @@ impl<'a> Assessor<'a> {
 
     fn findings(&self, check: &Check, rows: &[Row], doubt: Option<&str>) -> Vec<Finding> {
         let finding = |gate: &Gate| match doubt.filter(|_| gate.kind.is_drop()) {
-            Some(why) => Finding::in_doubt(gate, why),
+            Some(why) => Finding::in_doubt(gate.kind, why),
             None => judge(gate, rows),
         };
         check.gates.iter().map(|gate| self.waive(finding(gate))).collect()
@@ -170,29 +213,6 @@ impl<'a> Assessor<'a> {
     fn waive(&self, finding: Finding) -> Finding {
         let is_waived = self.accept && finding.kind.is_drop() && finding.state == State::Failed;
         Finding { state: if is_waived { State::Accepted } else { finding.state }, ..finding }
-    }
-}
-
-/// Why a drop could go unseen, if one could.
-fn doubt(past: Past<'_>, old: Option<&Classifier>, rows: &[Row]) -> Option<String> {
-    if let Past::InDoubt(gone) = past {
-        return Some(format!(
-            "it is not clear which model this replaces, and {} of run {} is gone. A check with a \
-             `name` is followed through any change",
-            gone.subject.name, gone.run
-        ));
-    }
-    let was_measured = old?.marks.iter().any(|mark| mark.scores != Scores::default());
-    let has_labels = |scores: Scores| scores.get(Measure::Accuracy).is_some();
-    let lost_labels = |row: &Row| has_labels(row.last) && !has_labels(row.now);
-    if was_measured && rows.iter().all(|row| row.now == Scores::default()) {
-        Some("the last passing run had samples of this pair, and this run has none".to_owned())
-    } else if was_measured && rows.iter().all(|row| row.last == Scores::default()) {
-        Some("the last passing run had none of these radii".to_owned())
-    } else if rows.iter().any(lost_labels) {
-        Some("the last passing run had labels, and this run has none".to_owned())
-    } else {
-        None
     }
 }
 

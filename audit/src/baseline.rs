@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::check::MAX_MODELS;
+use crate::comparable::SampleSet;
 use crate::matching::predecessors;
 use crate::scores::Mark;
 use crate::subject::Subject;
@@ -16,6 +17,8 @@ const FORMAT: u32 = 1;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Baseline {
+    /// The absolute path of the audit file that made it.
+    pub audit_file: Option<String>,
     /// The models of the last passing run.
     pub current: Vec<Record>,
     /// Models that only earlier passing runs had, in case they come back. The newest are first.
@@ -32,6 +35,8 @@ pub(crate) struct Record {
     pub results: PathBuf,
     pub results_hash: String,
     pub classifiers: Vec<Classifier>,
+    /// Whether its check had a drop gate. Release 0.1.0 did not record it.
+    pub has_drop_gate: Option<bool>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -40,6 +45,14 @@ pub(crate) struct Classifier {
     pub pair: Vec<String>,
     pub block: Block,
     pub marks: Vec<Mark>,
+    /// Release 0.1.0 did not record it.
+    pub sample_set: Option<SampleSet>,
+}
+
+impl Classifier {
+    pub fn samples(&self) -> usize {
+        self.marks.first().map_or(0, |mark| mark.scores.samples())
+    }
 }
 
 /// A classifier's rows in `results.csv`.
@@ -53,7 +66,10 @@ pub(crate) struct Block {
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Past<'a> {
     Found(&'a Record),
+    /// The baseline does not have it.
     New,
+    /// There is no baseline.
+    Missing,
     /// It may replace this model, which is gone, but nothing shows that it does.
     InDoubt(&'a Record),
 }
@@ -93,7 +109,8 @@ impl Baseline {
         let retired = claim(&self.retired, subjects, &mut found, |new, old| {
             (new.check.is_some() && new.check == old.check) || new.model_path == old.model_path
         });
-        let otherwise = gone.first().copied().map_or(Past::New, Past::InDoubt);
+        let unknown = if self.current.is_empty() { Past::Missing } else { Past::New };
+        let otherwise = gone.first().copied().map_or(unknown, Past::InDoubt);
         let pasts = found.into_iter().map(|record| record.map_or(otherwise, Past::Found)).collect();
         Pairing { pasts, gone, retired }
     }
@@ -101,9 +118,9 @@ impl Baseline {
 
 impl Pairing<'_> {
     /// The baseline after a passing run.
-    pub fn succeed(&self, current: Vec<Record>) -> Baseline {
+    pub fn succeed(&self, current: Vec<Record>, audit_file: Option<String>) -> Baseline {
         let retired = self.gone.iter().chain(&self.retired).take(MAX_MODELS);
-        Baseline { current, retired: retired.copied().cloned().collect() }
+        Baseline { audit_file, current, retired: retired.copied().cloned().collect() }
     }
 }
 

@@ -2,16 +2,18 @@
 
 use std::cmp::Ordering;
 use std::fs::File;
-use std::io::{self, Seek, SeekFrom};
+use std::io;
 use std::path::{Path, PathBuf};
 
-use csv::{Reader, ReaderBuilder, StringRecord, Writer};
+use csv::{Position, Reader, Writer};
+use serde::Deserialize;
 use svmcert_common::Model;
 use svmcert_engine::Summary;
 use svmcert_report::spreadsheet_text;
 
 use crate::Error;
 use crate::baseline::Block;
+use crate::scores::{Measure, Row, Scores};
 
 pub(crate) const RESULTS: &str = "results.csv";
 pub(crate) const CHANGES: &str = "changes.csv";
@@ -20,17 +22,28 @@ const COLUMNS: &str = "check,classifier,sample,eps,label,change,predicted_before
 /// The most regressed samples that are named for a classifier, outside `changes.csv`.
 const NAMED: usize = 20;
 
-/// The columns of `results.csv`.
-mod column {
-    pub const CLASSIFIER: usize = 0;
-    pub const SAMPLE: usize = 1;
-    pub const EPS: usize = 2;
-    pub const LABEL: usize = 3;
-    pub const PREDICTED: usize = 4;
-    pub const VERDICT: usize = 5;
-    pub const COUNTEREXAMPLE: usize = 11;
+/// The columns of `results.csv` that an audit reads.
+#[derive(Debug, Deserialize)]
+struct ResultRow {
+    classifier: String,
+    sample: u32,
+    eps: f64,
+    label: String,
+    predicted: String,
+    verdict: String,
+    counterexample: Option<u64>,
 }
-use column::{CLASSIFIER, COUNTEREXAMPLE, EPS, LABEL, PREDICTED, SAMPLE, VERDICT};
+
+impl ResultRow {
+    /// None unless it is robust, and then whether it is also classified correctly.
+    fn certified(&self, model: &Model) -> Option<bool> {
+        (self.verdict == "robust").then(|| same_class(model, &self.label, &self.predicted))
+    }
+
+    fn answer(&self) -> [String; 2] {
+        [self.verdict.clone(), plain(&self.predicted).to_owned()]
+    }
+}
 
 /// How one classifier's samples fared. A sample counts once, at however many radii it changed.
 #[derive(Debug, Clone, Default)]
@@ -72,30 +85,33 @@ pub(crate) fn hash(path: &Path) -> io::Result<String> {
 }
 
 /// One classifier's rows, by ascending sample and radius.
-struct Rows<'a> {
-    path: &'a Path,
-    reader: Reader<File>,
-    left: u64,
-    row: StringRecord,
+fn read_block(
+    (path, block): (&Path, Block),
+) -> Result<impl Iterator<Item = Result<ResultRow, Error>>, Error> {
+    let mut reader = Reader::from_path(path).map_err(Error::reading(path))?;
+    reader.seek(Position::new().set_byte(block.offset).clone()).map_err(Error::reading(path))?;
+    let rows = reader.into_deserialize().take(block.rows as usize);
+    Ok(rows.map(move |row| row.map_err(Error::reading(path))))
 }
 
-impl<'a> Rows<'a> {
-    fn open((path, block): (&'a Path, Block)) -> Result<Self, Error> {
-        let mut file = File::open(path).map_err(Error::reading(path))?;
-        file.seek(SeekFrom::Start(block.offset)).map_err(Error::reading(path))?;
-        let reader = ReaderBuilder::new().has_headers(false).from_reader(file);
-        Ok(Self { path, reader, left: block.rows, row: StringRecord::new() })
+/// Fills in each radius's figures on the classifier's first `samples` samples.
+pub(crate) fn score_first(
+    results: (&Path, Block),
+    model: &Model,
+    samples: usize,
+    rows: &mut [Row],
+) -> Result<(), Error> {
+    let mut counts = vec![(0, 0); rows.len()];
+    for (at, result) in read_block(results)?.take(samples * rows.len()).enumerate() {
+        let (counts, certified) = (&mut counts[at % rows.len()], result?.certified(model));
+        counts.0 += u64::from(certified.is_some());
+        counts.1 += u64::from(certified == Some(true));
     }
-
-    /// Reads the next row, and returns its sample and radius.
-    fn advance(&mut self) -> Result<Option<(u32, f64)>, Error> {
-        let Some(left) = self.left.checked_sub(1) else { return Ok(None) };
-        self.left = left;
-        self.reader.read_record(&mut self.row).map_err(Error::reading(self.path))?;
-        let row = Some(&self.row).filter(|row| row.len() > COUNTEREXAMPLE);
-        let task = row.and_then(|row| row[SAMPLE].parse().ok().zip(row[EPS].parse().ok()));
-        task.map(Some).ok_or_else(|| Error::reading(self.path)(io::ErrorKind::InvalidData))
+    for (row, (robust, certified)) in rows.iter_mut().zip(counts) {
+        let certified = row.now.get(Measure::Accuracy).map(|_| certified);
+        row.on_old_samples = Scores::new(robust, certified, samples);
     }
+    Ok(())
 }
 
 /// `changes.csv`.
@@ -112,7 +128,8 @@ impl Sheet {
         Ok(Self { path, writer })
     }
 
-    /// Adds the tasks that one classifier has in both runs, and that differ.
+    /// Adds the tasks that one classifier has in both runs, and that differ. A task is worse if it
+    /// no longer counts towards provable robustness, or towards certified accuracy.
     pub fn compare(
         &mut self,
         check: &str,
@@ -120,50 +137,41 @@ impl Sheet {
         before: (&Path, Block),
         now: (&Path, Block),
     ) -> Result<Changes, Error> {
-        let (mut before, mut now) = (Rows::open(before)?, Rows::open(now)?);
-        let (mut old_task, mut new_task) = (before.advance()?, now.advance()?);
-        let (mut changes, mut counted) = (Changes::default(), [None; 2]);
-        while let (Some(old), Some(new)) = (old_task, new_task) {
-            let order = old.0.cmp(&new.0).then(old.1.total_cmp(&new.1));
-            if let Some(change) =
-                order.is_eq().then(|| change(model, &before.row, &now.row)).flatten()
+        let (mut before, mut changes) = (read_block(before)?, Changes::default());
+        let (mut earlier, mut regressed, mut improved) = (before.next().transpose()?, None, None);
+        for new in read_block(now)? {
+            let new = new?;
+            while earlier.as_ref().is_some_and(|old| (old.sample, old.eps) < (new.sample, new.eps))
             {
-                self.push(check, change, &before.row, &now.row)?;
-                let mut is_first = |kind: usize| counted[kind].replace(new.0) != Some(new.0);
-                match change {
-                    Ordering::Less if is_first(0) => changes.add(new, &before.row, &now.row),
-                    Ordering::Greater if is_first(1) => changes.improved += 1,
-                    _ => {}
+                earlier = before.next().transpose()?;
+            }
+            let Some(old) = &earlier else { break };
+            let is_same =
+                old.verdict == new.verdict && same_class(model, &old.predicted, &new.predicted);
+            if is_same || (old.sample, old.eps) != (new.sample, new.eps) {
+                continue;
+            }
+            let is_first = |last: &mut Option<u32>| last.replace(new.sample) != Some(new.sample);
+            let change = match new.certified(model).cmp(&old.certified(model)) {
+                Ordering::Less => {
+                    if is_first(&mut regressed) {
+                        changes.add_regression(old, &new);
+                    }
+                    "regressed"
                 }
-            }
-            if order.is_le() {
-                old_task = before.advance()?;
-            }
-            if order.is_ge() {
-                new_task = now.advance()?;
-            }
+                Ordering::Equal => "changed",
+                Ordering::Greater => {
+                    changes.improved += usize::from(is_first(&mut improved));
+                    "improved"
+                }
+            };
+            // The cells from `results.csv` are already safe in a spreadsheet.
+            let task = (spreadsheet_text(check), &new.classifier, new.sample, new.eps, &new.label);
+            let answers = (&old.predicted, &old.verdict, &new.predicted, &new.verdict);
+            let written = self.writer.serialize((task, change, answers, new.counterexample));
+            written.map_err(Error::writing(&self.path))?;
         }
         Ok(changes)
-    }
-
-    fn push(
-        &mut self,
-        check: &str,
-        change: Ordering,
-        before: &StringRecord,
-        now: &StringRecord,
-    ) -> Result<(), Error> {
-        let change = match change {
-            Ordering::Less => "regressed",
-            Ordering::Equal => "changed",
-            Ordering::Greater => "improved",
-        };
-        // The cells from `results.csv` are already safe in a spreadsheet.
-        let check = spreadsheet_text(check);
-        let task = [&*check, &now[CLASSIFIER], &now[SAMPLE], &now[EPS], &now[LABEL], change];
-        let answers = [&before[PREDICTED], &before[VERDICT], &now[PREDICTED], &now[VERDICT]];
-        let cells = task.into_iter().chain(answers).chain([&now[COUNTEREXAMPLE]]);
-        self.writer.write_record(cells).map_err(Error::writing(&self.path))
     }
 
     pub fn finish(mut self) -> Result<(), Error> {
@@ -173,30 +181,20 @@ impl Sheet {
 }
 
 impl Changes {
-    fn add(&mut self, (sample, eps): (u32, f64), before: &StringRecord, now: &StringRecord) {
+    fn add_regression(&mut self, old: &ResultRow, new: &ResultRow) {
         self.regressed += 1;
         if self.first_regressed.len() < NAMED {
-            let answer = |row: &StringRecord| [VERDICT, PREDICTED].map(|at| plain(&row[at]).into());
-            let (label, before, now) = (plain(&now[LABEL]).to_owned(), answer(before), answer(now));
+            let (label, before, now) = (plain(&new.label).to_owned(), old.answer(), new.answer());
+            let (sample, eps) = (new.sample, new.eps);
             self.first_regressed.push(Regression { sample, eps, label, before, now });
         }
     }
 }
 
-/// Whether a task is worse, better or neither, if it differs at all. It is worse if it no longer
-/// counts towards provable robustness, or towards certified accuracy.
-fn change(model: &Model, before: &StringRecord, now: &StringRecord) -> Option<Ordering> {
-    let same_class = |a: &str, b: &str| {
-        let class = |cell| model.class_of(plain(cell));
-        a == b || class(a).is_some_and(|found| Some(found) == class(b))
-    };
-    if before[VERDICT] == now[VERDICT] && same_class(&before[PREDICTED], &now[PREDICTED]) {
-        return None;
-    }
-    let worth = |row: &StringRecord| {
-        (&row[VERDICT] == "robust").then(|| same_class(&row[LABEL], &row[PREDICTED]))
-    };
-    Some(worth(now).cmp(&worth(before)))
+/// Whether two cells name one class, as `1` and `1.0` can.
+fn same_class(model: &Model, a: &str, b: &str) -> bool {
+    let class = |cell| model.class_of(plain(cell));
+    a == b || class(a).is_some_and(|found| Some(found) == class(b))
 }
 
 /// A cell's text without the apostrophe that guards it in a spreadsheet.

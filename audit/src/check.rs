@@ -113,6 +113,10 @@ impl Check {
         })
     }
 
+    pub fn has_drop_gate(&self) -> bool {
+        self.gates.iter().any(|gate| gate.kind.is_drop())
+    }
+
     pub fn gate(&self, kind: Kind) -> Option<&Gate> {
         self.gates.iter().find(|gate| gate.kind == kind)
     }

@@ -38,6 +38,12 @@ pub enum Error {
         path.display()
     )]
     Baseline { path: PathBuf, cause: String },
+    #[error(
+        "{} holds the history of {owner}. Give each audit its own --out or, if this file replaces \
+         that one, remove that one",
+        out.display()
+    )]
+    OtherAudit { out: PathBuf, owner: String },
     #[error("--require-baseline was given, but {} holds no passing run", .0.display())]
     NoBaseline(PathBuf),
     #[error(transparent)]

@@ -56,7 +56,7 @@ impl Gate {
         let mut limits: Vec<f64> = items.iter().map(number).collect::<Result<_, _>>()?;
 
         // Read as percent, 0.9 would let nearly any model pass.
-        if let Some(small) = limits.iter().find(|&&limit| limit > 0.0 && limit < 1.0)
+        if let Some(small) = limits.iter().find(|&&limit| limit > 0.0)
             && limits.iter().all(|&limit| limit <= 1.0)
             && !kind.is_drop()
             && !entry.value.text().contains('%')

@@ -43,8 +43,9 @@ impl Finding {
     }
 
     /// A drop that could have happened, but cannot be measured.
-    pub fn in_doubt(gate: &Gate, why: &str) -> Self {
-        Self::new(gate, State::Failed, format!("cannot be compared: {why}"))
+    pub fn in_doubt(kind: Kind, why: &str) -> Self {
+        let details = vec![format!("cannot be compared with the last passing run: {why}")];
+        Self { kind, state: State::Failed, details }
     }
 }
 
@@ -79,7 +80,9 @@ impl Test {
             return "no figure fell".to_owned();
         }
         let drop = beside(drop, limit);
-        format!("{subject} fell {drop} points, from {from:.2}% to {to:.2}%; the limit is {limit}")
+        format!(
+            "{subject} fell {drop} points, from {from:.2}% to {to:.2}% of {of}; the limit is {limit}"
+        )
     }
 }
 
@@ -105,10 +108,14 @@ fn minimum(gate: &Gate, rows: &[Row], measure: Measure) -> Finding {
 
 fn drop(gate: &Gate, rows: &[Row], earlier: fn(&Row) -> Scores) -> Finding {
     let tests = rows.iter().enumerate().flat_map(|(radius, row)| {
-        Measure::BOTH.into_iter().filter_map(move |measure| {
-            let (now, before) = (row.now.get(measure)?, Some(earlier(row).get(measure)?));
+        let test = move |measure, now: Scores| {
+            let (now, before) = (now.get(measure)?, Some(earlier(row).get(measure)?));
             Some(Test { eps: row.eps, measure, now, before, limit: gate.limit(radius) })
-        })
+        };
+        // Easy new samples must not dilute a drop on the old ones.
+        let both =
+            move |now| Measure::BOTH.into_iter().filter_map(move |measure| test(measure, now));
+        [row.now, row.on_old_samples].into_iter().flat_map(both)
     });
     let mut finding = conclude(gate, tests.collect());
     let new: Vec<_> = rows.iter().filter(|row| earlier(row) == Scores::default()).collect();

@@ -9,6 +9,7 @@ mod assess;
 mod baseline;
 mod changes;
 mod check;
+mod comparable;
 mod error;
 mod file;
 mod gate;

@@ -1,6 +1,7 @@
 //! An audit from start to end.
 
 use std::collections::HashSet;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -65,6 +66,8 @@ impl Audit {
         let (listings, mut loaded) = self.validate(engine, &options.run)?;
         let archive = Archive::open(&options.out)?;
         let (baseline, mut notes) = baseline(&archive, options)?;
+        let audit_file = self.path.canonicalize().ok().map(|path| path.display().to_string());
+        self.check_owner(&baseline, &options.out)?;
         let pairing = baseline.pair(&listings.iter().flat_map(|l| &l.models).collect::<Vec<_>>());
         notes.extend(pairing.gone.iter().map(|gone| {
             format!("Run {} had {}, and this one does not.", gone.run, gone.subject.name)
@@ -107,13 +110,28 @@ impl Audit {
             checks.push(outcome);
         }
 
+        let has_drop_gate = self.checks.iter().any(Check::has_drop_gate);
+        let gated = pairing.gone.iter().filter(|gone| gone.has_drop_gate.unwrap_or(has_drop_gate));
+        checks.extend(gated.map(|gone| assessor.removed(&gone.subject)));
         let records = assessor.finish()?;
         let (folder, run) = (archive.root.join(&archive.run), archive.run.clone());
         let outcome = Outcome { folder, error, run, notes, checks };
         write(&draft, &outcome, &listings)?;
         let passed = outcome.status() == Status::Passed;
-        archive.publish(&draft, passed.then(|| pairing.succeed(records)))?;
+        archive.publish(&draft, passed.then(|| pairing.succeed(records, audit_file)))?;
         Ok(outcome)
+    }
+
+    /// Refuses the history of another audit, whose baseline this one would replace. A file that
+    /// has been moved or copied is the same audit.
+    fn check_owner(&self, baseline: &Baseline, out: &Path) -> Result<(), Error> {
+        let Some(owner) = &baseline.audit_file else { return Ok(()) };
+        match (fs::read(owner), fs::read(&self.path)) {
+            (Ok(theirs), Ok(ours)) if theirs != ours => {
+                Err(Error::OtherAudit { out: out.to_owned(), owner: owner.clone() })
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Reads every check's files. Only the first check's are kept, so memory holds one or two checks.

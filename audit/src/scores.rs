@@ -58,6 +58,16 @@ impl Scores {
         self.0[measure as usize]
     }
 
+    /// The figures of `of` samples, of which `certified` are counted only if there are labels.
+    pub fn new(robust: u64, certified: Option<u64>, of: usize) -> Self {
+        let share = |count: u64| (of > 0).then_some(Share { count: count as u32, of: of as u32 });
+        Self([share(robust), certified.and_then(share)])
+    }
+
+    pub fn samples(self) -> usize {
+        self.get(Measure::Robustness).map_or(0, |share| share.of as usize)
+    }
+
     /// The higher share of each measure.
     fn best(self, other: Self) -> Self {
         Self(Measure::BOTH.map(|measure| match (self.get(measure), other.get(measure)) {
@@ -75,6 +85,8 @@ pub(crate) struct Mark {
     pub scores: Scores,
     /// The best of the passing runs since a drop was last accepted.
     pub best: Scores,
+    #[serde(default)]
+    pub unknown: u64,
 }
 
 /// One classifier at one radius, now and in the baseline.
@@ -83,6 +95,8 @@ pub(crate) struct Row {
     pub eps: f64,
     pub unknown: u64,
     pub now: Scores,
+    /// Today's figures on only the baseline's samples, if more have been added.
+    pub on_old_samples: Scores,
     pub last: Scores,
     pub best: Scores,
 }
@@ -90,13 +104,12 @@ pub(crate) struct Row {
 impl Row {
     pub fn all(summary: &ClassifierSummary, marks: &[Mark]) -> Vec<Self> {
         let marks: HashMap<_, _> = marks.iter().map(|mark| (&mark.eps, mark)).collect();
-        let of = summary.samples as u32;
-        let share = |count: u64| (of > 0).then_some(Share { count: count as u32, of });
         let row = |row: &svmcert_report::Row| {
             let mark = marks.get(&row.eps.to_string());
             let (last, best) = mark.map(|mark| (mark.scores, mark.best)).unwrap_or_default();
-            let now = Scores([share(row.robust), row.certified.and_then(share)]);
-            Self { eps: row.eps, unknown: row.unknown, now, last, best }
+            let now = Scores::new(row.robust, row.certified, summary.samples as usize);
+            let on_old_samples = Scores::default();
+            Self { eps: row.eps, unknown: row.unknown, now, on_old_samples, last, best }
         };
         summary.rows.iter().map(row).collect()
     }
@@ -104,7 +117,7 @@ impl Row {
     /// What the next run is compared with, if this one passes.
     pub fn mark(&self, forget_best: bool) -> Mark {
         let best = if forget_best { self.now } else { self.now.best(self.best) };
-        Mark { eps: self.eps.to_string(), scores: self.now, best }
+        Mark { eps: self.eps.to_string(), scores: self.now, best, unknown: self.unknown }
     }
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use svmcert_common::{Classifier, Dataset};
+use svmcert_common::{Classifier, Dataset, PROOF_VERSION};
 use svmcert_engine::{Run, Selection};
 
 use crate::check::Check;
@@ -28,6 +28,9 @@ pub(crate) struct Subject {
     pub options: BTreeMap<String, String>,
     /// Its classifiers' positions in the check's results.
     pub classifiers: Range<usize>,
+    /// The version of the proofs that it was verified with.
+    #[serde(default)]
+    pub proof_version: u32,
 }
 
 impl Subject {
@@ -45,6 +48,7 @@ impl Subject {
             data_path: written(&check.request.data),
             samples_hash: hash(&job.data),
             options,
+            proof_version: PROOF_VERSION,
             ..Self::default()
         };
 
@@ -95,9 +99,24 @@ impl Part {
     }
 }
 
-/// Leaves out the number of features, which for sparse files a retrained model can change.
 fn hash(data: &Dataset) -> String {
-    let (mut hasher, mut bytes) = (blake3::Hasher::new(), Vec::new());
+    let mut hasher = blake3::Hasher::new();
+    for_each_row(data, |bytes| _ = hasher.update(bytes));
+    hasher.finalize().to_string()
+}
+
+/// The hash of each sample with its label.
+pub(crate) fn row_hashes(data: &Dataset) -> Vec<u128> {
+    let mut hashes = Vec::with_capacity(data.points().len());
+    for_each_row(data, |bytes| {
+        hashes.push(u128::from_le_bytes(blake3::hash(bytes).as_bytes().as_chunks().0[0]));
+    });
+    hashes
+}
+
+/// Encodes each row without the number of features, which for sparse files a new model can change.
+fn for_each_row(data: &Dataset, mut take: impl FnMut(&[u8])) {
+    let mut bytes = Vec::new();
     for (sample, row) in (0..).zip(data.points().iter()) {
         let label = &data.label_names()[data.label(sample)];
         bytes.extend(
@@ -106,8 +125,7 @@ fn hash(data: &Dataset) -> String {
         bytes.extend(label.bytes());
         bytes.extend(row.columns.iter().flat_map(|column| column.to_le_bytes()));
         bytes.extend(row.values.iter().flat_map(|value| value.to_le_bytes()));
-        hasher.update(&bytes);
+        take(&bytes);
         bytes.clear();
     }
-    hasher.finalize().to_string()
 }

@@ -10,9 +10,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Attempt, Settings, Verdict};
 
+/// The version of the proofs. Stored and received results of any other version are solved again.
+///
+/// Raise it with every fix to a fault that could have given a wrong verdict, bound, prediction or
+/// checkpoint. Release 0.1.0 recorded none, which reads as 0.
+pub const PROOF_VERSION: u32 = 1;
+
 /// A sample's predicted class, and the attempts that still say something.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Findings {
+    /// The [`PROOF_VERSION`] of the solver that started them.
+    pub proof_version: u32,
     /// The class that the model gives the sample. None only if predicting it failed.
     pub predicted: Option<u32>,
     /// An upper bound on the deciding score in every region of the sample. May be +∞.
@@ -42,12 +50,17 @@ pub struct Progress {
 
 impl Default for Findings {
     fn default() -> Self {
-        let floor = (0.0, f64::NEG_INFINITY);
-        Self { predicted: None, upper: f64::INFINITY, floor, attempts: Vec::new() }
+        let (upper, floor) = (f64::INFINITY, (0.0, f64::NEG_INFINITY));
+        Self { proof_version: PROOF_VERSION, predicted: None, upper, floor, attempts: Vec::new() }
     }
 }
 
 impl Findings {
+    /// Whether they come from today's proofs. If not, nothing in them or saved with them counts.
+    pub fn is_current(&self) -> bool {
+        self.proof_version == PROOF_VERSION
+    }
+
     /// The attempts, by ascending radius.
     pub fn attempts(&self) -> &[Attempt] {
         &self.attempts

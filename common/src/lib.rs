@@ -22,7 +22,7 @@ mod verdict;
 
 pub use dataset::Dataset;
 pub use evaluator::{Evaluator, Metric, Vector};
-pub use findings::{Findings, Progress, SavedState};
+pub use findings::{Findings, PROOF_VERSION, Progress, SavedState};
 pub use invalid::Invalid;
 pub use job::{Classifier, Job};
 pub use kernel::Kernel;

@@ -109,6 +109,11 @@ impl LowerBound {
         if value.is_finite() && bound.is_finite() { Self(bound) } else { Self::NONE }
     }
 
+    /// A bound that was computed elsewhere, taken on trust.
+    pub(crate) fn trusted(bound: f64) -> Self {
+        if bound.is_finite() { Self(bound) } else { Self::NONE }
+    }
+
     /// The bound on a quantity that is within `error` of this one.
     #[inline]
     #[must_use]

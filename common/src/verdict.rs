@@ -20,6 +20,11 @@ impl Proof {
         margin.is_positive().then_some(Self { margin })
     }
 
+    /// A proof that was stored or received. Only its margin is known, so it is taken on trust.
+    pub fn trusted(margin: f64) -> Option<Self> {
+        Self::new(LowerBound::trusted(margin))
+    }
+
     /// The bound.
     pub fn margin(self) -> f64 {
         self.margin.get()
@@ -54,6 +59,11 @@ impl Counterexample {
             model.standings(&scores).certainly_loses(predicted)
         };
         Some((scores, changed.then(|| Self { point: point.to_vec() })))
+    }
+
+    /// A point that was stored or received, and has not been replayed here. See [`Self::holds`].
+    pub fn unchecked(point: Vec<f64>) -> Self {
+        Self { point }
     }
 
     /// Whether a counterexample from elsewhere survives [`Self::replay`].

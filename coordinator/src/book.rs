@@ -51,7 +51,7 @@ impl Book {
         mut finished: impl FnMut(Unit, Findings),
     ) -> Result<Backlog, StoreError> {
         let (mut backlog, mut started) = (Backlog::default(), BTreeMap::new());
-        self.replay(undecided, |unit, findings, is_finished| {
+        let outdated = self.replay(undecided, |unit, findings, is_finished| {
             match findings {
                 Some(findings) if is_finished => finished(unit, findings),
                 findings => {
@@ -61,6 +61,11 @@ impl Book {
             }
             Ok::<_, StoreError>(())
         })?;
+        if outdated > 0 {
+            tracing::warn!(
+                "the results of {outdated} samples are from older proofs, and are proved again"
+            );
+        }
         self.started = started;
         Ok(backlog)
     }
@@ -86,15 +91,17 @@ impl Book {
             }
             send(unit, progress)
         })
+        .map(drop)
     }
 
     /// Visits every sample once, with its findings in the log and whether they finish it. Most are
-    /// visited as the log is read, so few are held.
+    /// visited as the log is read, so few are held. Returns how many have only outdated findings.
     fn replay<E: From<StoreError>>(
         &self,
         undecided: Undecided,
         mut visit: impl FnMut(Unit, Option<Findings>, bool) -> Result<(), E>,
-    ) -> Result<(), E> {
+    ) -> Result<usize, E> {
+        let mut outdated = 0;
         let Outline { samples, radii, settings } = &self.outline;
         // No later entry can improve on a verdict like this.
         let is_final = |attempt: &Attempt| match attempt.verdict {
@@ -105,11 +112,16 @@ impl Book {
         for (classifier, samples) in (0..).zip(samples) {
             let history = self.sheets.get(classifier as usize).map(Sheet::history).transpose()?;
             let (mut visited, mut held) = (vec![false; samples.len()], BTreeMap::new());
+            let mut has_outdated = vec![false; samples.len()];
             for record in history.into_iter().flatten() {
                 for (sample, mut findings) in record? {
                     let Some(at) = position(samples, sample).filter(|&at| !visited[at]) else {
                         continue;
                     };
+                    if !findings.is_current() {
+                        has_outdated[at] = true;
+                        continue;
+                    }
                     if undecided == Undecided::Retry {
                         findings.reopen(settings);
                     }
@@ -125,13 +137,14 @@ impl Book {
                     }
                 }
             }
-            for (&sample, _) in samples.iter().zip(visited).filter(|(_, visited)| !visited) {
+            for (at, &sample) in samples.iter().enumerate().filter(|&(at, _)| !visited[at]) {
                 let findings = held.remove(&sample);
+                outdated += usize::from(has_outdated[at] && findings.is_none());
                 let is_finished = findings.as_ref().is_some_and(|f| f.open(radii).is_empty());
                 visit(Unit { classifier, sample }, findings, is_finished)?;
             }
         }
-        Ok(())
+        Ok(outdated)
     }
 
     /// Where a worker should continue an unfinished sample.

@@ -88,7 +88,7 @@ scancel "$job"
 eventually prints "" queue pending,running,completing %i
 
 echo "An audit ends when it has no workers, and the same command resumes it"
-audit=(audit "$root/examples/audit.toml" --out history)
+audit=(audit "$root/examples/audit.toml" --out history --accept)
 job=$(submit --poll 1 --worker-sbatch --hold "${audit[@]}")
 eventually counts 1 . queue running %i --jobs "$job"
 scancel "$((job + 1))"

@@ -34,6 +34,8 @@ systemctl daemon-reload
 
 cp -r examples /srv/svmcert
 systemctl enable --now svmcert-audit.timer
+if systemctl start svmcert-audit; then exit 1; fi
+systemctl start svmcert-audit-accept
 systemctl start svmcert-audit
 useradd --groups svmcert-audit reader
 runuser --user reader -- cat /var/lib/svmcert-audit/latest/{junit.xml,summary.md,*/report.html} >/dev/null

@@ -8,7 +8,7 @@ on:
   workflow_dispatch:
     inputs:
       accept:
-        description: Start the history, or let this run's drops pass
+        description: Make this run the baseline, the first time or after an intended change
         type: boolean
         default: false
 
@@ -48,12 +48,12 @@ jobs:
           key: ${{ env.HISTORY_KEY }}
           restore-keys: svmcert-audit-
 
-      # GitHub evicts caches. Without --require-baseline, any drop would then pass.
+      # GitHub evicts caches. --require-baseline then stops the audit before any work.
       - name: Audit
         id: audit
         env:
           BASELINE: ${{ inputs.accept && '--accept' || '--require-baseline' }}
-        # The timeout stops it in time to save its checkpoints, from which the next run resumes.
+        # The timeout stops it in time to write its reports.
         run: |
           before=$(readlink audit-runs/latest || true)
           status=0
@@ -64,17 +64,33 @@ jobs:
           fi
           exit "$status"
 
+      # Whoever can read the repository can download its artifacts, and a pull request can restore
+      # its caches. Counterexamples, report.html and the store show samples, so they stay out of both.
+      - name: Remove the samples from the history
+        id: remove
+        if: always() && steps.audit.outputs.run
+        env:
+          CACHE_SAMPLES: ${{ vars.SVMCERT_CACHE_SAMPLES }}
+        run: |
+          [[ $CACHE_SAMPLES == true ]] || find audit-runs -type f ! -name lock ! -name baseline.json \
+            ! -name audit.json ! -name junit.xml ! -name summary.md ! -name summary.json \
+            ! -name results.csv ! -name changes.csv -delete
+
       # These two also follow a failed gate or a bad input, unless it leaves `latest` as it was.
       - name: Save the history
-        if: always() && steps.audit.outputs.run
+        if: always() && steps.remove.outcome == 'success'
         uses: actions/cache/save@v4
         with:
           path: audit-runs
           key: ${{ env.HISTORY_KEY }}
 
-      - name: Upload the reports and junit.xml
+      - name: Upload the summaries and junit.xml
         if: always() && steps.audit.outputs.run
         uses: actions/upload-artifact@v4
         with:
           name: audit-${{ github.run_attempt }}
-          path: ${{ steps.audit.outputs.run }}
+          path: |
+            ${{ steps.audit.outputs.run }}/junit.xml
+            ${{ steps.audit.outputs.run }}/summary.md
+            ${{ steps.audit.outputs.run }}/audit.json
+            ${{ steps.audit.outputs.run }}/**/summary.json

@@ -72,9 +72,9 @@ impl<'a> Session<'a> {
         self.store.is_some()
     }
 
-    /// Takes a sample from a cluster, unless it is already finished here.
+    /// Takes a sample from a cluster, unless it is already finished here or other proofs made it.
     pub fn import(&mut self, unit: Unit, progress: Progress) -> Result<(), Error> {
-        if self.collector.awaits(unit) {
+        if progress.findings.is_current() && self.collector.awaits(unit) {
             let stage = self.book.stage(&progress);
             if let Some(findings) = self.book.put(unit, progress, stage)? {
                 self.collector.add(unit, findings);

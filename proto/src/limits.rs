@@ -2,9 +2,6 @@
 
 use std::time::Duration;
 
-/// Workers and clients must match the coordinator, since an older one would ignore a model's newer
-/// fields, and prove something about another model.
-pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The size of the pieces that inputs travel in.
 pub const CHUNK_BYTES: usize = 1 << 20;
 /// The largest checkpoint that a worker sends.
@@ -15,3 +12,9 @@ pub const MAX_REPORT_BYTES: usize = MAX_CHECKPOINT_BYTES + (64 << 20);
 pub const KEEPALIVE: Duration = Duration::from_secs(10);
 /// The HTTP/2 window of one call.
 pub const WINDOW_BYTES: u32 = 4 << 20;
+
+/// What workers and clients must share with the coordinator. An older one would ignore a model's
+/// newer fields and prove something about another model, or prove it with a known fault.
+pub fn version() -> String {
+    format!("{} (proofs {})", env!("CARGO_PKG_VERSION"), svmcert_common::PROOF_VERSION)
+}

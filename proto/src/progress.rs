@@ -1,9 +1,8 @@
 //! Settings and findings as messages.
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use svmcert_common::{
-    Attempt, Findings, Invalid, Method, Progress, Reason, Rung, SavedState, Settings, Verdict,
+    Attempt, Counterexample, Findings, Invalid, Method, PROOF_VERSION, Progress, Proof, Reason,
+    Rung, SavedState, Settings, Verdict,
 };
 
 use crate::v1::attempt::{self, Point, Unknown};
@@ -12,8 +11,6 @@ use crate::{Malformed, v1};
 
 /// A sweep is a search, so a sample needs far fewer attempts than this.
 const MAX_ATTEMPTS: usize = 10_000;
-/// The most that postcard takes for a list's length.
-const LENGTH_BYTES: usize = 10;
 
 /// Converts both ways between an enum and its message, whose variants have the same names.
 macro_rules! same_variants {
@@ -45,12 +42,6 @@ same_variants!("the reason", Reason, attempt::Reason, Gap, Budget, Timeout, Roun
 same_variants!(
     "the rung", Rung, attempt::Rung, Screen, FirstOrder, Attack, SecondOrder, Branch, Subgradient
 );
-
-/// Proofs and counterexamples cannot be built from bare numbers, only deserialised, which checks
-/// them. This builds such a type from the numbers that it serialises as, which must fit `buffer`.
-fn reserialise<T: DeserializeOwned>(numbers: &impl Serialize, buffer: &mut [u8]) -> Option<T> {
-    postcard::from_bytes(postcard::to_slice(numbers, buffer).ok()?).ok()
-}
 
 impl From<Settings> for v1::Settings {
     fn from(settings: Settings) -> Self {
@@ -106,12 +97,9 @@ impl TryFrom<v1::Attempt> for Attempt {
         let (lower, upper) = (lower.max(f64::NEG_INFINITY), upper.min(f64::INFINITY));
         let (eps, steps) = (radius(*eps)?, *steps);
         let verdict = match message.verdict {
-            Some(attempt::Verdict::Robust(margin)) => {
-                reserialise(&margin, &mut [0; size_of::<f64>()]).map(Verdict::Robust)
-            }
+            Some(attempt::Verdict::Robust(margin)) => Proof::trusted(margin).map(Verdict::Robust),
             Some(attempt::Verdict::Vulnerable(Point { values })) => {
-                let mut buffer = vec![0; LENGTH_BYTES + size_of_val(&values[..])];
-                reserialise(&values, &mut buffer).map(Verdict::Vulnerable)
+                Some(Verdict::Vulnerable(Counterexample::unchecked(values)))
             }
             Some(attempt::Verdict::Unknown(unknown)) => {
                 let tried = unknown.tried.unwrap_or_default().try_into()?;
@@ -135,6 +123,7 @@ impl v1::Progress {
         let state = |SavedState { eps, bytes }| State { eps, data: bytes };
         Self {
             sample,
+            proof_version: findings.proof_version,
             predicted: findings.predicted,
             upper: findings.upper,
             floor_eps: findings.floor.0,
@@ -154,6 +143,7 @@ impl TryFrom<v1::Progress> for Progress {
             return Err(Invalid::TooMany { what: "attempts", found, limit: MAX_ATTEMPTS }.into());
         }
         let mut findings = Findings::default();
+        findings.proof_version = message.proof_version;
         findings.predicted = message.predicted;
         findings.upper = message.upper.min(f64::INFINITY);
         findings.floor = (radius(message.floor_eps)?, message.floor.max(f64::NEG_INFINITY));
@@ -163,5 +153,23 @@ impl TryFrom<v1::Progress> for Progress {
         let state = |State { eps, data }| Ok(SavedState { eps: radius(eps)?, bytes: data });
         let saved = message.saved.into_iter().map(state).collect::<Result<_, Malformed>>()?;
         Ok(Self { findings, saved })
+    }
+}
+
+impl v1::JobStatus {
+    /// The status without any counts that other proofs made. A finished job is then outdated.
+    #[must_use]
+    pub fn without_older_proofs(mut self) -> Self {
+        if self.proof_version != PROOF_VERSION {
+            self.finished_tasks = 0;
+            for classifier in &mut self.classifiers {
+                classifier.finished = 0;
+                classifier.rows.clear();
+            }
+            if self.state() == v1::job_status::State::Finished {
+                self.set_state(v1::job_status::State::Outdated);
+            }
+        }
+        self
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::mem::take;
 use std::path::Path;
 
-use svmcert_common::{Findings, Job};
+use svmcert_common::{Findings, Job, PROOF_VERSION};
 
 use crate::files::Files;
 use crate::page::Page;
@@ -86,6 +86,7 @@ impl<'a> Report<'a> {
             format: FORMAT,
             complete: self.complete,
             version: version.clone(),
+            proof_version: PROOF_VERSION,
             classifiers: self.finished,
             radii: self.shown.iter().map(|&index| self.job.radii[index]).collect(),
             tolerance: match question {
@@ -173,6 +174,8 @@ impl<'a> Report<'a> {
                 unknown_label_examples: examples
                     .map(|label| self.job.data.label_names()[label].clone())
                     .collect(),
+                unknown_by_rounding: tally.unknown_by_rounding,
+                single_precision: classifier.model.parts().runtime.is_single(),
                 median_radius: (self.metadata.question != Question::Verify)
                     .then(|| curve.medians()),
                 rows: self.shown.iter().map(|&index| curve.row(index)).collect(),

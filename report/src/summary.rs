@@ -59,6 +59,9 @@ pub struct Summary {
     pub complete: bool,
     /// The version of svmcert.
     pub version: String,
+    /// The version of the proofs behind the verdicts.
+    #[serde(default)]
+    pub proof_version: u32,
     /// Each classifier's result.
     pub classifiers: Vec<ClassifierSummary>,
     /// The radii of the classifiers' rows.
@@ -82,6 +85,21 @@ impl Summary {
     pub fn to_json(&self) -> String {
         serde_json::to_string_pretty(self).expect("a summary has no map, so it serialises") + "\n"
     }
+
+    /// What to do about unknowns with the reason `rounding`, for each precision that has some.
+    pub(crate) fn rounding_advice(&self) -> Vec<String> {
+        let single = "the model runs in float32, whose rounding could change their label. Scale \
+            the features before training, verify the scikit-learn estimator or its exported \
+            float64 model, or prove the stored parameters in real arithmetic with --arithmetic exact.";
+        let double =
+            "their scores come within rounding of zero, so more effort will not decide them.";
+        let advice = |(is_single, why)| {
+            let own = self.classifiers.iter().filter(|own| own.single_precision == is_single);
+            let count: u64 = own.map(|own| own.unknown_by_rounding).sum();
+            (count > 0).then(|| format!("Rounding leaves {count} of the samples unknown: {why}"))
+        };
+        [(true, single), (false, double)].into_iter().filter_map(advice).collect()
+    }
 }
 
 /// One classifier's result.
@@ -97,6 +115,12 @@ pub struct ClassifierSummary {
     pub unknown_labels: u64,
     /// The first few such labels.
     pub unknown_label_examples: Vec<String>,
+    /// The samples that are unknown at some radius only because of the runtime's rounding.
+    #[serde(default)]
+    pub unknown_by_rounding: u64,
+    /// Whether the model's runtime computes in float32.
+    #[serde(default)]
+    pub single_precision: bool,
     /// The middle sample's radius, in a radius search.
     pub median_radius: Option<MedianRadii>,
     /// The counts at each radius, or at up to 101 radii of a radius search.

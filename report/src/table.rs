@@ -36,6 +36,7 @@ impl Summary {
         let base = self.index_base.map(|base| format!(", indexed from {base}")).unwrap_or_default();
         let (features, region) = (self.features, &self.region.description);
         lines.push(format!("Features: {features}{base}. Region: {region}."));
+        lines.extend(self.rounding_advice());
         if !self.complete {
             lines.push("Incomplete: some tasks failed or have not finished.".to_owned());
         }

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use svmcert_common::Verdict;
+use svmcert_common::{Reason, Verdict};
 
 use crate::sample::Run;
 use crate::{MedianRadii, Row};
@@ -32,6 +32,7 @@ pub(crate) struct Tally {
     pub samples: u64,
     pub correct: u64,
     pub unknown_labels: u64,
+    pub unknown_by_rounding: u64,
     /// Whether any task is pending or failed.
     pub incomplete: bool,
 }
@@ -41,6 +42,9 @@ impl Tally {
     pub fn add(&mut self, runs: &[Run<'_>], correct: Option<bool>) {
         self.samples += 1;
         self.correct += u64::from(correct == Some(true));
+        let rounds =
+            |run: &Run<'_>| matches!(run.verdict(), Some(Verdict::Unknown(Reason::Rounding, _)));
+        self.unknown_by_rounding += u64::from(runs.iter().any(rounds));
         let mut before = Counts::default();
         for run in runs {
             let verdict = match run.verdict() {

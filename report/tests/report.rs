@@ -262,3 +262,25 @@ fn without_labels_there_is_no_accuracy() {
     assert!(summary.table().contains("no labels") && !summary.table().contains("accuracy"));
     assert!(read(&folder, "curve.csv").ends_with("m,1.0,1,0,0,0,0,,100.0,100.0,,\n"));
 }
+
+#[test]
+fn unknowns_from_rounding_come_with_advice_for_the_models_precision() {
+    let rounding = findings([(1.0, Verdict::Unknown(Reason::Rounding, Settings::default()))]);
+    for (runtime, advice) in
+        [(Runtime::Double, "within rounding of zero"), (Runtime::Single, "--arithmetic exact")]
+    {
+        let (mut job, folder) = (job(&["1", "1"], vec![1.0]), TempDir::new().unwrap());
+        let parts = Parts { runtime, ..job.classifiers[0].model.parts().clone() };
+        job.classifiers[0].model = Arc::new(parts.try_into().unwrap());
+        for (first, is_advised) in [(rounding.clone(), true), (findings([(1.0, unknown())]), false)]
+        {
+            let all = [first, findings([(1.0, robust())])];
+            let table = report(&job, Question::Verify, &all, folder.path()).table();
+            for text in [table, read(&folder, "report.html")] {
+                assert_eq!(text.contains("Rounding leaves 1 of the samples"), is_advised);
+                assert_eq!(text.contains(advice), is_advised);
+                assert_eq!(text.contains("float32"), is_advised && runtime.is_single());
+            }
+        }
+    }
+}

@@ -31,8 +31,8 @@ fn a_folder_from_before_the_page_resumes_with_or_without_a_users_own() {
     sandbox.copy("tests/cli/golden", "plain");
     sandbox.copy("tests/cli/golden", "own");
     sandbox.write("own/report.html", "mine");
-    for out in ["plain", "own", "own"] {
-        sandbox.ok(&format!("{run} {out}")).said("reusing");
+    for (out, said) in [("plain", "older proofs"), ("own", "older proofs"), ("own", "reusing")] {
+        sandbox.ok(&format!("{run} {out}")).said(said);
     }
     assert!(sandbox.read("plain/report.html").contains("provably keep their prediction"));
     assert_eq!(sandbox.read("own/report.html"), "mine");

@@ -138,9 +138,11 @@ fn a_run_stored_in_format_1_still_opens() {
     sandbox.copy("tests/cli/golden", "run");
     let run = "verify line.model slow.model --data points.csv --eps 0.1,0.5 --clip -1,2 \
         --method subgradient --theta 0 --max-steps 100 --budget 2 --rates 0.01,1e-7 --out run";
-    let columns = ["predicted", "verdict", "reason", "method", "lower", "upper", "steps"];
-    let read = || columns.map(|name| sandbox.column("run/results.csv", name));
-    let expected = read();
+    let read = || ["predicted", "verdict"].map(|name| sandbox.column("run/results.csv", name));
+    let stored = read();
+    sandbox.ok(run).said("the results of 8 samples are from older proofs");
+    assert_eq!(read(), stored);
+    sandbox.ok(&run.replace("--out run", "--out fresh"));
+    sandbox.assert_same_results("run", "fresh");
     sandbox.ok(run).said("reusing 16 of 16 tasks");
-    assert_eq!(read(), expected);
 }

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use rayon::ThreadPool;
 use svmcert_common::{Job, Progress};
-use svmcert_proto::limits::{MAX_CHECKPOINT_BYTES, VERSION};
+use svmcert_proto::limits::{MAX_CHECKPOINT_BYTES, version};
 use svmcert_proto::v1::work_client::WorkClient;
 use svmcert_proto::v1::{self, JobSpec, lease_reply};
 use svmcert_proto::{
@@ -104,8 +104,7 @@ impl Session<'_> {
 
     fn next_batch(&self, capacity: Capacity, cache: &mut Cache) -> Result<Batch, LinkError> {
         let (threads, free) = (capacity.threads as u32, capacity.free as u32);
-        let request =
-            v1::LeaseRequest { version: VERSION.into(), worker: self.id.0, threads, free };
+        let request = v1::LeaseRequest { version: version(), worker: self.id.0, threads, free };
         while !self.is_stopping() {
             let reply = self.link.call(&|| self.is_stopping(), async |connection| {
                 let mut client = WorkClient::new(connection).max_decoding_message_size(usize::MAX);

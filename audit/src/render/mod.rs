@@ -36,7 +36,9 @@ impl Outcome {
         let mut lines = vec![format!("Gates: {counts}.")];
         lines.extend(self.notes.iter().cloned());
         if findings().any(|finding| finding.state == State::Failed && finding.kind.is_drop()) {
-            lines.push("If the change is intended, run the audit once with --accept.".to_owned());
+            lines.push(
+                "To make this run the baseline, run the audit once with --accept.".to_owned(),
+            );
         }
         lines
     }

@@ -31,10 +31,11 @@ pub struct AuditArgs {
     /// audit.toml]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
-    /// Accept this run's drops, so that later runs are compared with it. Minimums still apply
+    /// Make this run the baseline: the first time, or after a drop or an easier check. Minimums
+    /// still apply
     #[arg(long)]
     pub accept: bool,
-    /// Exit 2 if --out has no passing run to compare with, as when a CI cache is lost
+    /// Exit 2 before any work if --out has no passing run to compare with
     #[arg(long, conflicts_with = "accept")]
     pub require_baseline: bool,
     #[command(flatten)]

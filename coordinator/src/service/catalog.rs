@@ -64,7 +64,8 @@ impl Catalog {
     pub fn restore(&self, desk: &mut Desk) -> Result<(), StoreError> {
         for (name, _) in self.store.slots(JOBS)? {
             let record = self.store.load(&[JOBS, &name].concat())?.unwrap_or_default();
-            let mut status = JobStatus::decode(&record[..]).unwrap_or_default();
+            let mut status =
+                JobStatus::decode(&record[..]).unwrap_or_default().without_older_proofs();
             let Ok(spec) = Digest::try_from(&status.spec[..]) else { continue };
             if status.state() == State::Running {
                 match self.open(&mut self.library.lock(), spec, None, Undecided::Keep) {

@@ -37,6 +37,9 @@ impl Referee {
     fn fault(&self, Unit { classifier, sample }: Unit, found: &Findings) -> Option<&'static str> {
         let Job { classifiers, data, region, .. } = &self.job;
         let model = &classifiers[classifier as usize].model;
+        if !found.is_current() {
+            return Some("it is from another version of the proofs");
+        }
         let Some(predicted) = found.predicted.map(|class| class as usize) else {
             let only_errors =
                 found.attempts().iter().all(|a| matches!(a.verdict, Verdict::Error(_)));

@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use svmcert_common::{Findings, Job, Verdict};
+use svmcert_common::{Findings, Job, PROOF_VERSION, Verdict};
 use svmcert_proto::v1::JobStatus;
 use svmcert_proto::v1::job_status::{Classifier, Row, State};
 use svmcert_proto::{Digest, JobId};
@@ -31,6 +31,7 @@ pub(super) fn blank(spec: Digest, job: &Job) -> JobStatus {
         tasks: classifiers.iter().map(|entry| entry.samples * job.radii.len() as u64).sum(),
         classifiers,
         spec: spec.0.to_vec(),
+        proof_version: PROOF_VERSION,
         ..JobStatus::default()
     }
 }

@@ -80,13 +80,14 @@ impl Sheet {
         self.checkpoints.contains_key(&sample)
     }
 
-    /// The sample's newest intact checkpoint.
+    /// The sample's newest intact checkpoint, unless other proofs made it.
     pub fn checkpoint(&self, sample: u32) -> Result<Option<Progress>, StoreError> {
         if !self.has_checkpoint(sample) {
             return Ok(None);
         }
         let bytes = self.store.load(&self.slot(sample))?;
-        Ok(bytes.and_then(|bytes| v1::Progress::decode(&bytes[..]).ok()?.try_into().ok()))
+        let saved = bytes.and_then(|bytes| v1::Progress::decode(&bytes[..]).ok()?.try_into().ok());
+        Ok(saved.filter(|saved: &Progress| saved.findings.is_current()))
     }
 
     fn slot(&self, sample: u32) -> Vec<u8> {

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use svmcert_coordinator::scheduler::Unit;
+use svmcert_proto::limits::version;
 use svmcert_proto::v1::jobs_client::JobsClient;
 use svmcert_proto::v1::{self, JobSpec, JobStatus, job_status};
 use svmcert_proto::{Connection, Content, Digest, JobId, Library, Link, LinkError, Malformed};
@@ -46,7 +47,8 @@ impl Cluster {
 
     /// Every job, oldest first.
     pub fn list(&self) -> Result<Vec<JobStatus>, Error> {
-        Ok(self.call(async |mut jobs| jobs.list(v1::Empty {}).await)?.jobs)
+        let listed = self.call(async |mut jobs| jobs.list(v1::Empty {}).await)?.jobs;
+        Ok(listed.into_iter().map(JobStatus::without_older_proofs).collect())
     }
 
     /// A job's live counts.
@@ -56,11 +58,13 @@ impl Cluster {
 
     fn get(&self, job: JobId, wait: bool) -> Result<JobStatus, LinkError> {
         self.call(async |mut jobs| jobs.get(v1::GetRequest { id: job.to_string(), wait }).await)
+            .map(JobStatus::without_older_proofs)
     }
 
     /// Stops a job, and keeps its results.
     pub fn cancel(&self, job: JobId) -> Result<JobStatus, Error> {
-        Ok(self.call(async |mut jobs| jobs.cancel(v1::JobName { id: job.to_string() }).await)?)
+        self.call(async |mut jobs| jobs.cancel(v1::JobName { id: job.to_string() }).await)?;
+        self.status(job)
     }
 
     /// Removes a job that is not running, and its results.
@@ -71,10 +75,16 @@ impl Cluster {
         Ok(())
     }
 
-    /// Downloads a job's inputs.
+    /// Downloads a job's inputs. An outdated job starts again, since its results are wanted.
     pub(crate) fn describe(&self, job: JobId) -> Result<Run, LinkError> {
+        let status = self.get(job, false)?;
+        if status.state() == job_status::State::Outdated {
+            let request = submit_request(status.spec.clone(), status.checkpoint_millis);
+            self.call(async |mut jobs| jobs.submit(request.clone()).await)?;
+            tracing::warn!("job {job} is from older proofs, and is being proved again");
+        }
         let mut download = |digest| self.link.download(&|| self.is_stopping(), digest);
-        let spec = JobSpec::read(&download(Digest::try_from(&self.get(job, false)?.spec[..])?)?)?;
+        let spec = JobSpec::read(&download(Digest::try_from(&status.spec[..])?)?)?;
         let metadata =
             serde_json::from_str(&spec.metadata).map_err(|_| Malformed::Field("the metadata"))?;
         Ok(Run { job: Arc::new(Library::default().job(spec, &mut download)?), metadata })
@@ -128,6 +138,11 @@ impl Cluster {
             fetched => fetched?,
         }
     }
+}
+
+fn submit_request(spec: Vec<u8>, checkpoint_millis: u64) -> v1::SubmitRequest {
+    let checkpoint_millis = checkpoint_millis.max(1);
+    v1::SubmitRequest { version: version(), spec, seed: Vec::new(), checkpoint_millis }
 }
 
 fn client(connection: Connection) -> JobsClient<Connection> {

@@ -8,14 +8,14 @@ use std::time::Duration;
 use prost::Message;
 use svmcert_coordinator::store::StoreError;
 use svmcert_coordinator::{Book, Pages, Undecided};
-use svmcert_proto::limits::{CHUNK_BYTES, VERSION};
+use svmcert_proto::limits::CHUNK_BYTES;
 use svmcert_proto::v1::inputs_client::InputsClient;
 use svmcert_proto::v1::{self, Chunk, JobSpec};
 use svmcert_proto::{Content, Digest, Digests, JobId, LinkError};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 
-use super::Cluster;
+use super::{Cluster, submit_request};
 use crate::{Error, Run};
 
 /// Writes an input's bytes, as often as its upload has to be tried.
@@ -46,12 +46,7 @@ impl Cluster {
             (digests.region, source(&job.region)),
             (digest, source(&spec)),
         ]);
-        let mut request = v1::SubmitRequest {
-            version: VERSION.into(),
-            spec: digest.0.to_vec(),
-            seed: Vec::new(),
-            checkpoint_millis: checkpoint_every.as_millis().max(1) as u64,
-        };
+        let mut request = submit_request(digest.0.to_vec(), checkpoint_every.as_millis() as u64);
         let seed = match self.get(digest.into(), false) {
             Err(error) if error.is_not_found() => seed(earlier)?,
             known => known.map(|_| Vec::new())?,

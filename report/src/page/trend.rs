@@ -102,7 +102,11 @@ fn pooled(classifiers: &[&ClassifierSummary], eps: f64) -> Option<Counts> {
 fn differences<'a>(old: &Summary, new: &'a Summary) -> BTreeSet<&'a str> {
     let known: HashSet<_> = old.inputs.iter().map(|input| &input.blake3).collect();
     let changed = new.inputs.iter().filter(|input| !known.contains(&input.blake3));
-    let options = [("region", old.region != new.region), ("effort", old.settings != new.settings)];
+    let options = [
+        ("region", old.region != new.region),
+        ("effort", old.settings != new.settings),
+        ("proofs", old.proof_version != new.proof_version),
+    ];
     let options = options.into_iter().filter_map(|(name, differs)| differs.then_some(name));
     changed.map(|input| input.role.as_str()).chain(options).collect()
 }

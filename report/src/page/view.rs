@@ -28,6 +28,7 @@ const CLASS_COLUMNS: usize = 5;
 pub(super) struct View<'a> {
     is_complete: bool,
     gaps: &'a Gaps,
+    rounding_advice: Vec<String>,
     has_labels: bool,
     /// The headline's radius.
     focus: f64,
@@ -123,6 +124,7 @@ impl<'a> View<'a> {
         Ok(Self {
             is_complete: summary.complete,
             gaps,
+            rounding_advice: summary.rounding_advice(),
             has_labels: job.data.has_labels(),
             focus,
             radii: (job.radii.len(), job.radii[0], job.radii[job.radii.len() - 1]),

@@ -19,6 +19,7 @@ fn each_mistake_is_named_with_its_line_before_any_work() {
         (add("max_drop = -1"), "from 0 to 100"),
         (add("min_provable_robustness = 100.5"), "from 0 to 100"),
         (add("min_provable_robustness = 0.9"), "0.9 looks like a fraction"),
+        (add("min_provable_robustness = 1.0"), "1 looks like a fraction"),
         (edit("eps = 1", "eps = [0, 1]\nmin_provable_robustness = [1.0, 0.9]"), "a fraction"),
         (edit("'ramp.csv'", r#""data\test.csv""#), "Windows path in single quotes"),
         (edit("'m.model'", r#""C:\Users\m.model""#), "Windows path in single quotes"),

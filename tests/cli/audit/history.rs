@@ -2,10 +2,8 @@
 
 use std::fs;
 
-use super::{AUDIT, CHECK, audit, junit, ramp, runs, train};
+use super::{ACCEPT, AUDIT, BASELINE, CHECK, audit, junit, ramp, runs, train};
 use crate::support::eventually;
-
-const BASELINE: &str = "out/svmcert-audit/baseline.json";
 
 fn slow(steps: &str) -> String {
     format!(
@@ -74,7 +72,7 @@ fn a_lost_baseline_is_an_error_until_it_is_accepted() {
     sandbox.write("audit.toml", format!("{CHECK}max_drop = 1"));
     let strict = format!("{AUDIT} --require-baseline");
     sandbox.run(&strict).exited(2).said("holds no passing run");
-    sandbox.ok(AUDIT);
+    sandbox.ok(ACCEPT);
     let intact = sandbox.read(BASELINE);
     for (damaged, cause) in [
         (intact[..intact.len() / 2].to_owned(), "is damaged"),

@@ -1,5 +1,6 @@
 //! Audits, night after night.
 
+mod easier;
 mod files;
 mod gates;
 mod history;
@@ -11,6 +12,8 @@ use std::collections::BTreeSet;
 use crate::support::{Outcome, Sandbox};
 
 const AUDIT: &str = "audit audit.toml --out out";
+const ACCEPT: &str = "audit audit.toml --out out --accept";
+const BASELINE: &str = "out/svmcert-audit/baseline.json";
 const CHECK: &str = "[[check]]\nmodel = 'm.model'\ndata = 'ramp.csv'\neps = 1\n";
 
 /// Sample i of `ramp.csv` is (i + 0.5, 0), labelled 1. `m.model` has a shift of 0.
@@ -26,9 +29,10 @@ fn train(sandbox: &Sandbox, name: &str, shift: u32) {
     sandbox.write(name, sandbox.read("line.model").replace("rho 0", &format!("rho {shift}")));
 }
 
+/// Runs the checks, with `--accept` if there is no baseline yet.
 fn audit(sandbox: &Sandbox, checks: &str) -> Outcome {
     sandbox.write("audit.toml", checks);
-    sandbox.run(AUDIT)
+    sandbox.run(if sandbox.path(BASELINE).exists() { AUDIT } else { ACCEPT })
 }
 
 /// The dated folders, oldest first.
@@ -47,14 +51,6 @@ fn junit(sandbox: &Sandbox) -> ([usize; 3], String) {
         node.attributes().map(|attribute| attribute.value()).chain(node.text()).collect::<Vec<_>>()
     });
     (["failure", "error", "skipped"].map(count), text.collect::<Vec<_>>().join("\n"))
-}
-
-impl Outcome {
-    #[track_caller]
-    fn printed(self, text: &str) -> Self {
-        assert!(self.stdout.contains(text), "expected {text:?} in\n{}", self.stdout);
-        self
-    }
 }
 
 #[test]
@@ -117,7 +113,7 @@ fn a_weaker_model_fails_and_the_restored_one_passes_from_reused_results() {
 fn the_example_passes_with_a_folder_for_each_check() {
     let sandbox = Sandbox::new();
     sandbox.copy("examples", "examples");
-    sandbox.ok("audit examples/audit.toml --out out").printed("Audit passed");
+    sandbox.ok("audit examples/audit.toml --out out --accept").printed("Audit passed");
     assert_eq!(sandbox.verdicts("out/latest/all-digits").len(), 1000);
     assert!(sandbox.read("out/latest/4-against-9/summary.json").contains("digits 4 vs 9"));
 }

@@ -1,6 +1,6 @@
 //! No edit to the files may switch the regression gate off unseen.
 
-use super::{AUDIT, CHECK, audit, ramp, train};
+use super::{ACCEPT, AUDIT, CHECK, audit, ramp, train};
 
 const THREE_CLASSES: &str = "svm_type c_svc\nkernel_type linear\nnr_class 3\ntotal_sv 3\nrho 0 0 0\n\
     label 1 2 3\nnr_sv 1 1 1\nSV\n1 1 1:1\n-2 0 2:1\n-2 0 2:1\n";
@@ -48,7 +48,7 @@ fn checks_of_one_model_are_told_apart() {
     let (whole, few) = (check("m.model"), check("m.model") + "limit = 10\n");
     audit(&sandbox, &format!("{whole}{whole}{few}")).exited(0);
     sandbox.ok(AUDIT).printed("Gates: 3 passed");
-    audit(&sandbox, &format!("{few}{whole}")).exited(0).printed("Gates: 2 passed");
+    audit(&sandbox, &format!("{few}{whole}{whole}")).exited(0).printed("Gates: 3 passed");
     assert_eq!(sandbox.verdicts("out/latest/m-2").len(), 100);
 }
 
@@ -59,7 +59,8 @@ fn a_check_that_comes_back_meets_its_old_figures() {
     audit(&sandbox, &check("other.model")).exited(0);
     let both = check("other.model") + &check("m.model");
     audit(&sandbox, &both).exited(0).printed("nothing to compare with");
-    audit(&sandbox, &check("other.model")).exited(0).printed("had m, and this one does not");
+    audit(&sandbox, &check("other.model")).exited(1).printed("had m, and this one does not");
+    sandbox.ok(ACCEPT);
     train(&sandbox, "m.model", 2);
     audit(&sandbox, &both).exited(1).printed("Regressed: 3, 4\n");
 }
@@ -69,10 +70,10 @@ fn radii_are_compared_by_value() {
     let sandbox = ramp(100);
     let at = |eps| check("m.model").replace("eps = 1", eps);
     audit(&sandbox, &at("eps = [1, 2]")).exited(0);
-    audit(&sandbox, &at("eps = [2, 3]")).exited(0).printed("nothing to compare with at eps 3");
+    audit(&sandbox, &at("eps = [3, 2.0, 1]")).exited(0).printed("nothing to compare with at eps 3");
     train(&sandbox, "m.model", 2);
     audit(&sandbox, &at("eps = [0, 3]")).exited(1).printed("Regressed: 9, 10\n");
-    audit(&sandbox, &at("eps = 1")).exited(1).printed("none of these radii");
+    audit(&sandbox, &at("eps = 1")).exited(1).printed("it had eps 2, and this run does not");
 }
 
 #[test]
@@ -91,7 +92,7 @@ fn other_samples_are_compared_by_percentage_only() {
     train(&sandbox, "m.model", 2);
     sandbox.run(AUDIT).exited(1).printed("Regressed: 95, 96\n");
     audit(&sandbox, &(check("m.model") + "limit = 50"))
-        .exited(0)
+        .exited(1)
         .printed("Changed since then: limit");
 }
 
@@ -111,7 +112,7 @@ fn samples_that_vanish_do_not_take_a_pairs_gate_with_them() {
     sandbox.write("ramp.csv", format!("{data}3,0,9\n"));
     audit(&sandbox, &(check("m.model") + "pairs = true")).exited(0);
     sandbox.write("ramp.csv", data);
-    sandbox.run(AUDIT).exited(1).printed("had samples of this pair, and this run has none");
+    sandbox.run(AUDIT).exited(1).printed("it had 1 samples, and this run has 0");
     sandbox.ok(&format!("{AUDIT} --accept"));
     sandbox.ok(AUDIT).printed("it has no samples");
 }

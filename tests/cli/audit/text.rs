@@ -1,6 +1,6 @@
 //! Users' text stays text.
 
-use super::{AUDIT, CHECK, audit, junit, ramp, train};
+use super::{ACCEPT, AUDIT, CHECK, audit, junit, ramp, train};
 
 const NAME: &str = "=1+1 | <script>alert(1)</script> [a](http://b) `c` *d* ]]> ../..";
 
@@ -32,7 +32,8 @@ fn hostile_names_and_labels_stay_text_everywhere() {
             label.replace('\u{1b}', "\\u001b")
         );
         train(&sandbox, model, 0);
-        audit(&sandbox, &check).exited(0);
+        sandbox.write("audit.toml", check);
+        sandbox.ok(ACCEPT);
         train(&sandbox, model, 100);
         let outcome = sandbox.run(AUDIT).exited(1).printed("7 samples regressed");
         assert!(!(outcome.stdout + &outcome.stderr).contains(['\u{1b}', '\0']));

@@ -15,7 +15,7 @@ fn an_audit_resumes_on_a_cluster_and_shares_its_history_with_local_runs() {
     waiting.signal("TERM");
     waiting.wait().exited(3);
     let _worker = cluster.worker();
-    sandbox.ok(&audit);
+    sandbox.ok(&format!("{audit} --accept"));
     assert_eq!((sandbox.verdicts("out/latest").as_str(), cluster.jobs().len()), ("rrvr", 1));
 
     let strong = sandbox.read("line.model");

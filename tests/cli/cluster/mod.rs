@@ -5,6 +5,7 @@ mod faults;
 #[cfg(target_os = "linux")]
 mod gpu;
 mod jobs;
+mod older_proofs;
 mod protocol;
 mod proxy;
 mod security;

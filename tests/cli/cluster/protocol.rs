@@ -1,7 +1,8 @@
 //! A hand-driven worker that repeats itself, errs or vanishes.
 
+use svmcert_common::PROOF_VERSION;
 use svmcert_proto::LinkError;
-use svmcert_proto::limits::VERSION;
+use svmcert_proto::limits::version;
 use svmcert_proto::v1::attempt::{Point, Rung, Verdict};
 use svmcert_proto::v1::report_request::Entry;
 use svmcert_proto::v1::work_client::WorkClient;
@@ -18,7 +19,7 @@ fn request(version: &str) -> LeaseRequest {
 
 fn lease(cluster: &Cluster) -> u64 {
     let reply =
-        cluster.call("worker", async |to| WorkClient::new(to).lease(request(VERSION)).await);
+        cluster.call("worker", async |to| WorkClient::new(to).lease(request(&version())).await);
     let batch = reply.unwrap().batch.unwrap();
     assert_eq!(batch.samples[0].sample, 0);
     batch.lease
@@ -28,7 +29,8 @@ fn lease(cluster: &Cluster) -> u64 {
 fn report(cluster: &Cluster, lease: u64, class: u32, verdict: Verdict) -> Result<u32, LinkError> {
     let (rung, verdict) = (Rung::Attack.into(), Some(verdict));
     let attempts = vec![Attempt { eps: 0.3, verdict, rung, ..Attempt::default() }];
-    let progress = Progress { predicted: Some(class), attempts, ..Progress::default() };
+    let (predicted, proof_version) = (Some(class), PROOF_VERSION);
+    let progress = Progress { predicted, attempts, proof_version, ..Progress::default() };
     let entries = [Some(progress), None].map(|progress| Entry { lease, progress }).to_vec();
     let request = ReportRequest { entries };
     Ok(cluster
@@ -78,7 +80,7 @@ fn a_counterexample_that_does_not_replay_is_an_error_and_can_be_retried() {
 fn malformed_messages_and_other_versions_are_refused() {
     let cluster = Cluster::start("");
     cluster.detach(JOB);
-    let old = cluster.call("worker", async |to| WorkClient::new(to).lease(request("0.0.1")).await);
+    let old = cluster.call("worker", async |to| WorkClient::new(to).lease(request("0.1.0")).await);
     assert!(old.unwrap_err().to_string().contains("must run the same"));
     let lease = lease(&cluster);
     for margin in [0.0, -1.0, f64::NAN, f64::INFINITY] {
@@ -86,6 +88,19 @@ fn malformed_messages_and_other_versions_are_refused() {
         assert!(refusal.to_string().contains("the verdict is missing or not valid"));
     }
     assert_eq!(cluster.jobs()[0].finished_tasks, 0);
+}
+
+#[test]
+fn a_proof_with_no_version_is_rejected() {
+    let cluster = Cluster::start("");
+    let id = cluster.detach(&format!("{JOB} --limit 1"));
+    let (rung, verdict) = (Rung::Screen.into(), Some(Verdict::Robust(1.0)));
+    let attempts = vec![Attempt { eps: 0.3, verdict, rung, ..Attempt::default() }];
+    let progress = Some(Progress { predicted: Some(0), attempts, ..Progress::default() });
+    let request = ReportRequest { entries: vec![Entry { lease: lease(&cluster), progress }] };
+    cluster.call("worker", async |to| WorkClient::new(to).report(request.clone()).await).unwrap();
+    cluster.sandbox.run(&format!("jobs fetch {id} {CLIENT} --out run")).exited(3);
+    assert!(cluster.sandbox.read("run/results.csv").contains("another version of the proofs"));
 }
 
 #[test]

@@ -75,6 +75,12 @@ impl Outcome {
         self
     }
 
+    #[track_caller]
+    pub fn printed(self, text: &str) -> Self {
+        assert!(self.stdout.contains(text), "expected {text:?} in\n{}", self.stdout);
+        self
+    }
+
     pub fn json(&self) -> serde_json::Value {
         serde_json::from_str(&self.stdout).unwrap()
     }

@@ -7,7 +7,7 @@ mod work;
 use std::sync::Arc;
 
 use axum::http::header::CONTENT_TYPE;
-use svmcert_proto::limits::{MAX_REPORT_BYTES, VERSION};
+use svmcert_proto::limits::{MAX_REPORT_BYTES, version};
 use svmcert_proto::v1::DESCRIPTORS;
 use svmcert_proto::v1::inputs_server::InputsServer;
 use svmcert_proto::v1::jobs_server::JobsServer;
@@ -51,10 +51,10 @@ pub(super) fn routes(catalog: Catalog, secrets: Arc<Secrets>) -> Routes {
         .into()
 }
 
-fn check_version(version: &str) -> Result<(), Status> {
-    let message =
-        || format!("it runs svmcert {VERSION}, and workers and clients must run the same");
-    if version == VERSION { Ok(()) } else { Err(Status::failed_precondition(message())) }
+fn check_version(theirs: &str) -> Result<(), Status> {
+    let ours = version();
+    let message = format!("it runs svmcert {ours}, and workers and clients must run the same");
+    if theirs == ours { Ok(()) } else { Err(Status::failed_precondition(message)) }
 }
 
 impl Handler {

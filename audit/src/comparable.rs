@@ -1,0 +1,108 @@
+//! Whether a run's figures can be compared with the baseline's.
+//!
+//! A drop gate means something only if the check is at least as hard as it was. Each function here
+//! returns a reason why it may not be, and the drop gates then fail until a run with `--accept`.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::baseline::{Classifier, Record};
+use crate::scores::{Measure, Row, Scores};
+use crate::subject::Subject;
+
+/// Options whose whole effect shows in the model, the samples, the classifiers or the radii, which
+/// are compared themselves. A change to an option in neither list is presumed to ease the check.
+const COMPARED_BY_EFFECT: [&str; 12] = [
+    "eps",
+    "limit",
+    "classes",
+    "pairs",
+    "class_names",
+    "index_base",
+    "model_index_base",
+    "label_column",
+    "ignore_columns",
+    "header",
+    "arrays",
+    "decimal",
+];
+const EFFORT: [&str; 6] = ["method", "budget", "theta", "max_steps", "rates", "timeout"];
+
+/// A classifier's samples and their labels, in any order.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct SampleSet(String);
+
+impl SampleSet {
+    /// The set of some rows, given the hash of every row.
+    pub fn new(samples: &[u32], hashes: &[u128]) -> Self {
+        let sum = samples.iter().map(|&at| hashes[at as usize]).fold(0, u128::wrapping_add);
+        Self(format!("{sum:x}"))
+    }
+}
+
+/// Why the model's check may be easier than it was in `record`.
+pub(crate) fn model_obstacle(new: &Subject, record: &Record) -> Option<String> {
+    let (old, differences) = (&record.subject, new.differences(&record.subject));
+    if let Some(key) = differences.iter().find(|key| !is_no_easier(key, old, new)) {
+        return Some(format!("`{key}` has changed, which may make the check easier"));
+    }
+    // Proving more of a new model than was proved of the old one would hide a drop.
+    let mut marks = record.classifiers.iter().flat_map(|classifier| &classifier.marks);
+    let had_unknowns = marks.any(|mark| mark.unknown > 0);
+    if new.model_hash == old.model_hash && scale_file(new) == scale_file(old) {
+        None
+    } else if new.proof_version != old.proof_version {
+        Some("its figures are from older proofs. Audit the earlier model once more first".into())
+    } else if had_unknowns && differences.iter().any(|key| EFFORT.contains(key)) {
+        Some("it had unknowns, and the effort has changed along with the model".into())
+    } else {
+        None
+    }
+}
+
+fn scale_file(subject: &Subject) -> Option<&String> {
+    subject.options.get("scale").filter(|&hash| hash != "none")
+}
+
+fn is_no_easier(key: &str, old: &Subject, new: &Subject) -> bool {
+    let [before, now] = [old, new].map(|subject| subject.options.get(key).map(String::as_str));
+    let numbers =
+        |text: &str| -> Vec<f64> { text.split(',').flat_map(|n| n.trim().parse()).collect() };
+    match (key, before, now) {
+        ("clip" | "domain" | "frame", _, None) => true,
+        ("clip", Some(old), Some(new)) => {
+            matches!((&numbers(old)[..], &numbers(new)[..]), ([a, b], [c, d]) if c <= a && b <= d)
+        }
+        ("features", None, _) => true,
+        ("features", Some(old), Some(new)) => numbers(old) <= numbers(new),
+        // A new scale file is part of a new model, but having one sets the units of eps.
+        ("scale", ..) => scale_file(old).is_some() == scale_file(new).is_some(),
+        ("arithmetic", _, None | Some("runtime")) => true,
+        ("decision", old, new) => old.unwrap_or("vote") == new.unwrap_or("vote"),
+        _ => COMPARED_BY_EFFECT.contains(&key) || EFFORT.contains(&key),
+    }
+}
+
+/// Why one classifier's figures may cover less than they did. `keeps_samples` says whether its
+/// first samples are the baseline's.
+pub(crate) fn classifier_obstacle(
+    old: &Classifier,
+    rows: &[Row],
+    keeps_samples: bool,
+) -> Option<String> {
+    let has_labels = |scores: Scores| scores.get(Measure::Accuracy).is_some();
+    let radii: HashSet<_> = rows.iter().map(|row| row.eps.to_string()).collect();
+    let (before, now) = (old.samples(), rows[0].now.samples());
+    if before == 0 {
+        None
+    } else if now < before {
+        Some(format!("it had {before} samples, and this run has {now}"))
+    } else if let Some(lost) = old.marks.iter().find(|mark| !radii.contains(&mark.eps)) {
+        Some(format!("it had eps {}, and this run does not", lost.eps))
+    } else if rows.iter().any(|row| has_labels(row.last) && !has_labels(row.now)) {
+        Some("it had labels, and this run has none".into())
+    } else {
+        (!keeps_samples).then(|| "some of its samples or labels have been replaced".into())
+    }
+}
