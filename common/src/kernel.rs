@@ -19,7 +19,29 @@ pub enum Kernel {
     Rbf { gamma: f64 },
 }
 
+/// What a kernel's scalar function is applied to.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[allow(missing_docs, reason = "each variant's formula documents its fields")]
+pub enum Form {
+    /// γ s·x + coef0
+    Dot { gamma: f64, coef0: f64 },
+    /// −γ ‖x − s‖²
+    Radial { gamma: f64 },
+}
+
 impl Kernel {
+    /// What its scalar function is applied to.
+    #[inline]
+    pub fn form(self) -> Form {
+        match self {
+            Self::Linear => Form::Dot { gamma: 1.0, coef0: 0.0 },
+            Self::Polynomial { gamma, coef0, .. } | Self::Sigmoid { gamma, coef0 } => {
+                Form::Dot { gamma, coef0 }
+            }
+            Self::Rbf { gamma } => Form::Radial { gamma },
+        }
+    }
+
     /// Checks the parameters.
     pub fn validate(self) -> Result<(), Invalid> {
         if let Self::Polynomial { degree, .. } = self
@@ -34,19 +56,15 @@ impl Kernel {
 
     /// γ, which is 1 for the linear kernel.
     pub fn gamma(self) -> f64 {
-        match self {
-            Self::Linear => 1.0,
-            Self::Polynomial { gamma, .. } | Self::Sigmoid { gamma, .. } | Self::Rbf { gamma } => {
-                gamma
-            }
-        }
+        let (Form::Dot { gamma, .. } | Form::Radial { gamma }) = self.form();
+        gamma
     }
 
     /// coef0, which is 0 for the kernels that have none.
     pub fn coef0(self) -> f64 {
-        match self {
-            Self::Polynomial { coef0, .. } | Self::Sigmoid { coef0, .. } => coef0,
-            Self::Linear | Self::Rbf { .. } => 0.0,
+        match self.form() {
+            Form::Dot { coef0, .. } => coef0,
+            Form::Radial { .. } => 0.0,
         }
     }
 
@@ -87,12 +105,39 @@ impl Kernel {
 
     /// The value with LIBSVM's order of operations, and so with its rounding.
     pub(crate) fn replay(self, vector: SparseRow<'_>, point: &[f64]) -> f64 {
-        self.value(if let Self::Rbf { .. } = self {
-            let dense = vector.to_dense(point.len());
-            point.iter().zip(dense).fold(0.0, |sum, (x, s)| sum + (x - s) * (x - s))
-        } else {
-            vector.iter().fold(0.0, |sum, (column, value)| sum + value * point[column])
+        self.value(match self.form() {
+            Form::Radial { .. } => vector.square_distance(point),
+            Form::Dot { .. } => vector.iter().fold(0.0, |sum, (j, s)| sum + s * point[j]),
         })
+    }
+
+    /// What the value's rounding error is relative to, where a dot product's terms total `argument`.
+    #[inline]
+    pub(crate) fn magnitude(self, argument: f64) -> f64 {
+        match self {
+            Self::Linear => argument,
+            Self::Polynomial { degree, .. } => power(argument, degree),
+            Self::Sigmoid { .. } => 1.0 + argument,
+            Self::Rbf { .. } => 1.0,
+        }
+    }
+
+    /// The power of the argument that [`Self::magnitude`] grows with, at most.
+    #[inline]
+    pub(crate) fn growth(self) -> f64 {
+        match self {
+            Self::Polynomial { degree, .. } => degree.max(1).into(),
+            Self::Linear | Self::Sigmoid { .. } | Self::Rbf { .. } => 1.0,
+        }
+    }
+
+    /// How often a value calls `exp` or `tanh`.
+    #[inline]
+    pub(crate) fn libm_calls(self) -> usize {
+        match self {
+            Self::Linear | Self::Polynomial { .. } => 0,
+            Self::Sigmoid { .. } | Self::Rbf { .. } => 1,
+        }
     }
 }
 

@@ -21,11 +21,11 @@ mod sparse;
 mod verdict;
 
 pub use dataset::Dataset;
-pub use evaluator::{Evaluator, Metric, Vector};
+pub use evaluator::{Evaluator, KernelPoint, Metric, Prepared, Vector};
 pub use findings::{Findings, PROOF_VERSION, Progress, SavedState};
 pub use invalid::Invalid;
 pub use job::{Classifier, Job};
-pub use kernel::Kernel;
+pub use kernel::{Form, Kernel};
 pub use model::{Expansion, Model, Parts};
 pub use pipeline::{Pipeline, Projection, Step};
 pub use region::{Bounds, Enclosure, Region};

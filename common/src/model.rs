@@ -236,6 +236,18 @@ impl Model {
         Self { parts }
     }
 
+    /// The same parameters in real arithmetic, with none of the runtime's rounding.
+    #[must_use]
+    pub fn exact(&self) -> Self {
+        let mut parts = Parts { runtime: Runtime::Exact, ..self.parts.clone() };
+        if let Some(Pipeline { steps, projection, .. }) = &mut parts.pipeline {
+            for steps in projection.iter_mut().map(|p| &mut p.steps).chain([steps]) {
+                steps.retain(|step| !step.is_rounding());
+            }
+        }
+        Self { parts }
+    }
+
     /// The class that wins, given the score of each pair.
     pub fn vote(&self, scores: impl Iterator<Item = f64>) -> usize {
         self.parts.rule.winner(self.classes().len(), scores)

@@ -80,6 +80,20 @@ impl Step {
         }
     }
 
+    /// What the step does to a change of `value` in one feature, rounding and clipping aside.
+    pub(crate) fn scale(&self, feature: usize, value: f64) -> f64 {
+        match self {
+            Self::Multiply(operands) => value * operands[feature],
+            Self::Divide(operands) => value / operands[feature],
+            Self::Add(_) | Self::Clip(_) | Self::RoundToSingle | Self::RoundToDigits(_) => value,
+        }
+    }
+
+    /// Whether the step only rounds, so that real arithmetic has no such step.
+    pub(crate) fn is_rounding(&self) -> bool {
+        matches!(self, Self::RoundToSingle | Self::RoundToDigits(_))
+    }
+
     fn undo(&self, point: &mut [f64]) {
         match self {
             Self::Add(operands) => point.iter_mut().zip(operands).for_each(|(x, a)| *x -= a),
@@ -117,10 +131,13 @@ impl Pipeline {
         self.projection.as_ref().map_or(self.columns.len(), |projection| projection.matrix.len())
     }
 
+    fn select(&self, sample: &[f64]) -> Vec<f64> {
+        self.columns.iter().map(|&column| sample[column as usize]).collect()
+    }
+
     /// The columns of a sample after the steps, and before any projection.
     pub(crate) fn prepare(&self, sample: &[f64]) -> Vec<f64> {
-        let mut point: Vec<f64> =
-            self.columns.iter().map(|&column| sample[column as usize]).collect();
+        let mut point = self.select(sample);
         self.steps.iter().for_each(|step| step.apply(&mut point));
         point
     }
@@ -134,9 +151,17 @@ impl Pipeline {
         point
     }
 
-    /// A box that holds [`Self::prepare`] of every point of `bounds`.
-    pub(crate) fn prepare_box(&self, bounds: &Bounds) -> Bounds {
-        let (mut low, mut high) = (self.prepare(&bounds.low), self.prepare(&bounds.high));
+    /// A box that holds [`Self::prepare`] of every point of `bounds`. If `is_exact`, it also holds
+    /// the same in real arithmetic.
+    pub(crate) fn prepare_box(&self, bounds: &Bounds, is_exact: bool) -> Bounds {
+        let (mut low, mut high) = (self.select(&bounds.low), self.select(&bounds.high));
+        for step in &self.steps {
+            step.apply(&mut low);
+            step.apply(&mut high);
+            for (low, high) in low.iter_mut().zip(&mut high).filter(|_| is_exact) {
+                (*low, *high) = (low.min(*high).next_down(), low.max(*high).next_up());
+            }
+        }
         for (low, high) in low.iter_mut().zip(&mut high) {
             let is_finite = low.is_finite() && high.is_finite();
             (*low, *high) =

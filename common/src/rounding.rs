@@ -40,6 +40,32 @@ pub fn norm_from_squares(square_norm: f64) -> f64 {
     (square_norm + TINY).sqrt()
 }
 
+/// An IEEE format, with gradual underflow.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Precision {
+    roundoff: f64,
+    /// One rounding of this exceeds any underflow.
+    pub floor: f64,
+    pub largest: f64,
+}
+
+impl Precision {
+    pub const DOUBLE: Self = Self { roundoff: 0.5 * f64::EPSILON, floor: TINY, largest: f64::MAX };
+    pub const SINGLE: Self = Self {
+        roundoff: 0.5 * f32::EPSILON as f64,
+        floor: 2.0 * f32::MIN_POSITIVE as f64,
+        largest: f32::MAX as f64,
+    };
+
+    /// γₙ / n, for a longest path of n roundings: what to charge for each.
+    #[inline]
+    pub fn unit(self, roundings: f64) -> f64 {
+        // Up to t = 1/4 this is at least 1 / (1 − 2t), which covers γₙ / (1 − γₙ) too.
+        let total = roundings * self.roundoff;
+        if total <= 0.25 { self.roundoff * (1.0 + 4.0 * total) } else { f64::INFINITY }
+    }
+}
+
 /// A positive bound on the absolute error of a computed number. It may be infinite.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct ErrorBound(f64);
@@ -58,6 +84,12 @@ impl ErrorBound {
     #[inline]
     pub fn single(roundings: usize, magnitude: f64) -> Self {
         Self::relative(roundings.max(1) as f64 * f64::from(f32::EPSILON), magnitude)
+    }
+
+    /// An error that was worked out in f64, with room for the rounding of that work.
+    #[inline]
+    pub fn of(error: f64) -> Self {
+        if error >= 0.0 { Self(1.001 * error + f64::MIN_POSITIVE) } else { Self::UNBOUNDED }
     }
 
     #[inline]

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Invalid, Kernel, Parts, Rule, Step};
+use crate::{Form, Invalid, Parts, Rule, Step};
 
 /// The arithmetic of the program that runs the model, which proofs have to cover.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -10,11 +10,11 @@ pub enum Runtime {
     /// f64 in LIBSVM's order, which [`crate::Model::replay_score`] repeats bit for bit. So a point exactly
     /// on the boundary can be a counterexample.
     Libsvm,
-    /// f64 in any order.
+    /// f64 in any order, with an RBF distance computed from differences.
     Double,
-    /// f32 in any order, with an RBF distance computed from differences.
+    /// The same in f32.
     Single,
-    /// The same, but with the sum over the support vectors in f64.
+    /// The same in f32, but with the sum over the support vectors in f64.
     SingleWithDoubleSums,
     /// Real arithmetic on the stored parameters, in the pipeline too.
     Exact,
@@ -41,13 +41,11 @@ impl Runtime {
         };
         let problem = if self == Self::Libsvm && (breaks_ties || projection.is_some()) {
             "a projection, or breaking ties by scores, in LIBSVM's arithmetic"
-        } else if !self.is_single()
-            && projection.is_some_and(|p| p.steps.contains(&Step::RoundToSingle))
-        {
-            "a single-precision projection before a double-precision kernel"
         } else if self.is_single() && breaks_ties {
             "breaking ties by scores in single precision"
-        } else if self.is_single() && matches!(kernel, Kernel::Rbf { .. }) && !has_exact_distances()
+        } else if self.is_single()
+            && matches!(kernel.form(), Form::Radial { .. })
+            && !has_exact_distances()
         {
             "a single-precision RBF kernel on double-precision numbers"
         } else {

@@ -180,6 +180,15 @@ impl<'a> SparseRow<'a> {
         rest.iter().map(|(column, value)| value * dense[column]).chain(sums).sum()
     }
 
+    /// ‖row − point‖², subtracting first and summing in the order of the columns.
+    pub fn square_distance(self, point: &[f64]) -> f64 {
+        let mut entries = self.iter().peekable();
+        point.iter().enumerate().fold(0.0, |sum, (j, x)| {
+            let step = x - entries.next_if(|entry| entry.0 == j).map_or(0.0, |entry| entry.1);
+            sum + step * step
+        })
+    }
+
     /// The sum of the squared values.
     pub fn square_norm(self) -> f64 {
         self.values.iter().map(|value| value * value).sum()
@@ -187,7 +196,7 @@ impl<'a> SparseRow<'a> {
 }
 
 #[inline]
-fn dense_dot(a: &[f64], b: &[f64]) -> f64 {
+pub(crate) fn dense_dot(a: &[f64], b: &[f64]) -> f64 {
     let mut sums = [0.0; 8];
     let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
     for (a, b) in a.iter().zip(b) {

@@ -40,7 +40,7 @@ impl Ties {
 
     fn is_near_boundary(&self, sample: u32, deciding_score: f64) -> bool {
         let point = self.job.data.point(sample);
-        let square_norm = self.evaluator.prepare(&point).iter().map(|x| x * x).sum();
+        let square_norm = self.evaluator.prepare(&point).square_norm;
         let error = |pair| self.evaluator.tolerance(pair, square_norm).get();
         let errors: f64 = (0..self.evaluator.pairs().len()).map(error).sum();
         deciding_score <= 8.0 * errors + TIE_BREAK_RESOLUTION

@@ -14,7 +14,7 @@ pub fn kernel_inputs(model: &Arc<Model>, rows: &SparseRows) -> Result<SparseRows
     }
     let width = model.inputs().max(rows.width());
     let evaluator = Evaluator::new(Arc::clone(model), width);
-    let prepare = |row: SparseRow<'_>| evaluator.prepare(&row.to_dense(width)).into_owned();
+    let prepare = |row: SparseRow<'_>| evaluator.prepare(&row.to_dense(width)).point.into_owned();
     Ok(SparseRows::from_dense(rows.iter().map(prepare))?)
 }
 

@@ -23,14 +23,13 @@ pub fn bound(objective: &Objective<'_>, bounds: &Bounds, meter: &mut Meter) -> L
     let from_zero = [false, true]
         .map(|farthest| (0..bounds.low.len()).map(|j| square(farthest, j, 0.0)).sum::<f64>());
     let (mut sum, mut magnitude) = (objective.bias(), objective.bias().abs());
-    for (Vector { row: vector, square_norm, .. }, &a) in
+    for (Vector { row: vector, norm: vector_norm, .. }, &a) in
         objective.vectors().zip(objective.coefficients())
     {
         let change = |(j, value)| square(a > 0.0, j, value) - square(a > 0.0, j, 0.0);
         let distance = from_zero[usize::from(a > 0.0)] + vector.iter().map(change).sum::<f64>();
         sum += a * (-gamma * distance.max(0.0)).exp();
-        magnitude +=
-            a.abs() * (1.0 + gamma * (3.0 * (norm_from_squares(square_norm) + norm).powi(2)));
+        magnitude += a.abs() * (1.0 + gamma * (3.0 * (vector_norm + norm).powi(2)));
     }
     let roundings = bounds.low.len() + objective.coefficients().len() + 2 * LIBM_ROUNDINGS;
     LowerBound::new(sum, ErrorBound::double(roundings, magnitude))

@@ -10,7 +10,6 @@ use std::cell::OnceCell;
 use svmcert_common::rounding::{ErrorBound, LowerBound};
 use svmcert_common::{Evaluator, Expansion, Kernel, Metric, Rule, Vector};
 
-use crate::simd::dot;
 use crate::votes::Upset;
 
 /// A kernel expansion that must stay above its margin.
@@ -45,7 +44,10 @@ impl<'a> Objective<'a> {
                     margin + evaluator.tolerance(index, square_norm).times(weight * merged as f64);
             }
             if upset.in_sums {
-                let size = pairs.iter().map(|&(index, _)| evaluator.size(index, square_norm)).sum();
+                let size = pairs
+                    .iter()
+                    .map(|&(index, _)| evaluator.tolerance(index, square_norm).get() / f64::EPSILON)
+                    .sum();
                 margin = margin
                     + Rule::tie_resolution(evaluator.model().classes().len(), size).times(weight);
             }
@@ -89,18 +91,12 @@ impl<'a> Objective<'a> {
         self.evaluator.metric()
     }
 
-    /// The square norm of a point as RBF sees it, and half of that norm's gradient.
-    pub fn square_norm<'p>(&self, point: &'p [f64]) -> (f64, Cow<'p, [f64]>) {
-        let Some(Metric { matrix, .. }) = self.metric() else {
-            return (dot(point, point), point.into());
-        };
-        let (mut square_norm, mut gradient) = (0.0, vec![0.0; point.len()]);
-        for row in matrix.iter() {
-            let output = row.dot(point);
-            square_norm += output * output;
-            row.add_to(output, &mut gradient);
-        }
-        (square_norm, gradient.into())
+    /// Each term's [`Evaluator::input`] at a point, and half the gradient of the point's square norm.
+    pub fn inputs<'p>(&self, point: &'p [f64]) -> (Vec<(f64, f64)>, Cow<'p, [f64]>) {
+        let (evaluator, at) = (self.evaluator, self.evaluator.kernel_point(point));
+        let input =
+            |(row, _)| evaluator.input(self.kernel, row, evaluator.vector(row).row.dot(point), &at);
+        (self.expansion.terms().map(input).collect(), evaluator.half_norm_gradient(&at))
     }
 
     /// How many of the support vectors have each feature.
@@ -137,10 +133,9 @@ impl<'a> Objective<'a> {
 
     /// The value and the gradient at a point, for searches.
     pub fn linearise(&self, point: &[f64]) -> (f64, Vec<f64>) {
-        let (kernel, (point_norm, pull)) = (self.kernel(), self.square_norm(point));
+        let (kernel, (inputs, pull)) = (self.kernel(), self.inputs(point));
         let (mut value, mut gradient, mut total_slope) = (self.bias(), vec![0.0; point.len()], 0.0);
-        for (vector, &a) in self.vectors().zip(self.coefficients()) {
-            let input = vector.input(kernel, point, point_norm);
+        for ((vector, &a), (input, _)) in self.vectors().zip(self.coefficients()).zip(inputs) {
             let k = kernel.value(input);
             let slope = a * kernel.slope(input, || k);
             vector.row.add_to(slope, &mut gradient);

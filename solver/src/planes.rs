@@ -61,7 +61,7 @@ impl Planes {
             let mut norm = 0.0;
             for (part, (row, a)) in score.terms().enumerate() {
                 parts[part] = (sign * a, &self.weights[row]);
-                norm += a.abs() * norm_from_squares(evaluator.vector(row).square_norm);
+                norm += a.abs() * evaluator.vector(row).norm;
             }
             Plane { pair, parts, bias: sign * score.bias, norm }
         };

@@ -4,48 +4,64 @@
 //! With the projection z = Ax + t, s·z = (Aᵀs)·x + s·t, and
 //! ‖z − s‖² = ‖Ax‖² − 2Aᵀ(s − t)·x + ‖s − t‖². [`super::tolerance`] covers the rounding.
 
-use crate::rounding::{ErrorBound, TINY, norm_from_squares};
-use crate::{Expansion, Model, Projection, SparseRow, SparseRows, Step};
+use crate::rounding::{ErrorBound, Precision, TINY, norm_from_squares};
+use crate::{Expansion, Form, Model, Projection, SparseRow, SparseRows, Step};
 
-/// z = Ax + t.
+/// A projection and the steps after it, as z = Ax + t.
 #[derive(Debug)]
 pub struct Affine {
     matrix: SparseRows,
     offsets: Vec<f64>,
-    /// At least ‖A‖ (Frobenius), and the norm of the absolute sums in t.
-    pub sizes: [f64; 2],
+    pub sizes: Sizes,
 }
 
-/// A matrix A through which RBF measures a point: its square norm is ‖Ax‖².
+/// The absolute sums that make a projection's outputs have a norm of at most gain × ‖x‖ + offset.
+#[derive(Debug, Clone, Copy)]
+pub struct Sizes {
+    pub gain: f64,
+    offset: f64,
+    /// The largest gain and offset after any step.
+    peak: [f64; 2],
+    roundings: f64,
+    precision: Precision,
+}
+
+/// The map through which RBF measures distances behind a projection.
 #[derive(Debug)]
 pub struct Metric {
     /// A.
     pub matrix: SparseRows,
-    /// At least the sum of A's squares.
-    pub square_norm: f64,
+    /// t.
+    pub(super) offsets: Vec<f64>,
+    /// At least the root of the sum of A's squares.
+    pub norm: f64,
     /// At least the largest ‖Ax‖² / ‖x‖².
     pub stretch: f64,
 }
 
-impl Affine {
-    pub fn into_metric(self, features: usize) -> Metric {
-        let (matrix, square_norm) = (self.matrix, self.sizes[0].powi(2));
-        // Gershgorin's bound on AAᵀ, which is diagonal for PCA.
-        let radius = |row: SparseRow<'_>| {
-            let dense = row.to_dense(features);
-            matrix.iter().map(|other| other.dot(&dense).abs()).sum::<f64>()
-        };
-        let error = ErrorBound::double(features + matrix.len(), matrix.len() as f64 * square_norm);
-        let stretch = matrix.iter().map(radius).fold(0.0, f64::max) + error.get();
-        Metric { matrix, square_norm, stretch }
+impl Sizes {
+    /// That norm for ‖x‖ ≤ `norm`, and how far the runtime's outputs can be from Ax + t.
+    pub fn outputs(&self, norm: f64) -> (f64, f64) {
+        let size = self.gain * norm + self.offset;
+        // An intermediate that overflows is not scaled back into range.
+        let is_in_range = self.peak[0] * norm + self.peak[1] < 0.5 * self.precision.largest;
+        let share = self.roundings * self.precision.unit(self.roundings);
+        (size, if is_in_range { share * size } else { f64::INFINITY })
     }
+}
 
-    /// `floor` is added to every intermediate size, to cover underflow.
-    pub fn new(Projection { matrix, steps }: &Projection, floor: f64) -> Self {
-        let (mut gains, mut offsets) = (vec![1.0; matrix.len()], vec![0.0; matrix.len()]);
-        let mut offset_sizes = vec![floor; matrix.len()];
+impl Affine {
+    /// `is_single` says that the runtime works in f32, even where no step rounds to it.
+    pub fn new(Projection { matrix, steps }: &Projection, is_single: bool) -> Self {
+        let is_single = is_single || steps.contains(&Step::RoundToSingle);
+        let precision = if is_single { Precision::SINGLE } else { Precision::DOUBLE };
+        // Each step may underflow: the runtime's in an output, and ours in an entry of A.
+        let mut offsets = vec![0.0; matrix.len()];
+        let mut offset_sizes = vec![precision.floor; matrix.len()];
         let mut row_sizes: Vec<f64> =
-            matrix.iter().map(|row| norm_from_squares(row.square_norm()) + floor).collect();
+            matrix.iter().map(|row| norm_from_squares(row.square_norm())).collect();
+        let norm = |sizes: &[f64]| norm_from_squares(sizes.iter().map(|size| size * size).sum());
+        let mut peak = [norm(&row_sizes), 0.0];
         for step in steps {
             match step {
                 Step::Add(operands) => {
@@ -53,24 +69,36 @@ impl Affine {
                     offset_sizes.iter_mut().zip(operands).for_each(|(size, a)| *size += a.abs());
                 }
                 Step::Multiply(_) | Step::Divide(_) => {
-                    for list in [&mut gains, &mut offsets, &mut offset_sizes, &mut row_sizes] {
+                    for list in [&mut offsets, &mut offset_sizes, &mut row_sizes] {
                         step.apply(list);
                     }
                 }
                 Step::Clip(_) | Step::RoundToSingle | Step::RoundToDigits(_) => {}
             }
-            // An intermediate that could overflow must not be scaled back into range.
-            for size in offset_sizes.iter_mut().chain(&mut row_sizes) {
-                *size = if size.abs() < 1e18 { size.abs() + floor } else { f64::INFINITY };
-            }
+            offset_sizes.iter_mut().for_each(|size| *size = size.abs() + precision.floor);
+            row_sizes.iter_mut().for_each(|size| *size = size.abs() + TINY);
+            peak = [peak[0].max(norm(&row_sizes)), peak[1].max(norm(&offset_sizes))];
         }
         let mut scaled = SparseRows::default();
-        for (row, gain) in matrix.iter().zip(gains) {
-            scaled.push(row.iter().map(|(column, value)| (column as u32, gain * value)));
+        for (output, row) in matrix.iter().enumerate() {
+            let scale = |value| steps.iter().fold(value, |value, step| step.scale(output, value));
+            scaled.push(row.iter().map(|(column, value)| (column as u32, scale(value))));
         }
-        let norm =
-            |sizes: Vec<f64>| norm_from_squares(sizes.iter().map(|size| size * size).sum()) + TINY;
-        Self { matrix: scaled, offsets, sizes: [norm(row_sizes), norm(offset_sizes)] }
+        let (gain, offset) = (norm(&row_sizes), norm(&offset_sizes));
+        let roundings = (matrix.width() + 2 * steps.len() + 8) as f64;
+        Self { matrix: scaled, offsets, sizes: Sizes { gain, offset, peak, roundings, precision } }
+    }
+
+    pub fn into_metric(self, features: usize) -> Metric {
+        let (Self { matrix, offsets, .. }, norm) = (&self, self.sizes.gain);
+        // Gershgorin's bound on AAᵀ, which is diagonal for PCA.
+        let radius = |row: SparseRow<'_>| {
+            let dense = row.to_dense(features);
+            matrix.iter().map(|other| other.dot(&dense).abs()).sum::<f64>()
+        };
+        let error = ErrorBound::double(features + offsets.len(), matrix.len() as f64 * norm * norm);
+        let stretch = matrix.iter().map(radius).fold(0.0, f64::max) + error.get();
+        Metric { matrix: self.matrix, offsets: self.offsets, norm, stretch }
     }
 
     /// The vectors on the `features` before the projection, and each one's constant.
@@ -78,19 +106,18 @@ impl Affine {
         &self,
         vectors: &SparseRows,
         features: usize,
-        is_rbf: bool,
+        form: Form,
     ) -> (SparseRows, Vec<f64>) {
         let (mut folded, mut constants) = (SparseRows::default(), Vec::new());
         let mut sum = vec![0.0; features];
         for vector in vectors.iter() {
             let mut weights = vector.to_dense(self.offsets.len());
-            if is_rbf {
-                weights.iter_mut().zip(&self.offsets).for_each(|(s, t)| *s -= t);
-            }
-            constants.push(if is_rbf {
-                weights.iter().map(|w| w * w).sum()
-            } else {
-                vector.dot(&self.offsets)
+            constants.push(match form {
+                Form::Dot { .. } => vector.dot(&self.offsets),
+                Form::Radial { .. } => {
+                    weights.iter_mut().zip(&self.offsets).for_each(|(s, t)| *s -= t);
+                    weights.iter().map(|w| w * w).sum()
+                }
             });
             self.matrix.iter().zip(weights).for_each(|(row, weight)| row.add_to(weight, &mut sum));
             folded.push((0..).zip(sum.iter_mut().map(std::mem::take)));

@@ -3,18 +3,20 @@
 //! Whatever the model's rule and pipeline, that form is a score for each pair of classes, on
 //! *prepared* points: samples after the pipeline's steps, but before any projection.
 
+mod distance;
 mod fold;
 mod tolerance;
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
+pub use distance::KernelPoint;
 use fold::Affine;
 pub use fold::Metric;
-use tolerance::{Scale, Setting};
+use tolerance::{Arithmetic, Tolerance};
 
-use crate::rounding::{ErrorBound, TINY, norm_from_squares};
-use crate::{Bounds, Expansion, Kernel, Model, Rule, Score, SparseRow, SparseRows};
+use crate::rounding::{ErrorBound, norm_from_squares};
+use crate::{Bounds, Expansion, Form, Kernel, Model, Rule, Runtime, Score, SparseRow, SparseRows};
 
 /// A model prepared for samples with a fixed number of features.
 #[derive(Debug)]
@@ -22,15 +24,15 @@ pub struct Evaluator {
     model: Arc<Model>,
     features: usize,
     vectors: Arc<SparseRows>,
-    square_norms: Vec<f64>,
+    norms: Vec<f64>,
     constants: Vec<f64>,
     metric: Option<Metric>,
     /// The pairs' scores, where they are not the model's own.
     pairs: Option<Vec<Expansion>>,
     /// For [`Rule::Argmax`], the two scores behind each pair.
     sources: Vec<(usize, usize)>,
-    scales: Vec<Scale>,
-    setting: Setting,
+    tolerances: Vec<Tolerance>,
+    arithmetic: Arithmetic,
 }
 
 /// A support vector. A dot-product kernel sees `row·x + constant`, and RBF sees the square distance
@@ -39,20 +41,28 @@ pub struct Evaluator {
 pub struct Vector<'a> {
     /// Its entries.
     pub row: SparseRow<'a>,
-    /// ‖row‖²
-    pub square_norm: f64,
+    /// At least ‖row‖ or, behind a metric, the norm of the absolute sums that made the row.
+    pub norm: f64,
     /// See above.
     pub constant: f64,
 }
 
-impl Vector<'_> {
-    /// What a kernel sees at a point with this square norm.
-    #[inline]
-    pub fn input(&self, kernel: Kernel, point: &[f64], square_norm: f64) -> f64 {
-        match kernel {
-            Kernel::Rbf { .. } => self.constant + square_norm - 2.0 * self.row.dot(point),
-            _ => self.row.dot(point) + self.constant,
-        }
+/// A sample after the pipeline's steps, and before any projection.
+#[derive(Debug)]
+pub struct Prepared<'a> {
+    /// Its coordinates.
+    pub point: Cow<'a, [f64]>,
+    /// ‖point‖²
+    pub square_norm: f64,
+    /// Under [`Runtime::Exact`], how far the point can be from the one that real arithmetic gives.
+    doubt: Option<f64>,
+}
+
+impl<'a> Prepared<'a> {
+    /// A prepared point that is known exactly.
+    pub fn new(point: impl Into<Cow<'a, [f64]>>) -> Self {
+        let point = point.into();
+        Self { square_norm: crate::sparse::dense_dot(&point, &point), point, doubt: None }
     }
 }
 
@@ -61,34 +71,32 @@ impl Evaluator {
     pub fn new(model: Arc<Model>, features: usize) -> Self {
         let (kernel, pipeline) = (model.kernel(), model.parts().pipeline.as_ref());
         let features = pipeline.map_or(features, |pipeline| pipeline.columns.len());
-        let (is_rbf, runtime) = (matches!(kernel, Kernel::Rbf { .. }), model.parts().runtime);
         let (mut vectors, mut pairs) = (Arc::clone(model.vectors()), None);
         if kernel == Kernel::Linear {
             let (weights, scores) = fold::collapse(&model);
             (vectors, pairs) = (Arc::new(weights), Some(scores));
         }
+        let runtime = model.parts().runtime;
         let projection = pipeline.and_then(|pipeline| pipeline.projection.as_ref());
-        let floor = if runtime.is_single() { 1e-15 } else { TINY };
-        let (affine, mut constants) =
-            (projection.map(|projection| Affine::new(projection, floor)), None);
-        if let Some(affine) = &affine {
-            let (folded, offsets) = affine.fold(&vectors, features, is_rbf);
-            (vectors, constants) = (Arc::new(folded), Some(offsets));
-        }
-        let square_norms: Vec<f64> = vectors.iter().map(SparseRow::square_norm).collect();
-        let constants = constants.unwrap_or_else(|| {
-            if is_rbf { square_norms.clone() } else { vec![0.0; vectors.len()] }
-        });
+        let affine = projection.map(|projection| Affine::new(projection, runtime.is_single()));
+        let constants = match (&affine, kernel.form()) {
+            (None, Form::Dot { .. }) => vec![0.0; vectors.len()],
+            (None, Form::Radial { .. }) => vectors.iter().map(SparseRow::square_norm).collect(),
+            (Some(affine), form) => {
+                let (folded, constants) = affine.fold(&vectors, features, form);
+                vectors = Arc::new(folded);
+                constants
+            }
+        };
 
-        let norms: Vec<f64> =
-            model.vectors().iter().map(|s| norm_from_squares(s.square_norm())).collect();
-        let scale = |(index, score)| Scale::new(model.kernel_of(index), score, &norms);
-        let scales = model.scores().iter().enumerate().map(scale).collect();
-        let setting = Setting {
+        let describe = |s: SparseRow<'_>| (norm_from_squares(s.square_norm()), s.values.len());
+        let stored: Vec<(f64, usize)> = model.vectors().iter().map(describe).collect();
+        let tolerance = |(index, score)| Tolerance::new(model.kernel_of(index), score, &stored);
+        let tolerances = model.scores().iter().enumerate().map(tolerance).collect();
+        let arithmetic = Arithmetic {
             runtime,
-            roundings: features + 8 + projection.map_or(0, |p| p.matrix.len() + 2 * p.steps.len()),
-            evaluations: 1 + usize::from(pairs.is_some()) + 2 * usize::from(affine.is_some()),
-            largest_norm: norms.iter().copied().fold(0.0, f64::max),
+            features: pipeline.map_or(features, |pipeline| pipeline.outputs()),
+            largest_norm: stored.iter().map(|vector| vector.0).fold(0.0, f64::max),
             projection: affine.as_ref().map(|affine| affine.sizes),
         };
         let mut sources = Vec::new();
@@ -99,18 +107,25 @@ impl Evaluator {
                 sources.iter().map(|&(a, b)| fold::difference(&scores[a], &scores[b])).collect(),
             );
         }
-        let metric = affine.filter(|_| is_rbf).map(|affine| affine.into_metric(features));
+        let (norms, metric) = match kernel.form() {
+            Form::Dot { .. } => (vectors.iter().map(|row| describe(row).0).collect(), None),
+            Form::Radial { .. } => {
+                let metric = affine.map(|affine| affine.into_metric(features));
+                let gain = metric.as_ref().map_or(1.0, |metric| metric.norm);
+                (constants.iter().map(|&c| gain * norm_from_squares(c)).collect(), metric)
+            }
+        };
         Self {
             model,
             features,
             vectors,
-            square_norms,
+            norms,
             constants,
             metric,
             pairs,
             sources,
-            scales,
-            setting,
+            tolerances,
+            arithmetic,
         }
     }
 
@@ -125,20 +140,27 @@ impl Evaluator {
     }
 
     /// The prepared point of a sample.
-    pub fn prepare<'a>(&self, sample: &'a [f64]) -> Cow<'a, [f64]> {
-        self.model
-            .parts()
-            .pipeline
-            .as_ref()
-            .map_or(sample.into(), |pipeline| pipeline.prepare(sample).into())
+    pub fn prepare<'a>(&self, sample: &'a [f64]) -> Prepared<'a> {
+        let pipeline = self.model.parts().pipeline.as_ref();
+        let point: Cow<'_, _> = pipeline.map_or(sample.into(), |p| p.prepare(sample).into());
+        let doubt = pipeline.filter(|_| self.is_exact()).map(|pipeline| {
+            let around = Bounds { low: sample.to_vec(), high: sample.to_vec() };
+            let Bounds { low, high } = pipeline.prepare_box(&around, true);
+            norm_from_squares(low.iter().zip(high).map(|(low, high)| (high - low).powi(2)).sum())
+        });
+        Prepared { doubt, ..Prepared::new(point) }
     }
 
     /// A box that holds the prepared point of every sample in `bounds`.
     pub fn prepare_box(&self, bounds: Bounds) -> Bounds {
         match &self.model.parts().pipeline {
-            Some(pipeline) => pipeline.prepare_box(&bounds),
+            Some(pipeline) => pipeline.prepare_box(&bounds, self.is_exact()),
             None => bounds,
         }
+    }
+
+    fn is_exact(&self) -> bool {
+        self.arithmetic.runtime == Runtime::Exact
     }
 
     /// A point like `sample` whose prepared point is about `prepared`.
@@ -157,11 +179,7 @@ impl Evaluator {
     /// One of those vectors.
     #[inline]
     pub fn vector(&self, row: usize) -> Vector<'_> {
-        Vector {
-            row: self.vectors.row(row),
-            square_norm: self.square_norms[row],
-            constant: self.constants[row],
-        }
+        Vector { row: self.vectors.row(row), norm: self.norms[row], constant: self.constants[row] }
     }
 
     /// The metric, for RBF behind a projection.
@@ -174,36 +192,55 @@ impl Evaluator {
         self.pairs.as_deref().unwrap_or(self.model.scores())
     }
 
-    /// How far the runtime's score for a pair, or an f64 evaluation of [`Self::pairs`], can be from
-    /// the exact value of the latter, at any prepared point with ‖x‖² ≤ `square_norm`.
+    /// How far the runtime's score for a pair can be from the exact value of [`Self::pairs`], at any
+    /// prepared point with ‖x‖² ≤ `square_norm`. It also covers a few roundings of each coefficient
+    /// and, for a dot-product kernel, an f64 evaluation.
+    #[inline]
     pub fn tolerance(&self, pair: usize, square_norm: f64) -> ErrorBound {
-        let of = |score: usize| self.scales[score].tolerance(&self.setting, square_norm);
-        self.sources.get(pair).map_or_else(|| of(pair), |&(first, second)| of(first) + of(second))
+        self.sum_over(pair, |score| score.runtime(&self.arithmetic, square_norm))
     }
 
-    /// At least the size of one of the model's scores, up to rounding, at such points.
-    pub fn size(&self, score: usize, square_norm: f64) -> f64 {
-        self.scales[score].size(&self.setting, square_norm)
+    /// The same at one sample, whose prepared point may itself be rounded.
+    #[inline]
+    pub fn tolerance_at(&self, pair: usize, sample: &Prepared<'_>) -> ErrorBound {
+        let tolerance = self.tolerance(pair, sample.square_norm);
+        sample.doubt.map_or(tolerance, |step| {
+            tolerance
+                + self.sum_over(pair, |s| s.movement(&self.arithmetic, sample.square_norm, step))
+        })
+    }
+
+    #[inline]
+    fn sum_over(&self, pair: usize, error: impl Fn(&Tolerance) -> ErrorBound) -> ErrorBound {
+        let of = |score: usize| error(&self.tolerances[score]);
+        self.sources.get(pair).map_or_else(|| of(pair), |&(first, second)| of(first) + of(second))
     }
 
     /// Each pair's score at a sample. Where the sign is in doubt, the value is [`Model::replay_score`].
     pub fn scores(&self, sample: &[f64]) -> Vec<Score> {
-        let (point, kernel) = (self.prepare(sample), self.model.kernel());
-        let plain_norm: f64 = point.iter().map(|x| x * x).sum();
-        let square_norm = self.metric().map_or(plain_norm, |metric| {
-            metric.matrix.iter().map(|row| row.dot(&point).powi(2)).sum()
-        });
+        let sample_point = self.prepare(sample);
+        let point = self.kernel_point(&sample_point.point);
         let is_shared = self.model.parts().gammas.is_empty();
-        let value = |row: usize| {
-            let input = self.vector(row).input(kernel, &point, square_norm);
-            if is_shared { kernel.value(input) } else { input }
+        let roundings = self.features + self.arithmetic.features + 8;
+        // A kernel's value, and what a distance's rounding adds to the tolerance for it.
+        let evaluate = |kernel: Kernel, row: usize| {
+            let (input, size) = self.input(kernel, row, self.vectors.row(row).dot(point.x), &point);
+            let (value, shift) = (kernel.value(input), ErrorBound::double(roundings, size).get());
+            let largest = if shift < 0.5 { 2.0 * value } else { 1.0 };
+            (value, if size == 0.0 { 0.0 } else { largest * shift })
         };
-        let values: Vec<f64> = (0..self.vectors.len()).map(value).collect();
+        let rows = 0..if is_shared { self.vectors.len() } else { 0 };
+        let shared: Vec<_> = rows.map(|row| evaluate(self.model.kernel(), row)).collect();
         let settle = |(index, pair): (usize, &Expansion)| {
-            let kernel = self.model.kernel_of(index);
-            let value =
-                pair.score(|row| if is_shared { values[row] } else { kernel.value(values[row]) });
-            let error = 2.0 * self.tolerance(index, plain_norm).get();
+            let (mut value, mut own) = (0.0, 0.0);
+            for (row, a) in pair.terms() {
+                let found = shared.get(row).copied();
+                let (k, error) =
+                    found.unwrap_or_else(|| evaluate(self.model.kernel_of(index), row));
+                (value, own) = (value + a * k, own + a.abs() * error);
+            }
+            let error = 2.0 * self.tolerance_at(index, &sample_point).get() + own;
+            let value = value + pair.bias;
             let is_certain = value.abs() > error;
             Score {
                 value: if is_certain { value } else { self.model.replay_score(index, sample) },

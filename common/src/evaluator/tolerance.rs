@@ -1,155 +1,168 @@
 //! How far an evaluation of a score can be from its exact value.
 //!
-//! With m terms and n features, by Cauchy–Schwarz a kernel's argument is a sum whose terms total at
-//! most Zᵢ = γ‖sᵢ‖‖x‖ + |coef0|. In any order it is off by (n + 2)u Zᵢ, which moves the score by
+//! Let u be the unit roundoff, and let the score have m terms. By Cauchy–Schwarz a dot-product
+//! kernel's argument is a sum whose terms total at most Zᵢ = γ‖sᵢ‖‖x‖ + |coef0|. Zeros add no
+//! error, so if sᵢ has kᵢ other entries, the argument is off by (kᵢ + 3)u Zᵢ in any order. That
+//! moves the score by
 //!
-//! - (d(n + 3) + m + 1) u Σ|aᵢ| Zᵢᵈ for a power d (1 for linear), where by Minkowski
-//!   (Σ|aᵢ| Zᵢᵈ)^(1/d) ≤ γ‖x‖ (Σ|aᵢ|‖sᵢ‖ᵈ)^(1/d) + |coef0| (Σ|aᵢ|)^(1/d);
-//! - (n + m + libm) u Σ|aᵢ| (1 + Zᵢ) for tanh, whose slope is at most 1;
-//! - the same for RBF with Zᵢ = γ(‖sᵢ‖ + ‖x‖)², which covers runtimes that expand the square.
+//! - u Σ (d(kᵢ + 4) + m + 16) |aᵢ| Zᵢᵈ for a power d (1 for linear). By Minkowski, for any weights,
+//!   (Σ wᵢZᵢᵈ)^(1/d) ≤ γ‖x‖ (Σ wᵢ‖sᵢ‖ᵈ)^(1/d) + |coef0| (Σ wᵢ)^(1/d);
+//! - u Σ (kᵢ + m + 16 + libm) |aᵢ| (1 + Zᵢ) for tanh, whose slope is at most 1.
 //!
-//! Behind a projection, ‖x‖ is replaced by a bound on the absolute sums that make its outputs.
-//! Collapsing or folding the vectors is one more such evaluation, so it doubles the tolerance.
+//! For RBF every supported runtime subtracts before it squares. With n features the exponent t is
+//! then off by (n + 3)u·t, and t·e⁻ᵗ ≤ 0.37, so the distance from the origin plays no part.
 //!
-//! An f32 runtime adds the same bounds in f32, but for RBF. There onnxruntime subtracts before it
-//! squares, so the exponent t is off by (n + 3)u·t, and t·e⁻ᵗ ≤ 0.37. A projection's error moves the
-//! kernel by at most √γ times as much.
+//! A projection moves the kernel's input by a share ρ of the absolute sums that make it, which then
+//! stand for ‖x‖. That costs dρ Σ|aᵢ|Zᵢᵈ, or ρ√γ‖x‖ Σ|aᵢ| for RBF, whose slope is under √γ.
+//!
+//! Underflow: a product that underflows is off by less than u times [`Precision::floor`], and is then
+//! multiplied by whatever follows it. So Zᵢ includes (γ + 1) floors, a kernel's value one, and the
+//! score one for each term. A linear model's collapsed weights meet the point afterwards, so they
+//! add ‖x‖ floors.
 
-use crate::rounding::{ErrorBound, LIBM_ROUNDINGS, TINY, norm_from_squares};
+use super::fold::Sizes;
+use crate::kernel::Form;
+use crate::rounding::{ErrorBound, LIBM_ROUNDINGS, Precision, TINY, norm_from_squares};
 use crate::{Expansion, Kernel, Runtime};
-
-/// Added to norms and magnitudes, this covers f32 underflow, even if that flushes to zero.
-const SINGLE_FLOOR: f64 = 1e-12;
 
 /// What all of a model's scores share.
 #[derive(Debug)]
-pub struct Setting {
+pub struct Arithmetic {
     pub runtime: Runtime,
-    /// The roundings in one kernel argument.
-    pub roundings: usize,
-    /// How many f64 evaluations separate the runtime's value from the solver's exact one.
-    pub evaluations: usize,
+    /// The length of the kernel's input.
+    pub features: usize,
+    /// The norm of the longest support vector.
     pub largest_norm: f64,
-    /// A projection's absolute sums have a norm of at most gain × ‖x‖ + offset.
-    pub projection: Option<[f64; 2]>,
+    pub projection: Option<Sizes>,
 }
 
-impl Setting {
-    /// What stands for ‖x‖ in the bounds.
-    fn norm(&self, square_norm: f64) -> f64 {
-        let norm = norm_from_squares(square_norm);
-        self.projection.map_or(norm, |[gain, offset]| gain * norm + offset)
-    }
-}
-
-/// The sums that one score's tolerance needs.
-#[derive(Debug)]
-pub struct Scale {
-    kernel: Kernel,
-    terms: usize,
-    bias: f64,
-    /// Σ|aᵢ|
+/// Σ wᵢ, and (Σ wᵢ‖sᵢ‖ᵈ / Σ wᵢ)^(1/d), for some weights on a score's terms.
+#[derive(Debug, Clone, Copy)]
+struct Moments {
     weight: f64,
-    /// (Σ|aᵢ|‖sᵢ‖ᵈ / Σ|aᵢ|)^(1/d)
     mean_norm: f64,
 }
 
-impl Scale {
-    pub fn new(kernel: Kernel, score: &Expansion, norms: &[f64]) -> Self {
-        let degree = match kernel {
-            Kernel::Polynomial { degree, .. } => f64::from(degree.max(1)),
-            Kernel::Rbf { .. } => 2.0,
-            Kernel::Linear | Kernel::Sigmoid { .. } => 1.0,
-        };
-        let weight = score.terms().map(|(_, a)| a.abs()).sum::<f64>() + TINY;
+/// The sums from which one score's rounding errors follow.
+#[derive(Debug)]
+pub struct Tolerance {
+    kernel: Kernel,
+    terms: usize,
+    bias: f64,
+    /// With wᵢ = |aᵢ|.
+    plain: Moments,
+    /// With wᵢ = kᵢ|aᵢ|.
+    by_entries: Moments,
+}
+
+impl Moments {
+    /// `terms` holds each wᵢ and ‖sᵢ‖.
+    fn new(terms: impl Iterator<Item = (f64, f64)> + Clone, degree: f64) -> Self {
+        let weight = terms.clone().map(|term| term.0).sum::<f64>() + TINY;
         // Relative to the largest norm, the powers cannot overflow.
-        let largest = score.terms().map(|(row, _)| norms[row]).fold(TINY, f64::max);
-        let share = |(row, a): (usize, f64)| a.abs() / weight * (norms[row] / largest).powf(degree);
-        let mean = score.terms().map(share).sum::<f64>() + TINY;
-        let mean_norm = norm_from_squares(0.0) + largest * mean.powf(degree.recip());
-        Self { kernel, terms: score.rows.len(), bias: score.bias.abs(), weight, mean_norm }
+        let largest = terms.clone().map(|term| term.1).fold(0.0, f64::max);
+        let shares = terms.map(|(w, norm)| w / weight * (norm / largest).powf(degree));
+        Self { weight, mean_norm: largest * (shares.sum::<f64>() + TINY).powf(degree.recip()) }
+    }
+}
+
+impl Tolerance {
+    /// `vectors` holds the norm of each support vector, and how many of its entries are not zero.
+    pub fn new(kernel: Kernel, score: &Expansion, vectors: &[(f64, usize)]) -> Self {
+        let moments = |factor: fn(usize) -> f64| {
+            let terms = score.rows.iter().map(|&row| vectors[row as usize]);
+            let weigh = |((norm, entries), a): (_, &f64)| (factor(entries) * a.abs(), norm);
+            Moments::new(terms.zip(&score.coefficients).map(weigh), kernel.growth())
+        };
+        let (plain, by_entries) = (moments(|_| 1.0), moments(|entries| entries as f64));
+        Self { kernel, terms: score.rows.len(), bias: score.bias.abs(), plain, by_entries }
     }
 
-    /// At least |score|, up to rounding, at any point with ‖x‖² ≤ `square_norm`.
-    pub fn size(&self, setting: &Setting, square_norm: f64) -> f64 {
-        match self.kernel {
-            Kernel::Sigmoid { .. } | Kernel::Rbf { .. } => self.weight + self.bias,
-            _ => self.sizes(setting, setting.norm(square_norm), TINY).0,
-        }
-    }
-
-    /// The tolerance at any point with ‖x‖² ≤ `square_norm`.
-    pub fn tolerance(&self, setting: &Setting, square_norm: f64) -> ErrorBound {
-        let norm = setting.norm(square_norm);
-        let double = self.double(setting, norm);
-        match setting.runtime {
-            Runtime::Libsvm | Runtime::Double | Runtime::Exact => double,
-            Runtime::Single => double + self.single(setting, self.terms, norm),
-            Runtime::SingleWithDoubleSums => double + self.single(setting, 0, norm),
-        }
-    }
-
-    fn double(&self, setting: &Setting, norm: f64) -> ErrorBound {
-        let (magnitude, largest) = self.sizes(setting, norm, TINY);
-        // The linear error model of exp holds only while its argument is nearly right.
-        let is_rbf = matches!(self.kernel, Kernel::Rbf { .. });
-        let exponent_error =
-            ErrorBound::double(setting.roundings, self.argument(setting.largest_norm, norm));
-        // A runtime that overflows anywhere, even under a zero coefficient, obeys no bound.
-        if largest < f64::MAX / 8.0 && !(is_rbf && exponent_error.get() > 0.25) {
-            ErrorBound::double(setting.evaluations * self.roundings(setting, self.terms), magnitude)
-        } else {
-            ErrorBound::UNBOUNDED
-        }
-    }
-
-    fn single(&self, setting: &Setting, summed_terms: usize, norm: f64) -> ErrorBound {
-        let (norm, n) = (norm + SINGLE_FLOOR, setting.roundings);
-        let (magnitude, largest) = self.sizes(setting, norm, SINGLE_FLOOR);
-        match self.kernel {
-            _ if largest.is_nan() || largest > f64::from(f32::MAX) / 8.0 || n > 1 << 20 => {
-                ErrorBound::UNBOUNDED
-            }
-            Kernel::Rbf { gamma } => {
-                let projected = setting.projection.map_or(0.0, |_| gamma.sqrt() * norm);
-                let weight = self.weight * (1.0 + gamma * SINGLE_FLOOR.powi(2)) + SINGLE_FLOOR;
-                ErrorBound::single(n * 2 / 5 + summed_terms + 16, weight + self.bias)
-                    + ErrorBound::single(n, self.weight * projected)
-            }
-            _ => ErrorBound::single(self.roundings(setting, summed_terms), magnitude),
-        }
-    }
-
-    fn roundings(&self, setting: &Setting, summed_terms: usize) -> usize {
-        summed_terms
-            + 8
-            + match self.kernel {
-                Kernel::Linear => setting.roundings,
-                Kernel::Polynomial { degree, .. } => degree as usize * setting.roundings + 8,
-                Kernel::Sigmoid { .. } | Kernel::Rbf { .. } => setting.roundings + LIBM_ROUNDINGS,
-            }
-    }
-
-    /// Z for a vector and a point with these norms.
-    fn argument(&self, vector_norm: f64, norm: f64) -> f64 {
-        match self.kernel {
-            Kernel::Rbf { gamma } => gamma * (vector_norm + norm).powi(2),
-            kernel => kernel.gamma() * (vector_norm * norm) + kernel.coef0().abs(),
-        }
-    }
-
-    /// The absolute sum that the score's error is relative to, and at least every number that an
-    /// evaluation meets. `floor` covers underflow.
-    fn sizes(&self, setting: &Setting, norm: f64, floor: f64) -> (f64, f64) {
-        let size = |vector_norm: f64| {
-            let z = self.argument(vector_norm + floor, norm) + floor;
-            match self.kernel {
-                Kernel::Linear => z,
-                Kernel::Polynomial { degree, .. } => z.powf(degree.into()) + floor,
-                Kernel::Sigmoid { .. } | Kernel::Rbf { .. } => 1.0 + z,
+    /// How far the runtime's score can be from the exact value of the solver's form of it, at any
+    /// prepared point with ‖x‖² ≤ `square_norm`.
+    #[inline]
+    pub fn runtime(&self, arithmetic: &Arithmetic, square_norm: f64) -> ErrorBound {
+        let plain_norm = norm_from_squares(square_norm);
+        let (norm, projected) = match &arithmetic.projection {
+            None => (plain_norm, None),
+            Some(sizes) => {
+                let (norm, error) = sizes.outputs(plain_norm);
+                (norm + error, Some(self.moved_by(error, norm)))
             }
         };
-        let magnitude = self.weight * size(self.mean_norm) + self.bias + floor;
-        (magnitude, magnitude + size(setting.largest_norm) + (setting.largest_norm + norm).powi(2))
+        // Collapsing or folding the vectors is one more evaluation in f64.
+        let is_rewritten = self.kernel == Kernel::Linear || projected.is_some();
+        let underflow = TINY * (plain_norm + norm);
+        let double = self.evaluation(arithmetic, Precision::DOUBLE, self.terms, norm) + underflow;
+        let single = match arithmetic.runtime {
+            Runtime::Libsvm | Runtime::Double | Runtime::Exact => 0.0,
+            Runtime::Single => self.evaluation(arithmetic, Precision::SINGLE, self.terms, norm),
+            Runtime::SingleWithDoubleSums => {
+                self.evaluation(arithmetic, Precision::SINGLE, 0, norm)
+            }
+        };
+        let evaluations = if is_rewritten { 4.0 } else { 1.0 };
+        ErrorBound::of(evaluations * double + single + projected.unwrap_or(0.0))
+    }
+
+    /// How far the exact score moves when a prepared point with ‖x‖² ≤ `square_norm` moves by `step`.
+    pub fn movement(&self, arithmetic: &Arithmetic, square_norm: f64, step: f64) -> ErrorBound {
+        let norm = norm_from_squares(square_norm);
+        ErrorBound::of(match &arithmetic.projection {
+            None => self.moved_by(step, norm),
+            Some(sizes) => self.moved_by(sizes.gain * step + TINY, sizes.outputs(norm).0),
+        })
+    }
+
+    /// The same for a kernel's input of norm at most `norm`.
+    fn moved_by(&self, step: f64, norm: f64) -> f64 {
+        match self.kernel.form() {
+            Form::Radial { gamma } => self.plain.weight * (gamma.sqrt() * step + TINY),
+            Form::Dot { .. } => {
+                let magnitude = self.magnitude(self.plain, norm + step, Precision::DOUBLE);
+                self.kernel.growth() * (step / (norm + step)) * magnitude
+            }
+        }
+    }
+
+    /// The error of one evaluation in which `summed` terms are added in this precision.
+    #[inline]
+    fn evaluation(&self, arithmetic: &Arithmetic, at: Precision, summed: usize, norm: f64) -> f64 {
+        let (n, largest_norm) = (arithmetic.features as f64, arithmetic.largest_norm);
+        let (growth, magnitude) = (self.kernel.growth(), self.magnitude(self.plain, norm, at));
+        let (arguments, largest) = match self.kernel.form() {
+            Form::Radial { gamma } => {
+                let weight = self.plain.weight * (0.37 + gamma * at.floor);
+                ((n + 3.0) * weight, (largest_norm + norm).powi(2))
+            }
+            Form::Dot { .. } => {
+                // In f64 this also covers our own evaluations, whose vectors may have no zeros.
+                let sums = if at == Precision::DOUBLE {
+                    (n + 4.0) * magnitude
+                } else {
+                    self.magnitude(self.by_entries, norm, at) + 4.0 * magnitude
+                };
+                let longest = Moments { weight: 1.0, mean_norm: largest_norm };
+                (growth * sums, self.magnitude(longest, norm, at) + largest_norm * norm)
+            }
+        };
+        // A runtime that overflows anywhere, even under a zero coefficient, obeys no bound.
+        let is_in_range = largest + magnitude + self.bias < 0.5 * at.largest;
+        let others = (summed + 16 + self.kernel.libm_calls() * LIBM_ROUNDINGS) as f64;
+        let total =
+            arguments + others * (magnitude + self.bias) + (self.terms + 1) as f64 * at.floor;
+        if is_in_range { at.unit(growth * (n + 4.0) + others) * total } else { f64::INFINITY }
+    }
+
+    /// The absolute sum that the error of a score with these weights is relative to.
+    #[inline]
+    fn magnitude(&self, Moments { weight, mean_norm }: Moments, norm: f64, at: Precision) -> f64 {
+        let argument = match self.kernel.form() {
+            Form::Radial { .. } => 0.0,
+            Form::Dot { gamma, coef0 } => {
+                gamma * (mean_norm * norm + at.floor) + coef0.abs() + at.floor
+            }
+        };
+        weight * (self.kernel.magnitude(argument) + at.floor)
     }
 }

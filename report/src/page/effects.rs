@@ -3,35 +3,31 @@
 //! Kernel i sees a number uᵢ whose change is a sum over the features, Δuᵢ = Σⱼ cᵢⱼ Δxⱼ. With mᵢ the
 //! kernel's mean slope along the way, Δf = Σⱼ (Σᵢ aᵢ mᵢ cᵢⱼ) Δxⱼ, and term j is feature j's effect.
 
-use svmcert_common::{Evaluator, Kernel};
+use svmcert_common::{Evaluator, Form, Kernel};
 
 /// Each feature's part of the score at `to` less the score at `from`.
 pub(super) fn effects(evaluator: &Evaluator, pair: usize, from: &[f64], to: &[f64]) -> Vec<f64> {
-    let (model, ends) = (evaluator.model(), [evaluator.prepare(from), evaluator.prepare(to)]);
-    let (kernel, metric) = (model.kernel_of(pair), evaluator.metric());
-    let is_rbf = matches!(kernel, Kernel::Rbf { .. });
-    let norms = ends.each_ref().map(|point| match metric {
-        Some(metric) => metric.matrix.iter().map(|row| row.dot(point).powi(2)).sum(),
-        None => point.iter().map(|x| x * x).sum::<f64>(),
-    });
+    let (model, ends) = (evaluator.model(), [from, to].map(|end| evaluator.prepare(end).point));
+    let (kernel, points) =
+        (model.kernel_of(pair), ends.each_ref().map(|x| evaluator.kernel_point(x)));
+    let is_radial = match kernel.form() {
+        Form::Radial { .. } => true,
+        Form::Dot { .. } => false,
+    };
 
     let (mut slopes, mut total_weight) = (vec![0.0; evaluator.features()], 0.0);
     for (row, coefficient) in evaluator.pairs()[pair].terms() {
-        let vector = evaluator.vector(row);
-        let inputs = [0, 1].map(|end| vector.input(kernel, &ends[end], norms[end]));
+        let vector = evaluator.vector(row).row;
+        let inputs =
+            points.each_ref().map(|at| evaluator.input(kernel, row, vector.dot(at.x), at).0);
         let weight = coefficient * mean_slope(kernel, inputs);
-        vector.row.add_to(if is_rbf { -2.0 * weight } else { weight }, &mut slopes);
+        vector.add_to(if is_radial { -2.0 * weight } else { weight }, &mut slopes);
         total_weight += weight;
     }
-    if is_rbf {
+    if is_radial {
         // ‖Ay‖² − ‖Ax‖² = AᵀA(y + x) · (y − x)
-        let sum: Vec<f64> =
-            ends[0].iter().zip(&*ends[1]).map(|(x, y)| total_weight * (x + y)).collect();
-        match metric {
-            Some(metric) => {
-                metric.matrix.iter().for_each(|row| row.add_to(row.dot(&sum), &mut slopes))
-            }
-            None => slopes.iter_mut().zip(sum).for_each(|(slope, part)| *slope += part),
+        for half in points.iter().map(|at| evaluator.half_norm_gradient(at)) {
+            slopes.iter_mut().zip(&*half).for_each(|(slope, part)| *slope += total_weight * part);
         }
     }
 

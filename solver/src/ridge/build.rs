@@ -30,9 +30,9 @@ impl Ridge {
     fn dot_product(objective: &Objective<'_>, kernel: Kernel, frame: Frame) -> Self {
         let (gamma, coef0, span) = (kernel.gamma(), kernel.coef0(), frame.span());
         let place = |vector: Vector<'_>| {
-            let reach = (gamma * span + TINY) * norm_from_squares(vector.square_norm);
+            let reach = (gamma * span + TINY) * vector.norm;
             let size = reach + gamma * vector.constant.abs() + coef0.abs() + TINY;
-            (gamma * vector.input(kernel, &frame.centre, 0.0) + coef0, size)
+            (gamma * (vector.row.dot(&frame.centre) + vector.constant) + coef0, size)
         };
         let (origins, sizes) = objective.vectors().map(place).unzip();
         let rows = Rows { w: objective.coefficients().to_vec(), origins, sizes };
@@ -45,27 +45,23 @@ impl Ridge {
     /// The bias is one more term, as if c were a support vector. A metric's rows follow it.
     fn radial(objective: &Objective<'_>, gamma: f64, frame: Frame) -> Self {
         let (kernel, bias, metric) = (objective.kernel(), objective.bias(), objective.metric());
-        let (centre_square, centre_row) = objective.square_norm(&frame.centre);
-        let origin =
-            |vector: Vector<'_>| -gamma * vector.input(kernel, &frame.centre, centre_square);
-        let mut origins: Vec<f64> = objective.vectors().map(origin).collect();
+        let (inputs, centre_row) = objective.inputs(&frame.centre);
+        let mut origins: Vec<f64> = inputs.iter().map(|input| -gamma * input.0).collect();
         let gauge = gauge(objective, &origins, &centre_row);
 
-        let (span, gain) = (frame.span(), metric.map_or(1.0, |metric| metric.square_norm));
-        let shared = 3.0 * gain * span + 2.0 * norm_from_squares(dot(&gauge, &gauge));
-        let size = |square_norm: f64, constant: f64| {
-            (gamma * span + TINY) * (2.0 * norm_from_squares(square_norm) + shared)
-                + gamma * (constant + TINY)
-                + TINY
-        };
+        let radius = norm_from_squares(dot(&frame.radius, &frame.radius));
+        let (gain, shared) =
+            (metric.map_or(1.0, |metric| metric.norm), norm_from_squares(dot(&gauge, &gauge)));
+        let size = |norm: f64| 2.0 * (gamma * radius + TINY) * (norm + shared) + TINY;
         let mut sizes: Vec<f64> =
-            objective.vectors().map(|v| size(v.square_norm, v.constant)).collect();
+            objective.vectors().zip(&inputs).map(|(v, input)| size(v.norm) + input.1).collect();
         let (mut w, term) = (objective.coefficients().to_vec(), origins.len());
         w.push(bias);
-        sizes.push(size(0.0, 0.0));
+        sizes.push(size(2.0 * gain * (gain * frame.span() + TINY)));
         let outputs = || metric.into_iter().flat_map(|metric| metric.matrix.iter());
         sizes.extend(
-            outputs().map(|row| (2.0 * gamma * span + TINY) * norm_from_squares(row.square_norm())),
+            outputs()
+                .map(|row| (2.0 * gamma * radius + TINY) * norm_from_squares(row.square_norm())),
         );
         let squares = term + 1..sizes.len();
         origins.resize(sizes.len(), 0.0);

@@ -169,8 +169,10 @@ impl Screen {
         let constant = if is_rbf { 0.0 } else { sign * pair.bias };
         let roundings = pair.rows.len() + self.origin.len() + 8;
         let magnitude = sums.magnitude + constant.abs();
+        // Each product of a radius and a slope may underflow, however large its factors' floors are.
+        let underflow = self.factor * FLOOR * FLOOR;
         let error = ErrorBound::double(roundings + self.curve.roundings(), magnitude)
-            + ErrorBound::single(roundings, sums.slope_norm * panel.radius_norm[lane]);
+            + ErrorBound::single(roundings, sums.slope_norm * panel.radius_norm[lane] + underflow);
         let value = sums.value + constant - self.factor * sums.fall - sums.argument_error;
         let (bound, (least, most)) = (LowerBound::new(value, error), panel.scales[lane]);
         let bound = if is_rbf { bound.scaled(least, most) } else { bound };

@@ -22,10 +22,11 @@ impl Screen {
         samples: &[u32],
     ) -> Vec<Vec<Score>> {
         let mut panel = vec![[Lanes::default()]; self.origin.len()];
-        let [mut square_norms, mut plain_norms] = [[0.0; LANES]; 2];
-        for (lane, &sample) in samples.iter().enumerate() {
-            let mut point = evaluator.prepare(&data.point(sample)).into_owned();
-            plain_norms[lane] = dot(&point, &point);
+        let points: Vec<_> = samples.iter().map(|&sample| data.point(sample)).collect();
+        let prepared: Vec<_> = points.iter().map(|point| evaluator.prepare(point)).collect();
+        let mut square_norms = [0.0; LANES];
+        for (lane, sample) in prepared.iter().enumerate() {
+            let mut point = sample.point.to_vec();
             for ((x, origin), [feature]) in point.iter_mut().zip(&self.origin).zip(&mut panel) {
                 *x -= origin;
                 feature.0[lane] = *x as f32;
@@ -49,7 +50,7 @@ impl Screen {
         let scores = |lane: usize| {
             let enclose = |(index, [values, errors]): (usize, &Enclosed)| Score {
                 value: values[lane],
-                error: errors[lane] + evaluator.tolerance(index, plain_norms[lane]).get(),
+                error: errors[lane] + evaluator.tolerance_at(index, &prepared[lane]).get(),
             };
             enclosures.iter().enumerate().map(enclose).collect()
         };

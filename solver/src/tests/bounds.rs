@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use svmcert_common::rounding::LowerBound;
+use svmcert_common::rounding::{ErrorBound, LowerBound};
 use svmcert_common::{Bounds, Evaluator, Kernel, Model, Settings};
 
 use super::oracle::{self, Real, is_below, real};
@@ -162,7 +162,10 @@ fn the_tolerance_covers_the_runtime_and_the_fast_evaluation() {
         let evaluator = Evaluator::new(Arc::clone(&model), point.len());
         let tolerance = evaluator.tolerance(0, point.iter().map(|x| x * x).sum());
         let exact = exact_score(&evaluator, &model, &point);
-        for computed in [model.replay_score(0, &point), evaluator.scores(&point)[0].value] {
+        let fast = evaluator.scores(&point)[0];
+        for (computed, tolerance) in
+            [(model.replay_score(0, &point), tolerance), (fast.value, ErrorBound::of(fast.error))]
+        {
             assert!(computed.is_finite() || tolerance.get().is_infinite(), "seed {seed}");
             assert!(is_below(LowerBound::new(computed, tolerance).get(), &exact), "seed {seed}");
             assert!(

@@ -193,10 +193,8 @@ fn rounding_that_no_error_bound_covers_is_refused() {
     let mut random = Random::new(11);
     let plain = random.model(Kernel::Rbf { gamma: 1.0 }, 3, 4, 2).parts().clone();
     let is_refused = |parts: Parts| matches!(Model::try_from(parts), Err(Invalid::Unsupported(_)));
-    let mut pipeline = projection(&mut random, 2, 2);
-    assert!(is_refused(Parts { pipeline: Some(pipeline.clone()), ..plain.clone() }));
+    let pipeline = projection(&mut random, 2, 2);
+    assert!(is_refused(Parts { pipeline: Some(pipeline), ..plain.clone() }));
     assert!(is_refused(Parts { rule: Rule::VoteThenScores(ZeroVote::First), ..plain.clone() }));
-    assert!(is_refused(Parts { runtime: Runtime::Single, ..plain.clone() }));
-    pipeline.projection.as_mut().unwrap().steps.push(Step::RoundToSingle);
-    assert!(is_refused(Parts { pipeline: Some(pipeline), runtime: Runtime::Double, ..plain }));
+    assert!(is_refused(Parts { runtime: Runtime::Single, ..plain }));
 }

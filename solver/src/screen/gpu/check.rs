@@ -1,6 +1,6 @@
 //! Tries a newly loaded model on the GPU and on the CPU, to catch a bad device, driver or compiler.
 
-use svmcert_common::{Bounds, Evaluator, Score};
+use svmcert_common::{Bounds, Evaluator, Prepared, Score};
 use svmcert_cuda::Error;
 
 use super::GpuScreen;
@@ -21,7 +21,10 @@ impl GpuScreen {
         let (model, probes) = (evaluator.model(), probes(evaluator));
         let class = model.classes().len() / 2;
         let copies = || (0..COPIES.min(self.width())).map(|copy| &probes[copy % PROBES]);
-        let scores = self.scores_at(evaluator, copies().map(|probe| probe.0.clone()));
+        let scores = self.scores_at(
+            evaluator,
+            &copies().map(|probe| Prepared::new(&probe.0[..])).collect::<Vec<_>>(),
+        );
         let bounds = self.bound(evaluator, class, &mut copies().map(|probe| probe.1.clone()));
         if bounds.iter().enumerate().any(|(copy, found)| *found != bounds[copy % PROBES]) {
             return Err(Error::Disagreement("bounds"));
@@ -67,7 +70,10 @@ fn probes(evaluator: &Evaluator) -> [(Vec<f64>, Bounds); PROBES] {
 /// Each pair's score at a prepared point, in f64 throughout.
 fn plain_scores(evaluator: &Evaluator, point: &[f64]) -> Vec<Score> {
     let (kernel, square_norm) = (evaluator.model().kernel(), dot(point, point));
-    let value = |row| kernel.value(evaluator.vector(row).input(kernel, point, square_norm));
+    let at = evaluator.kernel_point(point);
+    let value = |row| {
+        kernel.value(evaluator.input(kernel, row, evaluator.vector(row).row.dot(point), &at).0)
+    };
     let values: Vec<f64> = (0..evaluator.vectors().len()).map(value).collect();
     let scores = evaluator.pairs().iter().enumerate().map(|(index, pair)| Score {
         value: pair.terms().fold(pair.bias, |sum, (row, a)| sum + a * values[row]),

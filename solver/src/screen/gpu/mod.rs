@@ -17,7 +17,7 @@ mod check;
 use std::sync::Arc;
 
 use svmcert_common::rounding::{ErrorBound, LowerBound};
-use svmcert_common::{Dataset, Evaluator, Expansion, Score};
+use svmcert_common::{Dataset, Evaluator, Expansion, Prepared, Score};
 use svmcert_cuda::{self as cuda, BoxFacts, Gpu, Resident};
 
 use super::bound::{Panel, Sums};
@@ -85,14 +85,9 @@ impl Screen {
 
 impl GpuScreen {
     /// The scores at prepared points, or none after a fault.
-    fn scores_at(
-        &self,
-        evaluator: &Evaluator,
-        points: impl Iterator<Item = Vec<f64>>,
-    ) -> Vec<Vec<Score>> {
-        let (mut coordinates, mut facts, mut plain_norms) = (Vec::new(), Vec::new(), Vec::new());
-        for mut point in points {
-            plain_norms.push(dot(&point, &point));
+    fn scores_at(&self, evaluator: &Evaluator, samples: &[Prepared<'_>]) -> Vec<Vec<Score>> {
+        let (mut coordinates, mut facts) = (Vec::new(), Vec::new());
+        for mut point in samples.iter().map(|sample| sample.point.to_vec()) {
             point.iter_mut().zip(&self.screen.origin).for_each(|(x, origin)| *x -= origin);
             coordinates.extend(point.iter().map(|&x| x as f32));
             let square_norm = dot(&point, &point);
@@ -100,17 +95,17 @@ impl GpuScreen {
             facts.push(BoxFacts { decayed, span, ..BoxFacts::default() });
         }
         let Some(sums) = self.resident.values(&coordinates, &facts) else { return Vec::new() };
-        let scores = |(sample, &plain_norm): (usize, &f64)| {
+        let scores = |(sample, prepared): (usize, &Prepared<'_>)| {
             let enclose = |(index, pair): (usize, &Expansion)| {
                 let sums = sums[index * facts.len() + sample];
                 let roundings = pair.rows.len() + 2 + self.screen.curve.roundings();
                 let error = ErrorBound::double(roundings, sums.magnitude + pair.bias.abs())
-                    + evaluator.tolerance(index, plain_norm);
+                    + evaluator.tolerance_at(index, prepared);
                 Score { value: sums.value + pair.bias, error: sums.argument_error + error.get() }
             };
             evaluator.pairs().iter().enumerate().map(enclose).collect()
         };
-        plain_norms.iter().enumerate().map(scores).collect()
+        samples.iter().enumerate().map(scores).collect()
     }
 }
 
@@ -120,8 +115,8 @@ impl Stage for GpuScreen {
     }
 
     fn scores(&self, evaluator: &Evaluator, data: &Dataset, samples: &[u32]) -> Vec<Vec<Score>> {
-        let prepare = |&sample: &u32| evaluator.prepare(&data.point(sample)).into_owned();
-        self.scores_at(evaluator, samples.iter().map(prepare))
+        let points: Vec<_> = samples.iter().map(|&sample| data.point(sample)).collect();
+        self.scores_at(evaluator, &points.iter().map(|x| evaluator.prepare(x)).collect::<Vec<_>>())
     }
 
     fn bound(&self, evaluator: &Evaluator, class: usize, boxes: Boxes<'_>) -> Vec<Vec<LowerBound>> {
