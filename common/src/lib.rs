@@ -3,6 +3,7 @@
 //! Inputs are validated by their constructors and by deserialisation alike, so they are safe to
 //! compute on wherever they came from.
 
+mod arithmetic;
 mod dataset;
 mod evaluator;
 mod findings;
@@ -20,6 +21,7 @@ mod settings;
 mod sparse;
 mod verdict;
 
+pub use arithmetic::Arithmetic;
 pub use dataset::Dataset;
 pub use evaluator::{Evaluator, KernelPoint, Metric, Prepared, Vector};
 pub use findings::{Findings, PROOF_VERSION, Progress, SavedState};

@@ -143,7 +143,7 @@ impl Pipeline {
     }
 
     /// The kernel's input for a sample.
-    pub(crate) fn apply(&self, sample: &[f64]) -> Vec<f64> {
+    pub fn apply(&self, sample: &[f64]) -> Vec<f64> {
         let prepared = self.prepare(sample);
         let Some(Projection { matrix, steps }) = &self.projection else { return prepared };
         let mut point: Vec<f64> = matrix.iter().map(|row| row.dot(&prepared)).collect();

@@ -71,12 +71,16 @@ impl Request {
     pub(crate) fn load(self) -> Result<Run, Error> {
         let mut inputs = svmcert_formats::load(&self.models, &self.data, &self.reading)?;
         let region = Arc::new(inputs.read_region(&self.region)?);
+        if self.radii.iter().any(|&eps| eps > 0.0) {
+            inputs.check_unmentioned_features(self.region.lists_features())?;
+        }
+        let metadata = self.metadata(&inputs);
         let names = self.model_names(&inputs.models);
         let mut chosen = Vec::new();
         for (name, NamedModel { model, .. }) in names.iter().zip(inputs.models.drain(..)) {
             chosen.extend(classifiers(name, model, &inputs.data, &self.selection, self.limit)?);
         }
-        let (data, metadata) = (Arc::clone(&inputs.data), self.metadata(&inputs));
+        let data = Arc::clone(&inputs.data);
         let Self { radii, settings, .. } = self;
         let job = Job { classifiers: chosen, data, region, radii, settings };
         job.validate().map_err(|invalid| inputs.explain(invalid))?;
@@ -100,7 +104,8 @@ impl Request {
             question: self.question,
             inputs: inputs.sources.iter().map(input_file).collect(),
             index_base: inputs.index_base.map(|base| base as u8),
-            feature_names: inputs.locator.headings().to_vec(),
+            feature_names: inputs.source_map.headings().to_vec(),
+            decision: inputs.models.iter().any(|m| m.has_probabilities).then(|| "vote".to_owned()),
             sample_axes: inputs.sample_axes.clone(),
         }
     }

@@ -104,6 +104,32 @@ pub enum Cause {
     IndexZero,
     #[error("cannot tell which features match those of {model}: {evidence}; pass {remedy}")]
     IndexBase { model: String, evidence: String, remedy: &'static str },
+    #[error(
+        "cannot tell which features match those of {0}: the data has no index 0, but may count from 0, as dump_svmlight_file's does; pass --index-base 0 or 1, for the first feature's index in the data"
+    )]
+    DataIndexBase(String),
+    #[error(
+        "no file uses index 0 or the last of --features, so the region's features could be off by one; pass --index-base 0 or 1, for the first feature's index"
+    )]
+    RegionIndexBase,
+    #[error(
+        "no file states the number of features, and they are sparse enough that some may follow the {0} in use. Moving those changes an RBF score; pass --features N, with the true number"
+    )]
+    FeatureCount(usize),
+    #[error(
+        "the samples {sign} in {model}, so they are probably not in the units that it was trained in. Pass --scale FILE, with the file from svm-scale or e1071, or scale the samples yourself; if they are right as they are, pass --scale none"
+    )]
+    Units { sign: &'static str, model: String },
+    #[error(
+        "the labels count from 0, but e1071 numbers a factor's levels from 1; pass --class-names with the levels in order, such as 0,1"
+    )]
+    FactorCodes,
+    #[error(
+        "the model has probabilities, and `svm-predict -b 1` or R's `probability = TRUE` can give another label than the vote; pass --decision vote if you predict without them. --decision probability is not supported yet"
+    )]
+    Decision,
+    #[error("--decision probability is not supported yet; only --decision vote is")]
+    ProbabilityDecision,
     #[error("expected {expected}, for {features} features, but found {rows} × {columns} numbers")]
     Shape { expected: &'static str, features: usize, rows: usize, columns: usize },
     #[error("with two features, a feature may be a row or a column; add the header `low,high`")]
@@ -136,6 +162,10 @@ impl Cause {
     /// Places the cause in a cell, given by its position from 0.
     pub(crate) fn in_cell(self, position: usize) -> Self {
         Self::InColumn { column: position + 1, heading: String::new(), cause: Box::new(self) }
+    }
+
+    pub(crate) fn in_file(self, file: &Path) -> Error {
+        Error::from(self).in_file(file)
     }
 
     pub(crate) fn at(self, line: u64) -> Error {

@@ -5,17 +5,21 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use svmcert_common::limits::MAX_FEATURES;
-use svmcert_common::{Dataset, Invalid, Model};
+use svmcert_common::{Dataset, Invalid, Kernel, Model};
 
-use crate::alignment::{Side, align};
+use crate::checks::alignment::{Alignment, FileRows, align};
+use crate::checks::usage::may_omit_features;
+use crate::checks::{shift, units};
+use crate::data::label_file;
+use crate::model::scale::Scaler;
 use crate::raw_model::{RawModel, SvmType};
+use crate::requirements::ModelRequirements;
 use crate::rows::Layout;
 use crate::samples::RawData;
-use crate::scale::Scale;
 use crate::text::Text;
-use crate::wanted::Wanted;
 use crate::{
-    Cause, DecimalMark, Error, IndexBase, Locator, Options, Role, Source, label_file, source,
+    Cause, DecimalMark, Decision, Error, IndexBase, Options, Role, Scale, Source, SourceMap, data,
+    model, names, source,
 };
 
 const COMPRESSION_SUFFIXES: [&str; 5] = ["xz", "gz", "bz2", "zst", "zstd"];
@@ -34,13 +38,16 @@ pub struct Inputs {
     /// One sample's axes, if the data is an array that gives it more than one.
     pub sample_axes: Vec<usize>,
     /// Where each sample is in the data file.
-    pub locator: Locator,
+    pub source_map: SourceMap,
     /// Where each sample's explicit box is, if it has one.
-    pub(crate) box_locator: Option<Locator>,
+    pub(crate) box_map: Option<SourceMap>,
+    /// The features' names, from the data's header or else from a model.
+    pub(crate) feature_names: Option<Vec<String>>,
     pub(crate) decimal: Option<DecimalMark>,
+    pub(crate) alignment: Alignment,
 }
 
-/// A model and its default name.
+/// A model and what its file says about it.
 #[derive(Debug, Clone)]
 pub struct NamedModel {
     /// The file's name without its extension and any compression suffix. Two may be the same.
@@ -49,6 +56,8 @@ pub struct NamedModel {
     pub model: Arc<Model>,
     /// How it was trained, if the file says. Only LIBSVM's do.
     pub svm_type: Option<SvmType>,
+    /// Whether it also has probabilities, whose most likely class can differ from its label.
+    pub has_probabilities: bool,
 }
 
 impl Inputs {
@@ -57,10 +66,29 @@ impl Inputs {
         let Invalid::OutsideDomain { sample, feature, value, low, high } = invalid else {
             return invalid.into();
         };
-        let feature = self.locator.feature(feature);
+        let feature = self.source_map.feature(feature);
         let cause = Cause::OutsideDomain { sample, feature, value, low, high };
-        let locator = self.box_locator.as_ref().unwrap_or(&self.locator);
-        Error { line: locator.line(sample), ..cause.into() }.in_file(&locator.path)
+        let map = self.box_map.as_ref().unwrap_or(&self.source_map);
+        Error { line: map.line(sample), ..cause.into() }.in_file(&map.path)
+    }
+
+    /// Refuses to perturb samples that may have features which no file mentions. Those are zero,
+    /// so they change no prediction, but moving one changes an RBF score. A region that
+    /// `lists_features` has shown their number, but must then number them as the data does.
+    pub fn check_unmentioned_features(&self, lists_features: bool) -> Result<(), Error> {
+        let sees_them = |named: &&NamedModel| {
+            let parts = named.model.parts();
+            matches!(parts.kernel, Kernel::Rbf { .. }) && parts.pipeline.is_none()
+        };
+        let is_sparse = |named: &NamedModel| may_omit_features(named.model.vectors(), &self.data);
+        let cause = match (self.alignment.is_width_stated, lists_features) {
+            (false, false) if self.models.iter().filter(sees_them).any(is_sparse) => {
+                Cause::FeatureCount(self.data.features())
+            }
+            (true, true) if self.alignment.all_may_count_from_zero => Cause::RegionIndexBase,
+            _ => return Ok(()),
+        };
+        Err(cause.in_file(&self.source_map.path))
     }
 }
 
@@ -71,117 +99,138 @@ pub fn load(
     options: &Options,
 ) -> Result<Inputs, Error> {
     let paths: Vec<_> = models.iter().map(AsRef::as_ref).collect();
-    load_data(&paths, read_models(&paths, options)?, data.as_ref(), options)
+    load_data(read_models(&paths, options)?, data.as_ref(), options)
 }
 
 /// Like [`load`] for each of two data files, but the model is read once, by the first's options.
 pub fn load_both(model: &Path, data: [&(PathBuf, Options); 2]) -> Result<[Inputs; 2], Error> {
     let models = read_models(&[model], &data[0].1)?;
-    let load = |models, (path, options): &(PathBuf, _)| load_data(&[model], models, path, options);
+    let load = |models, (path, options): &(PathBuf, _)| load_data(models, path, options);
     Ok([load(models.clone(), data[0])?, load(models, data[1])?])
 }
 
-/// Whether two models give one feature's name different places.
-fn orders_differ(models: &[RawModel]) -> bool {
-    let mut orders = models.iter().filter_map(|model| model.feature_names.as_ref());
-    let Some(first) = orders.next() else { return false };
-    let is_moved = |(own, found): (usize, Option<usize>)| found.is_some_and(|found| found != own);
-    orders.any(|other| crate::names::positions(other, first).into_iter().enumerate().any(is_moved))
-}
+/// The models, and their files in the same order, followed by any scale file.
+type Models = (Vec<RawModel>, Vec<Source>);
 
-fn load_data(
-    paths: &[&Path],
-    (mut models, mut sources): (Vec<RawModel>, Vec<Source>),
-    data_path: &Path,
-    options: &Options,
-) -> Result<Inputs, Error> {
-    Cause::limit("features", options.features.unwrap_or(0), MAX_FEATURES)?;
-    let wanted = Wanted::new(&models, options.features);
-    let (mut data, data_source) =
-        source::read(Role::Data, data_path, |text| RawData::read(text, options, &wanted))?;
-    sources.push(data_source);
-    if let Some(path) = &options.labels {
-        let read = |text: &mut Text<'_>| label_file::read(text, &mut data.samples, &wanted);
-        sources.push(source::read(Role::Labels, path, read)?.1);
-    }
-    if let Some(headings) = &data.names {
-        let matched = models.iter_mut().try_for_each(|model| model.match_columns(headings));
-        matched.map_err(|cause| Error::from(cause).in_file(data_path))?;
-    } else if orders_differ(&models) {
-        let what = "data with no header, for models that order their features differently,";
-        return Err(Error::from(Cause::Unsupported(what)).in_file(data_path));
-    }
-
-    let sides: Vec<Side<'_>> = (models.iter().zip(paths))
-        .map(|(model, path)| Side {
-            path,
-            rows: &model.vectors,
-            layout: model.layout,
-            parts: Some(&model.parts),
-        })
-        .collect();
-    let data_side =
-        Side { path: data_path, rows: &data.samples.rows, layout: data.layout, parts: None };
-    let alignment = align(&sides, data_side, options)?;
-    let indexed = |side: &Side<'_>, base| matches!(side.layout, Layout::Indexed(_)).then_some(base);
-    let data_base = indexed(&data_side, alignment.data);
-    let model_base =
-        sides.iter().zip(&alignment.models).find_map(|(side, &base)| indexed(side, base));
-
-    let RawData { samples, names, axes, .. } = data;
-    let finish_model = |((model, path), &base): ((RawModel, &&Path), &IndexBase)| {
-        let svm_type = model.svm_type;
-        let model = model.finish(base).map_err(|invalid| Error::from(invalid).in_file(path))?;
-        Ok::<_, Error>(NamedModel { name: default_name(path), model: Arc::new(model), svm_type })
+fn read_models(paths: &[&Path], options: &Options) -> Result<Models, Error> {
+    let (scaler, scale_source) = match &options.scale {
+        Some(Scale::File(path)) => Some(source::read(Role::Scale, path, Scaler::read)?).unzip(),
+        Some(Scale::Identity) | None => (None, None),
     };
-    let finish_data = || {
-        let points = samples.rows.finish(alignment.data)?;
-        Dataset::new(alignment.features, points, samples.label_names, samples.labels)
-    };
-    let (models, dataset) = rayon::join(
-        || {
-            models
-                .into_iter()
-                .zip(paths)
-                .zip(&alignment.models)
-                .map(finish_model)
-                .collect::<Result<_, _>>()
-        },
-        finish_data,
-    );
-    Ok(Inputs {
-        models: models?,
-        data: Arc::new(dataset.map_err(|invalid| Error::from(invalid).in_file(data_path))?),
-        index_base: data_base.or(model_base),
-        sources,
-        sample_axes: axes,
-        locator: Locator {
-            path: data_path.to_owned(),
-            lines: samples.lines,
-            first_feature: data_base.unwrap_or(IndexBase::One) as usize,
-            names,
-        },
-        box_locator: None,
-        decimal: options.decimal,
-    })
-}
-
-fn read_models(paths: &[&Path], options: &Options) -> Result<(Vec<RawModel>, Vec<Source>), Error> {
-    let scale = options.scale.as_ref().map(|path| source::read(Role::Scale, path, Scale::read));
-    let (scale, scale_source) = scale.transpose()?.unzip();
     let read = |text: &mut Text<'_>| {
-        let mut model = RawModel::read(text)?;
-        scale.iter().try_for_each(|scale| scale.apply(&mut model))?;
+        let mut model = model::read(text)?;
+        scaler.iter().try_for_each(|scaler| scaler.apply(&mut model))?;
         if !options.class_names.is_empty() {
             model.rename_classes(&options.class_names)?;
         }
-        Ok(model)
+        // An ONNX graph has one label output, so only LIBSVM's users have a choice to state.
+        match options.decision {
+            Some(Decision::Probability) => Err(Cause::ProbabilityDecision.into()),
+            None if model.has_probabilities && model.svm_type.is_some() => {
+                Err(Cause::Decision.into())
+            }
+            Some(Decision::Vote) | None => Ok(model),
+        }
     };
     let models: Vec<_> =
         paths.par_iter().map(|path| source::read(Role::Model, path, read)).collect();
-    let (models, mut sources): (Vec<_>, Vec<_>) = models.into_iter().collect::<Result<_, _>>()?;
+    let (models, mut sources): Models = models.into_iter().collect::<Result<_, _>>()?;
     sources.extend(scale_source);
     Ok((models, sources))
+}
+
+fn load_data(
+    (mut models, mut sources): Models,
+    path: &Path,
+    options: &Options,
+) -> Result<Inputs, Error> {
+    Cause::limit("features", options.features.unwrap_or(0), MAX_FEATURES)?;
+    let required = ModelRequirements::new(&models, options.features);
+    let (mut data, data_source) =
+        source::read(Role::Data, path, |text| data::read(text, options, &required))?;
+    sources.push(data_source);
+    if let Some(path) = &options.labels {
+        let read = |text: &mut Text<'_>| label_file::read(text, &mut data.samples, &required);
+        sources.push(source::read(Role::Labels, path, read)?.1);
+    }
+    let RawData { samples, layout, names, axes } = data;
+    match_names(&mut models, names.as_deref()).map_err(|cause| cause.in_file(path))?;
+    let feature_names =
+        names.clone().or_else(|| models.iter().find_map(|m| m.feature_names.clone()));
+
+    let files: Vec<_> = (models.iter().zip(&sources))
+        .map(|(RawModel { vectors, layout, parts, .. }, Source { path, .. })| FileRows {
+            path,
+            rows: vectors,
+            layout: *layout,
+            parts: Some(parts),
+        })
+        .collect();
+    let data_file = FileRows { path, rows: &samples.rows, layout, parts: None };
+    let alignment = align(&files, data_file, options)?;
+    let indexed =
+        |file: &FileRows<'_>, base| matches!(file.layout, Layout::Indexed(_)).then_some(base);
+    let data_base = indexed(&data_file, alignment.data);
+    let model_base =
+        files.iter().zip(&alignment.models).find_map(|(file, m)| indexed(file, m.base));
+
+    let points = samples.rows.finish(alignment.data);
+    let (features, label_names) = (alignment.features, samples.label_names);
+    let data =
+        points.and_then(|points| Dataset::new(features, points, label_names, samples.labels));
+    let data = Arc::new(data.map_err(|invalid| Cause::from(invalid).in_file(path))?);
+
+    let finish = |(position, raw): (usize, RawModel)| {
+        let (file, reading) = (&sources[position].path, &alignment.models[position]);
+        raw.check_factor_codes(&data, options).map_err(|cause| cause.in_file(path))?;
+        let RawModel { svm_type, has_probabilities, .. } = raw;
+        let model =
+            raw.finish(reading.base).map_err(|invalid| Cause::from(invalid).in_file(file))?;
+        let name = || file.display().to_string();
+        if reading
+            .data_stops_short
+            .is_some_and(|short| shift::may_count_from_zero(&model, &data, short))
+        {
+            return Err(Cause::DataIndexBase(name()).in_file(path));
+        }
+        if let Some(sign) =
+            options.scale.is_none().then(|| units::mismatch(&model, &data)).flatten()
+        {
+            return Err(Cause::Units { sign, model: name() }.in_file(path));
+        }
+        let model = options.arithmetic.apply(Arc::new(model));
+        Ok(NamedModel { name: default_name(file), model, svm_type, has_probabilities })
+    };
+    let models: Vec<_> = models.into_par_iter().enumerate().map(finish).collect();
+    let first_feature = data_base.unwrap_or(IndexBase::One) as usize;
+    Ok(Inputs {
+        models: models.into_iter().collect::<Result<_, _>>()?,
+        data,
+        index_base: data_base.or(model_base),
+        sources,
+        sample_axes: axes,
+        source_map: SourceMap { path: path.to_owned(), lines: samples.lines, first_feature, names },
+        box_map: None,
+        feature_names,
+        decimal: options.decimal,
+        alignment,
+    })
+}
+
+/// Makes the models that name their features take them from the columns with those headings. With
+/// no headings, those models must agree on the order.
+fn match_names(models: &mut [RawModel], headings: Option<&[String]>) -> Result<(), Cause> {
+    if let Some(headings) = headings {
+        return models.iter_mut().try_for_each(|model| model.match_columns(headings));
+    }
+    let mut orders = models.iter().filter_map(|model| model.feature_names.as_ref());
+    let Some(first) = orders.next() else { return Ok(()) };
+    let is_moved = |(own, found): (usize, Option<usize>)| found.is_some_and(|found| found != own);
+    if orders.any(|other| names::positions(other, first).into_iter().enumerate().any(is_moved)) {
+        let what = "data with no header, for models that order their features differently,";
+        return Err(Cause::Unsupported(what));
+    }
+    Ok(())
 }
 
 fn default_name(path: &Path) -> String {

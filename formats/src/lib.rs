@@ -13,44 +13,47 @@
 //! region.validate(&inputs.data, [0, 1, 2]).map_err(|invalid| inputs.explain(invalid))?;
 //! # Ok(()) }
 //! ```
+//!
+//! Each module uses only those below it.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `region` | Builds the region from `--clip`, `--domain` and the other region options |
+//! | `inputs` | [`load`]: reads every file, runs the checks and builds the models and the data set |
+//! | `checks` | Catches files that do not belong together: shifted indices, or other units |
+//! | `model` | Readers of LIBSVM, LIBLINEAR, ONNX, SAVer and svmcert models, and of scale files |
+//! | `data` | Readers of CSV, svmlight, NumPy and IDX data, and of labels and weights |
+//! | `requirements` | The classes and features that the models expect, which identify a table's columns |
+//! | `raw_model`, `samples`, `rows` | What the readers return, with the file's own indices |
+//! | `source`, `text` | Open, hash and decompress a file, and parse its lines in parallel |
+//! | `source_map` | A sample's line and a feature's name, for messages |
+//! | `names`, `number` | Match features by name, and parse numbers |
+//! | `options`, `error`, [`limits`] | What the user can state, why input is refused, and size limits |
 
-mod alignment;
-mod array;
-mod csv;
+mod checks;
+mod data;
 mod error;
-mod feature_table;
-mod header;
 mod inputs;
-mod label_file;
-mod liblinear;
-mod libsvm;
 pub mod limits;
-mod locator;
+mod model;
 mod names;
-mod native;
 mod number;
-mod onnx;
 mod options;
 mod raw_model;
 mod region;
+mod requirements;
 mod rows;
 mod samples;
-mod saver;
-mod scale;
-mod scores;
 mod source;
-mod svmlight;
+mod source_map;
 mod text;
-mod usage;
-mod wanted;
-mod weights;
 
+pub use data::weights::read_weights;
 pub use error::{Cause, Error};
 pub use inputs::{Inputs, NamedModel, load, load_both};
-pub use locator::Locator;
-pub use native::write_model;
-pub use options::{DecimalMark, Header, IndexBase, LabelColumn, Options};
+pub use model::native::write::write_model;
+pub use options::{DecimalMark, Decision, HasHeader, IndexBase, LabelColumn, Options, Scale};
 pub use raw_model::SvmType;
 pub use region::{Frame, RegionOptions};
 pub use source::{Role, Source};
-pub use weights::read_weights;
+pub use source_map::SourceMap;

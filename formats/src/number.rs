@@ -23,3 +23,16 @@ pub(crate) fn whole(word: &[u8], expected: &'static str) -> Result<usize, Cause>
 pub(crate) fn degree(word: &[u8]) -> Result<u32, Cause> {
     Ok(whole(word, "a whole number as the degree")?.try_into().unwrap_or(u32::MAX))
 }
+
+/// Whether a cell is a number under either mark, finite or not.
+pub(crate) fn is_number(cell: &[u8]) -> bool {
+    with_either_mark(cell).is_some()
+}
+
+/// A cell's number, with a decimal point or a decimal comma.
+pub(crate) fn with_either_mark(cell: &[u8]) -> Option<f64> {
+    let Some(comma) = cell.iter().position(|&byte| byte == b',') else { return any(cell) };
+    let mut with_point = cell.to_vec();
+    with_point[comma] = b'.';
+    any(&with_point).filter(|_| cell.get(comma + 1).is_some_and(u8::is_ascii_digit))
+}

@@ -4,6 +4,8 @@ use std::convert::Infallible;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use svmcert_common::Arithmetic;
+
 /// Settles what is ambiguous in a model or data file. Error messages name each field by its flag.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Options {
@@ -18,17 +20,50 @@ pub struct Options {
     /// `--decimal`: the decimal mark of CSV and region files.
     pub decimal: Option<DecimalMark>,
     /// `--header`: whether a CSV's first line of numbers is a header.
-    pub header: Option<Header>,
+    pub header: Option<HasHeader>,
     /// `--ignore-columns`: columns of a CSV to leave out, by heading or by number from 1.
     pub ignore_columns: Vec<String>,
     /// `--arrays`: the array of samples in an `.npz`, and perhaps that of their labels.
     pub arrays: Vec<String>,
     /// `--labels`: a file with each sample's label.
     pub labels: Option<PathBuf>,
-    /// `--scale`: the svm-scale or e1071 file that the models were trained behind.
-    pub scale: Option<PathBuf>,
+    /// `--scale`: how the models' training data was scaled.
+    pub scale: Option<Scale>,
     /// `--class-names`: new names for the models' numbered classes, in ascending order of those.
     pub class_names: Vec<String>,
+    /// `--decision`: what gives the label, for a model that also has probabilities.
+    pub decision: Option<Decision>,
+    /// `--arithmetic`: whether verdicts cover the rounding of the model's runtime.
+    pub arithmetic: Arithmetic,
+}
+
+/// How the training data was scaled.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Scale {
+    /// As this svm-scale or e1071 file says. The samples are unscaled.
+    File(PathBuf),
+    /// The samples are in the model's units already.
+    Identity,
+}
+
+impl Scale {
+    /// The word that stands for [`Self::Identity`] in place of a path.
+    pub const NONE: &str = "none";
+}
+
+impl From<PathBuf> for Scale {
+    fn from(path: PathBuf) -> Self {
+        if path.as_os_str() == Self::NONE { Self::Identity } else { Self::File(path) }
+    }
+}
+
+/// What gives a sample its label.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Decision {
+    /// The signs of the scores, as in plain `svm-predict`.
+    Vote,
+    /// The probabilities, as in `svm-predict -b 1`.
+    Probability,
 }
 
 /// The index of the first feature.
@@ -68,7 +103,7 @@ impl FromStr for LabelColumn {
 
 /// Whether a CSV's first line of numbers names its columns.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Header {
+pub enum HasHeader {
     /// It does.
     Yes,
     /// It is a sample.
@@ -101,6 +136,7 @@ macro_rules! parse_either {
     };
 }
 
+parse_either!(Decision, "vote" => Vote, "probability" => Probability);
 parse_either!(IndexBase, "0" => Zero, "1" => One);
-parse_either!(Header, "yes" => Yes, "no" => No);
+parse_either!(HasHeader, "yes" => Yes, "no" => No);
 parse_either!(DecimalMark, "point" => Point, "comma" => Comma);

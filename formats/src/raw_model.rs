@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use svmcert_common::limits::MAX_FEATURES;
-use svmcert_common::{Expansion, Invalid, Kernel, Model, Parts, Pipeline, Rule, Runtime};
+use svmcert_common::{Dataset, Expansion, Invalid, Kernel, Model, Parts, Pipeline, Rule, Runtime};
 
 use crate::error::quote;
 use crate::rows::{Layout, Rows};
-use crate::text::{Text, split_word};
-use crate::{Cause, Error, IndexBase, liblinear, libsvm, names, native, onnx, saver};
+use crate::{Cause, Error, IndexBase, Options, names};
 
 /// The problem that training solved, which a model's numbers do not show.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -31,6 +30,8 @@ pub(crate) struct RawModel {
     /// The name of each feature of a sample. A table's columns are then matched by name.
     pub feature_names: Option<Vec<String>>,
     pub svm_type: Option<SvmType>,
+    /// Whether it also has probabilities, whose most likely class can differ from its label.
+    pub has_probabilities: bool,
 }
 
 impl RawModel {
@@ -53,11 +54,18 @@ impl RawModel {
             rule,
             runtime: Runtime::Libsvm,
         };
-        Self { parts, vectors, layout, feature_names: None, svm_type: None }
+        Self {
+            parts,
+            vectors,
+            layout,
+            feature_names: None,
+            svm_type: None,
+            has_probabilities: false,
+        }
     }
 
     /// A complete model, for samples of exactly `features` features.
-    pub fn whole(
+    pub fn with_dense_layout(
         parts: Parts,
         features: usize,
         feature_names: Option<Vec<String>>,
@@ -66,35 +74,7 @@ impl RawModel {
         Cause::limit("features in the model", Model::try_from(parts.clone())?.inputs(), features)?;
         Cause::count("feature names", features, feature_names.as_ref().map_or(features, Vec::len))?;
         let (vectors, layout) = (Rows::default(), Layout::Dense(features));
-        Ok(Self { parts, vectors, layout, feature_names, svm_type: None })
-    }
-
-    /// Reads a model in any format, told by its start.
-    pub fn read(text: &mut Text<'_>) -> Result<Self, Error> {
-        match text.head()? {
-            head if head.starts_with(onnx::MAGIC) => return onnx::read(&text.bytes()?),
-            [0x80, ..] => {
-                return Err(
-                    Cause::Pickle("export the model with svmcert.export or skl2onnx").into()
-                );
-            }
-            _ => {}
-        }
-        let Some(&(number, line)) = text.peek(1)?.first() else {
-            return Err(Cause::expected("a model", b"").into());
-        };
-        let unsupported = |what| Err(Cause::Unsupported(what).at(number));
-        match split_word(line).0 {
-            [b'{', ..] => native::read(text),
-            b"ovo" => saver::read(text),
-            b"ovr" | b"binary" => unsupported("a SAVer model that is not `ovo`"),
-            b"solver_type" => liblinear::read(text),
-            word if libsvm::FIELDS.iter().any(|field| field.as_bytes() == word) => {
-                libsvm::read(text)
-            }
-            word => Err(Cause::expected("a LIBSVM, LIBLINEAR, ONNX, SAVer or svmcert model", word)
-                .at(number)),
-        }
+        Ok(Self { parts, vectors, layout, feature_names, svm_type: None, has_probabilities: false })
     }
 
     /// For each feature that it names, its column under these headings, and whether it is used.
@@ -140,6 +120,21 @@ impl RawModel {
         numbered.sort();
         numbered.into_iter().zip(names).for_each(|((_, class), name)| class.clone_from(name));
         Ok(())
+    }
+
+    /// Refuses labels 0, 1, … beside e1071's classes 1, 2, …, which would match the wrong ones.
+    pub fn check_factor_codes(&self, data: &Dataset, options: &Options) -> Result<(), Cause> {
+        // Among LIBSVM files, only those with an e1071 scale file get this runtime.
+        let is_from_r = self.svm_type.is_some() && self.parts.runtime == Runtime::Double;
+        let has = |names: &[String], code| names.iter().any(|name| name.parse() == Ok(code));
+        let (labels, classes) = (data.label_names(), &self.parts.classes);
+        let is_shifted = has(labels, 0.0) && has(labels, 1.0) && !has(classes, 0.0);
+        let is_misread = is_from_r && is_shifted && options.class_names.is_empty();
+        if is_misread && self.svm_type != Some(SvmType::OneClass) {
+            Err(Cause::FactorCodes)
+        } else {
+            Ok(())
+        }
     }
 
     pub fn finish(mut self, base: IndexBase) -> Result<Model, Invalid> {

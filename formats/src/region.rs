@@ -5,11 +5,12 @@ use std::str::FromStr;
 
 use svmcert_common::{Bounds, Invalid, Region, SparseRows};
 
-use crate::feature_table::{Entry, FeatureTable};
+use crate::data::csv;
+use crate::data::feature_table::{Entry, FeatureTable};
 use crate::rows::{Layout, Rows};
 use crate::samples::RawData;
 use crate::text::Text;
-use crate::{Cause, Error, IndexBase, Inputs, Locator, Role, csv, source};
+use crate::{Cause, Error, IndexBase, Inputs, Role, SourceMap, source};
 
 /// What shapes a region. Any may be combined, and the default is the plain L∞ ball.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -24,6 +25,14 @@ pub struct RegionOptions {
     pub frame: Option<Frame>,
     /// A file with a box for each sample: `low high` for each feature in turn.
     pub boxes: Option<PathBuf>,
+}
+
+impl RegionOptions {
+    /// Whether any option goes through the features one by one, and so shows how many there are.
+    pub fn lists_features(&self) -> bool {
+        self.frame.is_some()
+            || [&self.domain, &self.feature_radii, &self.boxes].iter().any(|file| file.is_some())
+    }
 }
 
 /// The border of an image whose pixels are stored row by row.
@@ -96,7 +105,7 @@ impl Inputs {
 
         let (boxes, lines) =
             self.read(Role::Boxes, options.boxes.as_deref(), Self::parse_boxes)?.unzip();
-        self.box_locator = (options.boxes.clone().zip(lines)).map(|(path, lines)| Locator {
+        self.box_map = (options.boxes.clone().zip(lines)).map(|(path, lines)| SourceMap {
             path,
             lines,
             first_feature: 1,
@@ -123,7 +132,7 @@ impl Inputs {
         expected: &'static str,
     ) -> Result<Vec<[Entry; N]>, Error> {
         let table = FeatureTable::read(text, self.decimal)?;
-        Ok(table.per_feature(expected, self.data.features(), self.locator.names.as_deref())?)
+        Ok(table.per_feature(expected, self.data.features(), self.feature_names.as_deref())?)
     }
 
     fn parse_radii(&self, text: &mut Text<'_>) -> Result<Vec<f64>, Error> {
@@ -170,7 +179,7 @@ impl Inputs {
     }
 
     fn check_order(&self, feature: usize, [low, high]: [f64; 2], line: u64) -> Result<(), Error> {
-        let reversed = || Cause::Reversed { feature: self.locator.feature(feature), low, high };
+        let reversed = || Cause::Reversed { feature: self.source_map.feature(feature), low, high };
         if low <= high { Ok(()) } else { Err(reversed().at(line)) }
     }
 }

@@ -4,7 +4,6 @@ use svmcert_common::limits::MAX_FEATURES;
 use svmcert_common::{Invalid, SparseRows};
 
 use crate::text::split_word;
-use crate::usage::Usage;
 use crate::{Cause, IndexBase, number};
 
 /// What a file says about its features.
@@ -88,8 +87,9 @@ impl Rows {
         }
     }
 
-    pub fn usage(&self) -> Usage {
-        Usage::count(self.len(), &self.columns)
+    /// The column of every value.
+    pub fn columns(&self) -> &[u32] {
+        &self.columns
     }
 
     /// The rows with index `base`, which no index is below, as column 0.

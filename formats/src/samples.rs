@@ -2,16 +2,11 @@
 
 use std::collections::HashMap;
 
-use svmcert_common::Invalid;
 use svmcert_common::limits::MAX_SAMPLES;
 
 use crate::rows::{Layout, Rows};
-use crate::text::{Text, to_string};
-use crate::wanted::Wanted;
-use crate::{Cause, Error, Options, array, csv, svmlight};
-
-/// How many lines decide a file's format and separator.
-pub(crate) const SNIFFED_LINES: usize = 32;
+use crate::text::to_string;
+use crate::{Cause, Error};
 
 /// Labelled rows, and the line of each in a text file.
 #[derive(Debug, Default)]
@@ -82,32 +77,8 @@ pub(crate) struct RawData {
 }
 
 impl RawData {
-    /// Reads data in any format, told by its start.
-    pub fn read(
-        text: &mut Text<'_>,
-        options: &Options,
-        wanted: &Wanted<'_>,
-    ) -> Result<Self, Error> {
-        let data = match array::read_data(text, options)? {
-            Some(data) => data,
-            None => match text.head()? {
-                [0x80, ..] => return Err(Cause::Pickle("save the samples as CSV or .npy").into()),
-                [b'P', b'A', b'R', b'1', 0x15, ..] => return Err(Cause::SaveAs("Parquet").into()),
-                [0xd0, 0xcf, 0x11, 0xe0, ..] => {
-                    return Err(Cause::SaveAs("an Excel workbook").into());
-                }
-                _ => Self::read_text(text, options, wanted)?,
-            },
-        };
-        if data.samples.rows.len() == 0 { Err(Invalid::Empty("samples").into()) } else { Ok(data) }
-    }
-
-    fn read_text(
-        text: &mut Text<'_>,
-        options: &Options,
-        wanted: &Wanted<'_>,
-    ) -> Result<Self, Error> {
-        let is_indexed = svmlight::recognise(&text.peek(SNIFFED_LINES)?);
-        if is_indexed { svmlight::read(text) } else { csv::read(text, options, wanted) }
+    /// Data with no feature names and a single axis.
+    pub fn new(samples: Samples, layout: Layout) -> Self {
+        Self { samples, layout, names: None, axes: Vec::new() }
     }
 }

@@ -12,12 +12,14 @@ use rayon::prelude::*;
 use crate::limits::MAX_LINE_BYTES;
 use crate::{Cause, Error};
 
-/// The bytes that tell a binary format.
+/// How many lines decide a file's format and separator.
+pub(crate) const SNIFFED_LINES: usize = 32;
+/// The bytes that identify a binary format.
 const HEAD_BYTES: usize = 8;
 /// The text that one task parses.
-const PIECE_BYTES: usize = 128 << 10;
-/// The pieces that are read at once.
-const WAVE_PIECES: usize = 8;
+const CHUNK_BYTES: usize = 128 << 10;
+/// The chunks that are read at once.
+const BATCH_CHUNKS: usize = 8;
 
 /// Whole lines of text. As an iterator, it gives the number and the text of those not blank.
 #[derive(Debug, Clone)]
@@ -84,13 +86,13 @@ impl<'a> Text<'a> {
     }
 
     /// Places a cause at the last line that was taken.
-    pub fn blame(&self, cause: impl Into<Cause>) -> Error {
+    pub fn error_here(&self, cause: impl Into<Cause>) -> Error {
         cause.into().at(self.line.max(1))
     }
 
     /// Refuses a file, once it is read, that may have been cut within its last line.
     pub fn check_terminated(&self) -> Result<(), Error> {
-        if self.unterminated { Err(self.blame(Cause::Unterminated)) } else { Ok(()) }
+        if self.unterminated { Err(self.error_here(Cause::Unterminated)) } else { Ok(()) }
     }
 
     /// The first few bytes of a file of which no line has been read.
@@ -103,7 +105,7 @@ impl<'a> Text<'a> {
 
     /// All of such a file.
     pub fn bytes(&mut self) -> Result<Vec<u8>, Error> {
-        while self.read(PIECE_BYTES * WAVE_PIECES)? {}
+        while self.read(CHUNK_BYTES * BATCH_CHUNKS)? {}
         Ok(take(&mut self.buffer))
     }
 
@@ -144,25 +146,25 @@ impl<'a> Text<'a> {
         Ok(self.lines().take(count).collect())
     }
 
-    /// Parses the rest in pieces on the current rayon pool, and merges the results in order.
+    /// Parses the rest in chunks on the current rayon pool, and merges the results in order.
     pub fn parse<P: Send>(
         &mut self,
         parse: impl Fn(Lines<'_>) -> Result<P, Error> + Sync,
         mut merge: impl FnMut(P) -> Result<(), Error> + Send,
     ) -> Result<(), Error> {
-        let (mut wave, mut parsed) = (Vec::new(), Vec::new());
+        let (mut batch, mut parsed) = (Vec::new(), Vec::new());
         while self.start < self.whole || !self.exhausted || !parsed.is_empty() {
-            swap(&mut wave, &mut self.buffer);
+            swap(&mut batch, &mut self.buffer);
             self.buffer.clear();
-            self.buffer.extend_from_slice(&wave[self.whole..]);
-            let pieces = self.split(&wave[self.start..self.whole]);
+            self.buffer.extend_from_slice(&batch[self.whole..]);
+            let chunks = self.split(&batch[self.start..self.whole]);
             (self.start, self.whole) = (0, 0);
             let serial = || {
-                parsed.into_iter().try_for_each(|piece: Result<P, Error>| merge(piece?))?;
+                parsed.into_iter().try_for_each(|chunk: Result<P, Error>| merge(chunk?))?;
                 self.fill()
             };
             let (merged, next) =
-                rayon::join(serial, || pieces.into_par_iter().map(&parse).collect());
+                rayon::join(serial, || chunks.into_par_iter().map(&parse).collect());
             merged?;
             parsed = next;
         }
@@ -173,22 +175,22 @@ impl<'a> Text<'a> {
         Lines { rest: &self.buffer[self.start..self.whole], number: self.line }
     }
 
-    /// Takes whole lines, as pieces.
+    /// Takes whole lines, as chunks.
     fn split<'t>(&mut self, mut text: &'t [u8]) -> Vec<Lines<'t>> {
-        let mut pieces = Vec::new();
+        let mut chunks = Vec::new();
         while !text.is_empty() {
             let (number, mut length) = (self.line, 0);
-            while length < PIECE_BYTES.min(text.len()) {
+            while length < CHUNK_BYTES.min(text.len()) {
                 length += first_line(&text[length..]).1;
                 self.line += 1;
             }
-            pieces.push(Lines { rest: &text[..length], number });
+            chunks.push(Lines { rest: &text[..length], number });
             text = &text[length..];
         }
-        pieces
+        chunks
     }
 
-    /// Drops what was taken, and reads a further wave.
+    /// Drops what was taken, and reads a further batch.
     fn fill(&mut self) -> Result<(), Error> {
         if self.exhausted {
             return Ok(());
@@ -197,7 +199,7 @@ impl<'a> Text<'a> {
         (self.start, self.whole) = (0, self.whole - self.start);
         loop {
             let before = self.buffer.len();
-            if !self.read(PIECE_BYTES * WAVE_PIECES)? {
+            if !self.read(CHUNK_BYTES * BATCH_CHUNKS)? {
                 self.unterminated = self.ends_within_a_line();
                 (self.whole, self.exhausted) = (self.buffer.len(), true);
                 return Ok(());

@@ -52,7 +52,7 @@ pub fn scale(bytes: &[u8]) {
     read(
         INDEXED,
         SPARSE_SAMPLE,
-        &Options { scale: Some(file("scale", bytes)), ..Options::default() },
+        &Options { scale: Some(file("scale", bytes).into()), ..Options::default() },
     );
 }
 

@@ -37,14 +37,19 @@ fn kernel(kernel: &Bound<'_, PyAny>) -> PyResult<Kernel> {
 }
 
 fn steps(steps: &Bound<'_, PyAny>) -> PyResult<Vec<Step>> {
-    let step = |(name, operands): (String, Bound<'_, PyAny>)| match name.as_str() {
-        "add" => arrays::vector(&operands).map(Step::Add),
-        "multiply" => arrays::vector(&operands).map(Step::Multiply),
-        "divide" => arrays::vector(&operands).map(Step::Divide),
-        "clip" => arrays::bounds(&operands).map(Step::Clip),
-        _ => Err(bad_input(format!("the step {name:?} cannot be verified"))),
-    };
-    steps.extract::<Vec<_>>()?.into_iter().map(step).collect()
+    let mut read = Vec::new();
+    for (name, operands, is_single) in steps.extract::<Vec<(String, Bound<'_, PyAny>, bool)>>()? {
+        match name.as_str() {
+            "add" => read.push(Step::Add(arrays::vector(&operands)?)),
+            "multiply" => read.push(Step::Multiply(arrays::vector(&operands)?)),
+            "divide" => read.push(Step::Divide(arrays::vector(&operands)?)),
+            "clip" => read.push(Step::Clip(arrays::bounds(&operands)?)),
+            "convert" => {}
+            _ => return Err(bad_input(format!("the step {name:?} cannot be verified"))),
+        }
+        read.extend(is_single.then_some(Step::RoundToSingle));
+    }
+    Ok(read)
 }
 
 fn pipeline(chain: &Bound<'_, PyAny>) -> PyResult<Option<Pipeline>> {

@@ -8,7 +8,9 @@ use std::time::{Duration, Instant};
 
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
-use svmcert_common::{Bounds, Dataset, Job, Method, Radii, Region, Settings, SparseRows};
+use svmcert_common::{
+    Arithmetic, Bounds, Dataset, Job, Method, Radii, Region, Settings, SparseRows,
+};
 use svmcert_engine::{
     Device, Engine, Error, Metadata, Question, Run, RunOptions, Selection, Summary, classifiers,
     search_grid,
@@ -38,6 +40,10 @@ pub struct Options {
     /// Not an option: the features' names, if they have any.
     #[pyo3(default)]
     feature_names: Vec<String>,
+    /// Not an option: what gives the label, if the estimator also has probabilities.
+    decision: Option<String>,
+    #[pyo3(default)]
+    arithmetic: Option<String>,
     #[pyo3(default)]
     classes: Option<(String, String)>,
     #[pyo3(default)]
@@ -145,16 +151,20 @@ pub fn run(
     let data = Arc::new(data.map_err(bad_input)?);
     let selection =
         options.classes.clone().map_or(Selection::Whole, |(a, b)| Selection::Classes(a, b));
-    let classifiers = classifiers(&options.name, Arc::clone(&model.model), &data, &selection, None)
-        .map_err(failure)?;
+    let arithmetic = options.arithmetic.as_deref().map_or(Ok(Arithmetic::Runtime), str::parse);
+    let arithmetic = arithmetic.map_err(|expected| bad_input(format!("arithmetic: {expected}")))?;
+    let model = arithmetic.apply(Arc::clone(&model.model));
+    let classifiers =
+        classifiers(&options.name, model, &data, &selection, None).map_err(failure)?;
     let (region, settings) = (Arc::new(region(shape)?), options.settings()?);
     let version = env!("CARGO_PKG_VERSION").to_owned();
-    let feature_names = options.feature_names.clone();
-    let metadata = Metadata { version, question, feature_names, ..Metadata::default() };
+    let (feature_names, decision) = (options.feature_names.clone(), options.decision.clone());
+    let metadata = Metadata { version, question, feature_names, decision, ..Metadata::default() };
     let run = Run::new(Job { classifiers, data, region, radii, settings }, metadata);
     let (run, engine) = (run.map_err(failure)?, options.engine()?);
 
-    let ties = (selection == Selection::Whole).then(|| Ties::new(run.job(), predict));
+    let ties = (selection == Selection::Whole && arithmetic == Arithmetic::Runtime)
+        .then(|| Ties::new(run.job(), predict));
     let keeper = Arc::new(Keeper::new(ties));
     let options = RunOptions { reviewer: Some(keeper.clone()), ..options.run_options()? };
     let callback = progress.as_unbound();

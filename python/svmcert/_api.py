@@ -32,6 +32,8 @@ class Options(TypedDict, total=False):
     """The lower and upper corners, shaped like X, of a box to use in place of each sample."""
     classes: Sequence[Any] | None
     """Two labels: verify their binary classifier, on the samples that have them."""
+    arithmetic: Literal["runtime", "exact"]
+    """Whether to cover scikit-learn's rounding, or to use real arithmetic on the parameters."""
     method: Literal["auto", "first-order", "subgradient"]
     budget: float
     theta: float
@@ -61,13 +63,21 @@ class Search(NamedTuple):
 
 
 def verify(
-    estimator: Any, X: Any, y: Any = None, *, eps: ArrayLike = 0.0, **options: Unpack[Options]
+    estimator: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    eps: ArrayLike | None = None,
+    **options: Unpack[Options],
 ) -> Report:
     """Decides whether each sample keeps its label when every feature moves by up to eps.
 
     X is an array, a data frame or a sparse matrix, and eps is in X's units. eps is a number, a
     list, or text such as "0.01:0.1:0.01". The labels y are needed only for accuracy.
     """
+    if eps is None and options.get("boxes") is None:
+        raise TypeError("verify needs eps, the radius to check; eps=0 checks only the samples")
+    eps = 0.0 if eps is None else eps
     radii = _core.parse_radii(eps) if isinstance(eps, str) else floats(eps).ravel().tolist()
     return Report(*_answer(estimator, X, y, Sweep(radii), options), radii)
 
@@ -123,13 +133,15 @@ def _answer(
 ) -> tuple[_core.Outcome, Imported, Samples, NDArray[Any] | None]:
     for unknown in options.keys() - Options.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {unknown!r}")
-    imported = Imported(estimator, X)
+    is_exact = options.get("arithmetic") == "exact"
+    imported = Imported(estimator, X, in_float64=is_exact)
     samples = _read_and_check(X, imported)
     labels = None if y is None else read_labels(y, samples.count)
     encoded = None if labels is None else encode_labels(labels.tolist(), imported)
     region = read_region(samples, *map(options.get, ["clip", "feature_radii", "frame", "boxes"]))
     settings = {"name": type(estimator).__name__, **options}
     settings["feature_names"] = [str(name) for name in samples.names or []]
+    settings["decision"] = "predict" if hasattr(estimator, "predict_proba") else None
     if (pair := options.get("classes")) is not None:
         if len(pair) != 2 or labels is None:
             raise ValueError("classes must be two labels, and needs y")

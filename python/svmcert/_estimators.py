@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ._chain import Chain
+from ._chain import Chain, Storage
 from ._description import Description, Kernel, Rule, Score, pool_vectors
 from ._errors import UnsupportedError
 from ._kinds import is_skipped, kind_of, reader_for, require_fitted
@@ -17,11 +17,11 @@ from ._transformers import describe_steps
 SEARCHES = ["GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV"]
 
 
-def describe(estimator: Any, is_sparse: bool) -> Description:
-    """Describes what the estimator does with dense or with sparse float64 input."""
+def describe(estimator: Any, storage: Storage) -> Description:
+    """Describes what the estimator does with input that is stored in this way."""
     reader = reader_for(estimator, _READERS)
     require_fitted(estimator)
-    return reader(estimator, is_sparse)
+    return reader(estimator, storage)
 
 
 def first_part(estimator: Any) -> Any:
@@ -46,12 +46,13 @@ def _kernel(svm: Any) -> Kernel:
 
 
 def _libsvm(svm: Any, classes: Any, scores: list[Score]) -> Description:
-    kernel, chain = _kernel(svm), Chain.identity(svm.n_features_in_)
+    # LIBSVM converts its input to float64.
+    kernel, chain = _kernel(svm), Chain.identity(svm.n_features_in_, Storage())
     vectors = canonical(svm.support_vectors_)
     return Description(chain, kernel, classes, vectors, scores, "vote", zero_votes_first=False)
 
 
-def _svc(svc: Any, is_sparse: bool) -> Description:
+def _svc(svc: Any, storage: Storage) -> Description:
     counts, name = svc._n_support, kind_of(svc)
     if len(counts) != len(svc.classes_):
         raise UnsupportedError(
@@ -75,19 +76,21 @@ def _svc(svc: Any, is_sparse: bool) -> Description:
     return description
 
 
-def _one_class(svm: Any, is_sparse: bool) -> Description:
+def _one_class(svm: Any, storage: Storage) -> Description:
     weights = dense(svm._dual_coef_)[0]
     score = Score(np.arange(len(weights), dtype=np.uint32), weights, float(svm._intercept_[0]))
     return _libsvm(svm, np.array([1, -1], dtype=np.intp), [score])
 
 
-def _linear(svc: Any, is_sparse: bool) -> Description:
+def _linear(svc: Any, storage: Storage) -> Description:
+    if storage.is_single and svc.coef_.dtype != np.float64:
+        raise UnsupportedError("a LinearSVC whose coef_ is not float64 needs float64 X")
     weights = canonical(svc.coef_)
     # With no intercept, `intercept_` is a scalar.
     biases = floats(svc.intercept_) * np.ones(weights.shape[0])
     rows = np.arange(len(biases), dtype=np.uint32)
     scores = [Score(rows[[row]], np.ones(1), float(biases[row])) for row in rows]
-    chain = Chain.identity(weights.shape[1])
+    chain = Chain.identity(weights.shape[1], Storage())
     description = Description(
         chain, Kernel("linear"), svc.classes_, weights, scores, "argmax", True
     )
@@ -96,9 +99,9 @@ def _linear(svc: Any, is_sparse: bool) -> Description:
     return description
 
 
-def _ensemble(ensemble: Any, is_sparse: bool, rule: Rule) -> Description:
+def _ensemble(ensemble: Any, storage: Storage, rule: Rule) -> Description:
     """The binary members as one model, with each one's score for its first class."""
-    members = [describe(member, is_sparse) for member in ensemble.estimators_]
+    members = [describe(member, storage) for member in ensemble.estimators_]
     first, name = members[0], kind_of(ensemble)
     parts = (
         part for member in ensemble.estimators_ for part in [member, *member.get_params().values()]
@@ -130,50 +133,50 @@ def _ensemble(ensemble: Any, is_sparse: bool, rule: Rule) -> Description:
     )
 
 
-def _one_vs_rest(ensemble: Any, is_sparse: bool) -> Description:
+def _one_vs_rest(ensemble: Any, storage: Storage) -> Description:
     if ensemble.multilabel_:
         raise UnsupportedError("a multilabel OneVsRestClassifier cannot be verified")
     if len(ensemble.estimators_) == 1:
         # It asks for a score above zero, whatever its member would predict at zero.
-        return replace(_ensemble(ensemble, is_sparse, "vote"), zero_votes_first=True)
-    description = _ensemble(ensemble, is_sparse, "argmax")
+        return replace(_ensemble(ensemble, storage, "vote"), zero_votes_first=True)
+    description = _ensemble(ensemble, storage, "argmax")
     return replace(description, scores=[score.negated() for score in description.scores])
 
 
-def _one_vs_one(ensemble: Any, is_sparse: bool) -> Description:
+def _one_vs_one(ensemble: Any, storage: Storage) -> Description:
     rule: Rule = "vote-then-scores" if len(ensemble.estimators_) > 1 else "vote"
-    return _ensemble(ensemble, is_sparse, rule)
+    return _ensemble(ensemble, storage, rule)
 
 
-def _behind(transformers: list[Any], last: Any, inputs: int, is_sparse: bool) -> Description:
-    chain, is_sparse = describe_steps(transformers, inputs, is_sparse)
-    description = describe(last, is_sparse)
+def _behind(transformers: list[Any], last: Any, inputs: int, storage: Storage) -> Description:
+    chain = describe_steps(transformers, inputs, storage)
+    description = describe(last, chain.output)
     return replace(description, chain=chain.then(description.chain, kind_of(last)))
 
 
-def _pipeline(pipeline: Any, is_sparse: bool) -> Description:
+def _pipeline(pipeline: Any, storage: Storage) -> Description:
     *transformers, last = (step for _, step in pipeline.steps)
     first = first_part(pipeline)
     if is_skipped(last) or first is None:
         raise UnsupportedError("a Pipeline that does not end in an SVM cannot be verified")
-    return _behind(transformers, last, first.n_features_in_, is_sparse)
+    return _behind(transformers, last, first.n_features_in_, storage)
 
 
-def _search(search: Any, is_sparse: bool) -> Description:
+def _search(search: Any, storage: Storage) -> Description:
     if not search.refit:
         raise UnsupportedError(f"{kind_of(search)} with refit=False has no estimator to verify")
-    return describe(search.best_estimator_, is_sparse)
+    return describe(search.best_estimator_, storage)
 
 
-def _elimination(rfe: Any, is_sparse: bool) -> Description:
-    return _behind([rfe], rfe.estimator_, rfe.n_features_in_, is_sparse)
+def _elimination(rfe: Any, storage: Storage) -> Description:
+    return _behind([rfe], rfe.estimator_, rfe.n_features_in_, storage)
 
 
-def _frozen(frozen: Any, is_sparse: bool) -> Description:
-    return describe(frozen.estimator, is_sparse)
+def _frozen(frozen: Any, storage: Storage) -> Description:
+    return describe(frozen.estimator, storage)
 
 
-_READERS: dict[str, Callable[[Any, bool], Description]] = {
+_READERS: dict[str, Callable[[Any, Storage], Description]] = {
     "SVC": _svc,
     "NuSVC": _svc,
     "LinearSVC": _linear,

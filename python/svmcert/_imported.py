@@ -1,6 +1,7 @@
 """An estimator and its model, and the check that they agree."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,12 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from . import _core
+from ._chain import Chain, Storage
 from ._errors import MismatchError
 from ._estimators import describe, first_part
 from ._matrices import canonical, dense
-from ._types import Matrix
+from ._precision import is_single
+from ._types import Floats, Matrix
 
 # scikit-learn's `predict` can be slower than a whole proof, so a check is limited to about this
 # many multiplications, and to a number of samples in this range.
@@ -22,18 +25,27 @@ _CHECK_VALUES = 4_000_000
 
 
 class Imported:
-    def __init__(self, estimator: Any, X: object = None) -> None:
-        """Describes what the estimator does with input of X's kind, sparse or dense."""
-        description = describe(estimator, is_sparse=False)
+    def __init__(self, estimator: Any, X: object = None, in_float64: bool = False) -> None:
+        """Describes what the estimator does with input like X: sparse or dense, and of X's type."""
+        description = describe(estimator, Storage())
         self.estimator = estimator
         self.features = description.chain.inputs
         names = getattr(first_part(estimator), "feature_names_in_", None)
         self.names: list[str] | None = None if names is None else list(names)
+        self.is_single = not in_float64 and is_single(X, estimator, description.chain, self.names)
         # scikit-learn treats a data frame whose columns are all sparse as a sparse matrix.
         is_sparse_frame = hasattr(X, "columns") and hasattr(getattr(X, "sparse", None), "to_coo")
         self.is_sparse = (sparse.issparse(X) or is_sparse_frame) and self._takes_sparse_input()
-        if self.is_sparse:
-            description = describe(estimator, is_sparse=True)
+        if self.is_sparse or self.is_single:
+            storage = Storage(self.is_sparse, self.is_single)
+            description, start = (
+                describe(estimator, storage),
+                Chain.identity(self.features, storage),
+            )
+            if self.is_single:
+                # A point of the region is stored as float32 before `predict` sees it.
+                chain = start.apply("convert", 0).then(description.chain, "the estimator")
+                description = replace(description, chain=chain)
         self.classes: NDArray[Any] = description.classes
         self.class_names = [str(label) for label in self.classes]
         self.used = np.isin(np.arange(self.features), description.chain.columns)
@@ -50,8 +62,8 @@ class Imported:
         return True
 
     def _predict(self, samples: Matrix) -> NDArray[Any]:
-        # A scaler with `copy=False` overwrites its input.
-        samples = samples.copy()
+        # This copies too, since a scaler with `copy=False` overwrites its input.
+        samples = samples.astype(np.float32 if self.is_single else np.float64)
         if self.names is not None and not sparse.issparse(samples):
             # A ColumnTransformer that was given names cannot do without them.
             import pandas as pd
@@ -69,6 +81,17 @@ class Imported:
         # BLAS rounds a lone row differently from a row in a batch.
         batch = samples[[row] * min(samples.shape[0], 4)]
         return int(np.argmax(self.classes == self._predict(self._as_verified(batch))[0]))
+
+    def in_own_type(self, point: Floats, sample: Matrix) -> NDArray[Any]:
+        """A sample's counterexample, in the type that `predict` was verified for."""
+        if not self.is_single:
+            return point
+        centre, nearest = dense(sample)[0], point.astype(np.float32)
+        # Rounding can leave the region, so round towards the sample if that keeps the label.
+        overshoots = np.abs(nearest - centre) > np.abs(point - centre)
+        inward = np.where(overshoots, np.nextafter(nearest, centre.astype(np.float32)), nearest)
+        rounded, original = self.model.certain_classes(dense([inward, nearest]))
+        return inward if rounded == original >= 0 else nearest
 
     def spread(self, count: int) -> NDArray[np.intp]:
         """As many of `count` positions as one check may take, evenly spread."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-import operator
+from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -45,14 +45,12 @@ class _Findings:
     def __repr__(self) -> str:
         return self._outcome.table().rstrip()
 
-    def _counterexample(self, sample: int, eps: float) -> Any:
-        row = operator.index(sample)
-        row += self._data.count if row < 0 else 0
+    def _counterexample(self, row: int, eps: float) -> Any:
         position = int(np.searchsorted(self.samples, row))
         if position == len(self.samples) or self.samples[position] != row:
-            raise IndexError(f"sample {sample} was not verified")
+            raise IndexError(f"row {row} of X was not verified")
         point = self._outcome.counterexample(position, eps)
-        return None if point is None else self._data.as_given(point)
+        return None if point is None else self._data.as_given(point, row)
 
     def _frame(self, repeats: int, before: dict[str, Any], after: dict[str, Any]) -> DataFrame:
         import pandas as pd
@@ -114,12 +112,22 @@ class Report(_Findings):
         self.verdicts = self._tasks["verdict"]
         self.lower, self.upper = self._tasks["lower"], self._tasks["upper"]
 
-    def counterexample(self, sample: int, eps: float | None = None) -> Any:
+    def counterexample(
+        self,
+        sample: int | None = None,
+        eps: float | None = None,
+        *,
+        label: Hashable = None,
+        position: int | None = None,
+    ) -> Any:
         """A point within eps of a row of X that gets another label, or None if none is known.
 
-        It is a float64 array, or a Series if X was a data frame. By default eps is the largest.
+        The row is given by its position or by its `label` in X's index. A bare position that is
+        another row's label is refused, so pass that as `position`. The point has X's float type,
+        and is a Series if X was a data frame. By default eps is the largest.
         """
-        return self._counterexample(sample, np.inf if eps is None else eps)
+        row = self._data.row(sample, label, position)
+        return self._counterexample(row, np.inf if eps is None else eps)
 
     def to_frame(self) -> DataFrame:
         """A row for each sample and radius, as in `results.csv`."""
@@ -143,9 +151,11 @@ class RadiusReport(_Findings):
         self.largest_proved = self._radii["largest_proved"]
         self.smallest_refuted = self._radii["smallest_refuted"]
 
-    def counterexample(self, sample: int) -> Any:
+    def counterexample(
+        self, sample: int | None = None, *, label: Hashable = None, position: int | None = None
+    ) -> Any:
         """The point that refutes a row of X at `smallest_refuted`, or None."""
-        return self._counterexample(sample, np.inf)
+        return self._counterexample(self._data.row(sample, label, position), np.inf)
 
     def to_frame(self) -> DataFrame:
         """A row for each sample, as in `radii.csv`."""

@@ -1,5 +1,6 @@
 """The user's samples and labels, matched to the estimator's features and classes."""
 
+import operator
 from collections import Counter
 from collections.abc import Hashable
 from typing import Any
@@ -95,13 +96,39 @@ class Samples:
     def column(self, feature: Any) -> str:
         return f"column {feature if self.names is None else repr(self.names[feature])}"
 
-    def as_given(self, point: Floats) -> Any:
-        """A point as an array, or for a data frame as a Series, which says what each value is."""
+    def row(self, sample: int | None, label: Hashable, position: int | None) -> int:
+        """The position in X of the row that one of the three arguments names."""
+        if sum(given is not None for given in (sample, label, position)) != 1:
+            raise TypeError("name one row: by a bare position, by label= or by position=")
+        if label is not None:
+            if len(rows := self._rows_labelled(label)) != 1:
+                raise KeyError(f"X's index has the label {label!r} {len(rows)} times, and not once")
+            return rows[0]
+        given: Any = position if sample is None else sample
+        row = operator.index(given) + (self.count if given < 0 else 0)
+        if sample is not None and self._rows_labelled(sample) not in ([], [row]):
+            raise ValueError(
+                f"{sample} is a position, but X's index gives that label to another row; pass "
+                f"label={sample} or position={sample}"
+            )
+        return row
+
+    def _rows_labelled(self, label: Any) -> list[int]:
+        if self.index is None:
+            return [label] if label in range(self.count) else []
+        if label not in self.index:
+            return []
+        found = self.index.get_loc(label)
+        return [found] if isinstance(found, int) else list(np.arange(self.count)[found].ravel())
+
+    def as_given(self, point: Floats, row: int) -> Any:
+        """A row's counterexample in X's type: an array, or a Series if X is a data frame."""
+        values = self._imported.in_own_type(point, self.matrix[[row]])
         if self.columns is None:
-            return point
+            return values
         import pandas as pd
 
-        return pd.Series(point, index=self.names)[~self.blank]
+        return pd.Series(values, index=self.names)[~self.blank]
 
 
 def _are_positions(columns: list[Hashable] | None) -> bool:

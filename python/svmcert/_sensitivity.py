@@ -75,7 +75,7 @@ def sensitivity(
     The first arguments are those of its `fit`. With `classes`, only that pair is taken.
     """
     scaler, svc = split(estimator)
-    imported = Imported(estimator, X_train)
+    imported = Imported(estimator, X_train, in_float64=True)
     rows = Samples(X_train, imported)
     if rows.count != svc.shape_fit_[0]:
         raise ValueError(f"X_train has {rows.count} rows, but fit was given {svc.shape_fit_[0]}")

@@ -89,7 +89,7 @@ def check(estimator: Any, classes: int, wrap: Any = np.array) -> None:
     X, y = blobs(160, classes)
     fitted = clone(estimator).fit(wrap(X), y)
     points = blobs(2000, classes, seed=1)[0]
-    predicted = svmcert.verify(fitted, wrap(points)).predicted
+    predicted = svmcert.verify(fitted, wrap(points), eps=0).predicted
     np.testing.assert_array_equal(predicted, fitted.predict(wrap(points)))
     check_against_predict(fitted, points[:100], 0.25, wrap)
 

@@ -25,7 +25,7 @@ EXPECTED = svmcert.verify(PLAIN, X, y, eps=0.3)
 def moves(report: svmcert.Report) -> Any:
     """How far each feature moves in any counterexample."""
     refuted = np.flatnonzero(report.verdicts[:, -1] == "vulnerable")
-    points = np.array([report.counterexample(int(sample)) for sample in refuted])
+    points = np.array([report.counterexample(position=int(sample)) for sample in refuted])
     return np.abs(points - X[refuted]).max(axis=0)
 
 
@@ -54,7 +54,7 @@ def test_counterexamples_of_a_frame_are_named() -> None:
     shuffled = FRAME[list("fcabed")]
     report = svmcert.verify(NAMED, shuffled, eps=0.3, feature_radii=[0, 1, 1, 1, 1, 1])
     sample = int(np.argmax(report.verdicts == "vulnerable"))
-    point = report.counterexample(sample, 0.3)
+    point = report.counterexample(position=sample, eps=0.3)
     change = (point - shuffled.iloc[sample]).abs()
     assert change["f"] == 0 < change.max() <= 0.3 + 1e-12
     assert NAMED.predict(point.to_frame().T) != report.predicted[sample]
@@ -69,7 +69,7 @@ def test_ignored_columns_may_hold_anything() -> None:
         report = svmcert.verify(fitted, given, y, eps=0.3, clip=(-100, 100))
         np.testing.assert_array_equal(report.predicted, fitted.predict(table))
         sample = int(np.argmax(report.verdicts == "vulnerable"))
-        point = report.counterexample(sample).to_frame().T
+        point = report.counterexample(position=sample).to_frame().T
         assert fitted.predict(point) != report.predicted[sample]
 
 
@@ -105,7 +105,7 @@ def test_unsorted_and_repeated_sparse_entries_are_left_as_they_were() -> None:
 )
 def test_labels_are_the_users_own(labels: Any) -> None:
     fitted = SVC().fit(X, labels)
-    report, own = svmcert.verify(fitted, X, labels), fitted.predict(X)
+    report, own = svmcert.verify(fitted, X, labels, eps=0), fitted.predict(X)
     assert report.predicted.dtype == own.dtype
     np.testing.assert_array_equal(report.predicted, own)
     assert report.summary["classifiers"][0]["correct"] == (own == labels).sum()
@@ -115,7 +115,7 @@ def test_labels_of_another_type_or_unknown() -> None:
     for labels in [y.astype(float), y.astype(str), y[:, None]]:
         assert svmcert.verify(PLAIN, X, labels, eps=0.3).summary == EXPECTED.summary
     with pytest.warns(UserWarning, match=r"40 samples .*such as 3"):
-        svmcert.verify(PLAIN, X, y + 1)
+        svmcert.verify(PLAIN, X, y + 1, eps=0)
 
 
 def test_regions() -> None:
@@ -131,7 +131,7 @@ def test_regions() -> None:
     with pytest.raises(ValueError, match="must be a data frame like X"):
         svmcert.verify(NAMED, reordered, boxes=(reordered.to_numpy(), reordered.to_numpy()))
     clipped = svmcert.verify(NAMED, FRAME, eps=50, clip=(FRAME.min(), FRAME.max().to_numpy()))
-    points = np.array([clipped.counterexample(sample) for sample in range(len(X))])
+    points = np.array([clipped.counterexample(position=sample) for sample in range(len(X))])
     assert (X.min(axis=0) <= points).all() and (points <= X.max(axis=0)).all()
 
 
@@ -172,11 +172,38 @@ def with_cell(value: Any) -> Any:
 )
 def test_bad_input_names_its_cause(arguments: dict[str, Any], message: str) -> None:
     with pytest.raises(ValueError, match=message):
-        svmcert.verify(NAMED, **{"X": FRAME, **arguments})
+        svmcert.verify(NAMED, **{"X": FRAME, "eps": 0, **arguments})
 
 
 def test_a_misspelt_or_mistyped_option_is_an_error() -> None:
     with pytest.raises(TypeError, match="epsilon"):
-        svmcert.verify(PLAIN, X, epsilon=0.1)  # type: ignore[call-arg]
+        svmcert.verify(PLAIN, X, eps=0, epsilon=0.1)  # type: ignore[call-arg]
     with pytest.raises(TypeError, match="budget"):
-        svmcert.verify(PLAIN, X, budget="lots")  # type: ignore[arg-type]
+        svmcert.verify(PLAIN, X, eps=0, budget="lots")  # type: ignore[arg-type]
+
+
+def test_verify_needs_a_radius_unless_it_has_boxes() -> None:
+    with pytest.raises(TypeError, match="needs eps"):
+        svmcert.verify(PLAIN, X)
+    assert svmcert.verify(PLAIN, X, boxes=(X - 0.1, X + 0.1)).eps.tolist() == [0]
+
+
+def test_a_bare_integer_never_picks_another_row_than_the_index_shows() -> None:
+    shuffled = FRAME.set_axis(np.roll(np.arange(len(X)), 1))
+    for report in [
+        svmcert.verify(NAMED, shuffled, eps=9),
+        svmcert.radius(NAMED, shuffled, max_eps=9),
+    ]:
+        with pytest.raises(ValueError, match="label=99 or position=99"):
+            report.counterexample(99)
+        assert report.counterexample(label=99).equals(report.counterexample(position=100))
+        assert not report.counterexample(label=99).equals(report.counterexample(position=99))
+        with pytest.raises(KeyError, match="0 times"):
+            report.counterexample(label=500)
+        with pytest.raises(TypeError, match="one row"):
+            report.counterexample(1, label=1)
+
+    named = svmcert.verify(NAMED, FRAME.set_axis(["twice", *map(str, range(118)), "twice"]), eps=9)
+    assert named.counterexample(5).equals(named.counterexample(label="4"))
+    with pytest.raises(KeyError, match="2 times"):
+        named.counterexample(label="twice")

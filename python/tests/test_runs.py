@@ -74,7 +74,7 @@ def test_plot() -> None:
 
 def test_a_pair_of_classes() -> None:
     svc = SVC(decision_function_shape="ovo").fit(X, y)
-    report = svmcert.verify(svc, X, y, classes=(2, 1))
+    report = svmcert.verify(svc, X, y, eps=0, classes=(2, 1))
     np.testing.assert_array_equal(report.samples, np.flatnonzero(y > 0))
     scores = svc.decision_function(X[y > 0])[:, 2]
     np.testing.assert_array_equal(report.predicted, np.where(scores > 0, 1, 2))

@@ -1,7 +1,6 @@
 """Places where scikit-learn does something other than its attributes suggest."""
 
 import warnings
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -34,7 +33,7 @@ LINEAR = SVC(kernel="linear")
 
 
 def predicted(estimator: Any, points: Any) -> Any:
-    labels = svmcert.verify(estimator, points).predicted
+    labels = svmcert.verify(estimator, points, eps=0).predicted
     np.testing.assert_array_equal(labels, estimator.predict(points))
     return labels
 
@@ -110,6 +109,9 @@ def test_probability_leaves_predict_alone() -> None:
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         svc = SVC(probability=True, random_state=0).fit(X, y)
         assert (predicted(svc, POINTS) != svc.predict_proba(POINTS).argmax(axis=1)).any()
+        report = svmcert.verify(GridSearchCV(pipe(svc), {}, cv=2).fit(X, y), X, eps=0)
+    assert report.summary["decision"] == "predict" and "Decision: predict." in str(report)
+    assert "Decision" not in str(svmcert.verify(SVC().fit(X, y), X, eps=0))
 
 
 def test_sparsified_coefficients() -> None:
@@ -149,21 +151,6 @@ def test_a_box_behind_pca_is_not_widened_to_a_box() -> None:
     np.testing.assert_allclose(report.smallest_refuted - report.largest_proved, 0.001, rtol=1e-6)
 
 
-def test_float32_samples_are_verified_as_float64() -> None:
-    # In float32 this scaler loses most digits of the samples.
-    shifted = (X / 1000 + 1000).astype(np.float32)
-    fitted = pipe(MinMaxScaler(), PCA(4), SVC()).fit(shifted, y)
-    wide = shifted.astype(np.float64)
-    assert (fitted.predict(shifted) != fitted.predict(wide)).any()
-    report = svmcert.verify(fitted, shifted, eps=2e-4)
-    np.testing.assert_array_equal(report.predicted, fitted.predict(wide))
-    refuted = np.flatnonzero(report.verdicts == "vulnerable")
-    points = np.array([report.counterexample(int(sample)) for sample in refuted])
-    assert (fitted.predict(points) != report.predicted[refuted]).all()
-    for found, start in zip(points.ravel(), wide[refuted].ravel(), strict=True):
-        assert abs(Fraction(found) - Fraction(start)) <= Fraction(2e-4)
-
-
 class Flipped(SVC):  # type: ignore[misc]
     def predict(self, X: Any) -> Any:
         return 3 - super().predict(X)
@@ -196,7 +183,7 @@ class Doubled(SelectKBest):  # type: ignore[misc]
 )
 def test_refused_by_name(estimator: Any, message: str) -> None:
     with pytest.raises(svmcert.UnsupportedError, match=message):
-        svmcert.verify(clone(estimator).fit(X, y), X)
+        svmcert.verify(clone(estimator).fit(X, y), X, eps=0)
 
 
 def test_refused_for_how_it_was_fitted() -> None:
@@ -206,16 +193,16 @@ def test_refused_for_how_it_was_fitted() -> None:
         (OneVsRestClassifier(SVC()).fit(X, np.c_[y == 0, y < 2]), "multilabel"),
     ]:
         with pytest.raises(svmcert.UnsupportedError, match=message):
-            svmcert.verify(fitted, X)
+            svmcert.verify(fitted, X, eps=0)
     with pytest.raises(NotFittedError):
-        svmcert.verify(pipe(StandardScaler(), SVC()), X)
+        svmcert.verify(pipe(StandardScaler(), SVC()), X, eps=0)
 
 
 def test_an_import_that_disagrees_with_predict_is_an_error(tmp_path: Any) -> None:
     svc = SVC().fit(X, y)
     svc.predict = lambda points: np.zeros(len(points), dtype=int)
     with pytest.raises(svmcert.MismatchError, match="disagrees"):
-        svmcert.verify(svc, X)
+        svmcert.verify(svc, X, eps=0)
     with pytest.raises(svmcert.MismatchError, match="disagrees"):
         svmcert.export(svc, tmp_path / "svc.model")
     assert not list(tmp_path.iterdir())

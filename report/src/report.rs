@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::mem::take;
 use std::path::Path;
 
-use svmcert_common::{Findings, Job, PROOF_VERSION};
+use svmcert_common::{Arithmetic, Findings, Job, PROOF_VERSION};
 
 use crate::files::Files;
 use crate::page::Page;
@@ -96,6 +96,8 @@ impl<'a> Report<'a> {
             region: RegionSummary::of(&self.job.region),
             features: self.job.data.features(),
             index_base,
+            decision: self.metadata.decision.clone(),
+            arithmetic: Arithmetic::of(&self.job.classifiers[0].model),
             settings: self.job.settings,
             inputs: inputs.clone(),
         };

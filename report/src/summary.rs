@@ -1,7 +1,7 @@
 //! The contents of `summary.json`.
 
 use serde::{Deserialize, Serialize};
-use svmcert_common::{Region, Settings};
+use svmcert_common::{Arithmetic, Region, Settings};
 
 /// The version of the layout of a run's files.
 pub(crate) const FORMAT: u32 = 1;
@@ -48,6 +48,9 @@ pub struct Metadata {
     /// One sample's axes, if the data is an array that gives it more than one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sample_axes: Vec<usize>,
+    /// What gives the label, such as `vote` or `predict`, if a model also has probabilities.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decision: Option<String>,
 }
 
 /// A whole run's result.
@@ -74,6 +77,12 @@ pub struct Summary {
     pub features: usize,
     /// The index of the first feature, if any input has indices.
     pub index_base: Option<u8>,
+    /// What gives the label, such as `vote` or `predict`, if a model also has probabilities.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decision: Option<String>,
+    /// The arithmetic that the verdicts are about.
+    #[serde(default)]
+    pub arithmetic: Arithmetic,
     /// The method and its limits.
     pub settings: Settings,
     /// The files that were read.

@@ -1,5 +1,7 @@
 //! The summary as text for a terminal.
 
+use svmcert_common::Arithmetic;
+
 use crate::tally::{percent, spread};
 use crate::{ClassifierSummary, MedianRadii, Row, Summary};
 
@@ -37,10 +39,23 @@ impl Summary {
         let (features, region) = (self.features, &self.region.description);
         lines.push(format!("Features: {features}{base}. Region: {region}."));
         lines.extend(self.rounding_advice());
+        lines.extend(self.scope());
         if !self.complete {
             lines.push("Incomplete: some tasks failed or have not finished.".to_owned());
         }
         lines.iter().map(|line| printable(line) + "\n").collect()
+    }
+
+    /// Sentences on what the verdicts are about, where a reader could assume something else.
+    pub(crate) fn scope(&self) -> Vec<String> {
+        let decision = self.decision.as_ref().map(|decision| {
+            format!("Decision: {decision}. The model's probabilities can favour another class.")
+        });
+        let exact = "Arithmetic: exact. The rounding of the model's runtime is not covered.";
+        decision
+            .into_iter()
+            .chain((self.arithmetic == Arithmetic::Exact).then(|| exact.into()))
+            .collect()
     }
 
     fn heading(&self, classifier: &ClassifierSummary) -> Vec<String> {

@@ -7,6 +7,7 @@ mod cluster;
 mod damage;
 #[cfg(target_os = "linux")]
 mod gpu;
+mod guesses;
 mod older_proofs;
 mod page;
 mod resume;

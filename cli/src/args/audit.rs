@@ -7,6 +7,7 @@ use clap::error::{ContextKind, ErrorKind};
 use clap::{Arg, Args, Command, FromArgMatches, ValueHint};
 use svmcert_audit::{Asked, Entry, Mistake, Parser, Table};
 use svmcert_engine::{Question, parse_radii};
+use svmcert_formats::Scale;
 
 use super::run::CheckpointArgs;
 use super::{ComputeArgs, VerifyArgs};
@@ -111,7 +112,9 @@ fn belongs_in_a_check(arg: &Arg) -> bool {
 }
 
 fn value(entry: &Entry, arg: &Arg, folder: &Path) -> Result<OsString, Mistake> {
-    if arg.get_value_hint() != ValueHint::AnyPath {
+    if arg.get_value_hint() != ValueHint::AnyPath
+        || (entry.key == "scale" && entry.items()? == [Scale::NONE])
+    {
         return Ok(entry.joined()?.into());
     }
     match &entry.paths(folder)?[..] {

@@ -4,8 +4,11 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::Args;
+use svmcert_common::Arithmetic;
 use svmcert_engine::Selection;
-use svmcert_formats::{DecimalMark, Frame, Header, IndexBase, LabelColumn, Options, RegionOptions};
+use svmcert_formats::{
+    DecimalMark, Decision, Frame, HasHeader, IndexBase, LabelColumn, Options, RegionOptions, Scale,
+};
 
 use super::values;
 
@@ -18,13 +21,21 @@ pub struct DataArgs {
     /// The samples' labels, where the data has none: .npy, IDX, or text with one a line
     #[arg(long, value_name = "FILE")]
     labels: Option<PathBuf>,
-    /// The svm-scale or e1071 file that the model was trained behind. The data is then unscaled
-    #[arg(long, value_name = "FILE")]
+    /// The svm-scale or e1071 file that the model was trained behind. The data is then unscaled.
+    /// `none` says that the data is in the model's units, however far from its vectors it lies
+    #[arg(long, value_name = "FILE|none")]
     scale: Option<PathBuf>,
+    /// What gives the label, for a LIBSVM model with probabilities. Only `vote` is supported
+    #[arg(long, value_name = "vote|probability")]
+    decision: Option<Decision>,
+    /// `runtime` covers the rounding of the program that runs the model. `exact` is about its
+    /// stored parameters in real arithmetic
+    #[arg(long, value_name = "runtime|exact", default_value = "runtime")]
+    arithmetic: Arithmetic,
     /// Names for a model's numbered classes, in ascending order, such as an R factor's levels
     #[arg(long, value_name = "A,B,...", value_delimiter = ',', allow_hyphen_values = true)]
     class_names: Vec<String>,
-    /// The number of features, where no file states it [default: the largest index in use]
+    /// The number of features, where no file states it and the last may be zero in all of them
     #[arg(long, value_name = "N")]
     features: Option<usize>,
     /// The first feature's index in the data or, if that is a CSV, in the models
@@ -41,7 +52,7 @@ pub struct DataArgs {
     ignore_columns: Vec<String>,
     /// Whether a CSV's first line of numbers is a header, if that is ambiguous
     #[arg(long, value_name = "yes|no")]
-    header: Option<Header>,
+    header: Option<HasHeader>,
     /// Which arrays of an .npz to read, if that is ambiguous
     #[arg(long, value_name = "SAMPLES[,LABELS]", value_delimiter = ',')]
     arrays: Vec<String>,
@@ -62,7 +73,9 @@ impl DataArgs {
             ignore_columns: self.ignore_columns.clone(),
             arrays: self.arrays.clone(),
             labels: self.labels.clone(),
-            scale: self.scale.clone(),
+            scale: self.scale.clone().map(Scale::from),
+            decision: self.decision,
+            arithmetic: self.arithmetic,
             class_names: self.class_names.clone(),
         }
     }

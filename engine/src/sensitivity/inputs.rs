@@ -72,7 +72,7 @@ fn check_features(training: &Inputs, test: &Inputs) -> Result<(), Error> {
 
 /// The headings in the order that the kernel takes their columns.
 fn used_headings(inputs: &Inputs) -> Vec<&String> {
-    let headings = inputs.locator.headings();
+    let headings = inputs.source_map.headings();
     match &inputs.models[0].model.parts().pipeline {
         Some(pipeline) => {
             pipeline.columns.iter().filter_map(|&at| headings.get(at as usize)).collect()

@@ -115,8 +115,8 @@ impl Request {
             .and_then(|samples| problem.estimate(&samples, &predicted, self.search, &mut progress));
 
         let feature_name = |feature: usize| {
-            let heading = training.locator.headings().get(feature).cloned();
-            heading.unwrap_or_else(|| training.locator.feature(feature))
+            let heading = training.source_map.headings().get(feature).cloned();
+            heading.unwrap_or_else(|| training.source_map.feature(feature))
         };
         let study = Study {
             name: &chosen.name,

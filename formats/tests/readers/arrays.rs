@@ -1,6 +1,6 @@
 //! `.npy`, `.npz` and IDX files.
 
-use svmcert_formats::Options;
+use svmcert_formats::{Options, Scale};
 
 use crate::support::*;
 
@@ -32,7 +32,8 @@ fn every_layout_gives_the_same_samples() {
 #[test]
 fn every_number_type_is_read() {
     for position in 0..13 {
-        let inputs = load_saved("onnx-rbf", "types.npz", arrays(&position.to_string())).unwrap();
+        let options = Options { scale: Some(Scale::Identity), ..arrays(&position.to_string()) };
+        let inputs = load_saved("onnx-rbf", "types.npz", options).unwrap();
         let expected = match position {
             0 => [1.0, 0.0, 1.0, 1.0],
             1..=4 => [3.0, 0.0, 1.0, 100.0],

@@ -1,6 +1,6 @@
 //! Tables from pandas and R: which column is which, and labels in a file of their own.
 
-use svmcert_formats::{Header, LabelColumn, Options};
+use svmcert_formats::{HasHeader, LabelColumn, Options};
 
 use crate::support::*;
 
@@ -100,8 +100,8 @@ fn each_ambiguity_names_the_option_that_settles_it() {
         ("3\n8\n", "--label-column none", label_column("none"), &[3.0], ""),
         ("0,5\n0,6\n", "--label-column", label_column("none"), &[0.0, 5.0], ""),
         ("0,3,0\n1,8,0\n2,8,0\n", "--ignore-columns 1", ignore("1"), &[0.0], "3"),
-        ("0,1,2\n3,5,0\n8,6,0\n", "--header", header(Header::Yes), &[5.0, 0.0], "3"),
-        ("0,1,2\n3,5,0\n8,6,0\n", "--header", header(Header::No), &[1.0, 2.0], "0"),
+        ("0,1,2\n3,5,0\n8,6,0\n", "--header", header(HasHeader::Yes), &[5.0, 0.0], "3"),
+        ("0,1,2\n3,5,0\n8,6,0\n", "--header", header(HasHeader::No), &[1.0, 2.0], "0"),
     ] {
         let error = load_texts(&model, text).expect_err(text).to_string();
         assert!(error.contains(flag), "{text}: {error}");

@@ -45,7 +45,7 @@ fn values_and_line_numbers_survive_every_boundary() {
     assert!(
         labels(&inputs).iter().enumerate().all(|(row, label)| *label == format!("x{}", row % 13))
     );
-    assert!((0..rows.len()).all(|row| inputs.locator.line(row) == Some(2 * row as u64 + 1)));
+    assert!((0..rows.len()).all(|row| inputs.source_map.line(row) == Some(2 * row as u64 + 1)));
     assert_eq!(inputs.sources[1].blake3, blake3::hash(data.as_bytes()).to_string());
     assert_refused(
         load_texts(&model, data + "x,1\n"),
@@ -58,6 +58,6 @@ fn values_and_line_numbers_survive_every_boundary() {
 fn a_line_end_split_between_buffers_counts_once() {
     for padding in (1 << 20) - 3..=(1 << 20) {
         let data = format!("#{}\r\ncat,0,1\r\n", "x".repeat(padding));
-        assert_eq!(load_texts(SAVER, data).unwrap().locator.line(0), Some(2));
+        assert_eq!(load_texts(SAVER, data).unwrap().source_map.line(0), Some(2));
     }
 }

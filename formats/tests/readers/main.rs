@@ -1,6 +1,7 @@
 //! The readers, tested through their public interface on real files.
 
 mod arrays;
+mod checks;
 mod columns;
 mod compression;
 mod exported;

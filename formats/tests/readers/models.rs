@@ -1,7 +1,7 @@
 //! Model files that are odd but valid, and those that are not.
 
 use svmcert_common::{Expansion, Kernel};
-use svmcert_formats::{Options, load};
+use svmcert_formats::{Decision, Options, load};
 
 use crate::support::*;
 
@@ -16,7 +16,9 @@ fn libsvm_oddities_are_read() {
         .replace("1 1:0.5 2:0.125", "0")
         .replace("2:0.375", "2:0")
         .replace('\n', "\r\n\r\n");
-    let inputs = load_texts(odd, DATA).unwrap();
+    let inputs =
+        load_with(odd, DATA, Options { decision: Some(Decision::Vote), ..Options::default() })
+            .unwrap();
     let model = &inputs.models[0].model;
     assert_eq!(
         model.scores(),

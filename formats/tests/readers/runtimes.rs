@@ -6,7 +6,9 @@ use svmcert_formats::{Error, Inputs, Options, load};
 use crate::support::*;
 
 fn scaled(name: &str) -> Options {
-    let scale = Some(fixture(&format!("runtimes/{name}.scale"))).filter(|path| path.exists());
+    let scale = Some(fixture(&format!("runtimes/{name}.scale")))
+        .filter(|path| path.exists())
+        .map(Into::into);
     Options { scale, ..Options::default() }
 }
 
@@ -70,7 +72,7 @@ fn a_scale_file_must_fit_its_model() {
         "libsvm-rbf.model",
         "feature 3",
     );
-    let wrong = Options { scale: Some(fixture("zero.svm")), ..Options::default() };
+    let wrong = Options { scale: Some(fixture("zero.svm").into()), ..Options::default() };
     assert_refused(load_kind("e1071", wrong), "zero.svm, line 1", "svm-scale");
 }
 

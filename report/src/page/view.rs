@@ -52,6 +52,7 @@ pub(super) struct View<'a> {
     tolerance: Option<f64>,
     features: usize,
     region: &'a RegionSummary,
+    scope: Vec<String>,
     settings: Settings,
 }
 
@@ -142,6 +143,7 @@ impl<'a> View<'a> {
             tolerance: summary.tolerance,
             features: summary.features,
             region: &summary.region,
+            scope: summary.scope(),
             settings: summary.settings,
         })
     }

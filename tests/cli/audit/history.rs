@@ -142,8 +142,12 @@ fn reuse_goes_by_each_model_and_by_the_settings() {
 #[test]
 fn the_trend_follows_each_pair_through_new_names_and_class_orders() {
     let sandbox = ramp(100);
-    let checks =
-        |model| CHECK.replace("'m.model'", &format!("['{model}', 'slow.model']\npairs = true"));
+    let checks = |model| {
+        CHECK.replace(
+            "'m.model'",
+            &format!("['{model}', 'slow.model']\npairs = true\nscale = 'none'"),
+        )
+    };
     audit(&sandbox, &checks("m.model")).exited(0);
     assert!(!sandbox.read("out/latest/report.html").contains("Trend across audits"));
     train(&sandbox, "m.model", 10);

@@ -1,0 +1,73 @@
+//! A model's approximate scores on a few of the samples, as evidence for the other checks.
+
+use svmcert_common::{Dataset, Kernel, Model, Rule, SparseRow, SparseRows};
+
+/// The most samples that a check looks at.
+const MAX_SAMPLES: usize = 200;
+/// It takes fewer, down to `MIN_SAMPLES`, to stay within this many operations.
+const MAX_WORK: usize = 10_000_000;
+const MIN_SAMPLES: usize = 20;
+
+/// Evenly spaced samples, as the model's kernel sees them.
+pub(crate) struct Subset {
+    pub points: SparseRows,
+    /// The class that each one's label names.
+    pub classes: Vec<Option<usize>>,
+}
+
+impl Subset {
+    /// Takes samples with every feature moved `shift` columns up. `None` if the pipeline overflows.
+    pub fn of(model: &Model, data: &Dataset, shift: u32) -> Option<Self> {
+        let (total, pipeline) = (data.points().len(), model.parts().pipeline.as_ref());
+        let work = 1 + model.scores().len() + pipeline.map_or(0, |_| data.features());
+        let count = (MAX_WORK / work).clamp(MIN_SAMPLES, MAX_SAMPLES).min(total);
+        let (mut ends, mut columns, mut values) = (Vec::new(), Vec::new(), Vec::new());
+        let mut classes = Vec::new();
+        // An irregular offset, so that rows whose classes alternate do not all give one class.
+        let offset = |k: usize| ((k as f64 * 0.618).fract() * (total / count) as f64) as usize;
+        for sample in (0..count).map(|k| k * total / count + offset(k)) {
+            let row = data.points().row(sample);
+            columns.extend(row.columns.iter().map(|column| column + shift));
+            values.extend(row.values);
+            ends.push(values.len());
+            classes.push(model.class_of(&data.label_names()[data.label(sample as u32)]));
+        }
+        let mut points = SparseRows::new(ends, columns, values).ok()?;
+        if let Some(pipeline) = pipeline {
+            let apply = |row: SparseRow<'_>| pipeline.apply(&row.to_dense(data.features() + 1));
+            points = SparseRows::from_dense(points.iter().map(apply)).ok()?;
+        }
+        Some(Self { points, classes })
+    }
+
+    /// Whether the labels can judge a model. With one class, a constant model would be perfect.
+    pub fn has_several_classes(&self) -> bool {
+        self.classes.iter().flatten().min() != self.classes.iter().flatten().max()
+    }
+}
+
+/// Each class's margin at a point: its lowest score against another class. Training aims to make
+/// that at least 1 for the right class.
+pub(crate) fn margins(model: &Model, point: SparseRow<'_>) -> Vec<f64> {
+    let kernel_at = |vector: SparseRow<'_>| {
+        let term = |(column, x): (&u32, &f64)| {
+            vector.columns.binary_search(column).map_or(0.0, |at| x * vector.values[at])
+        };
+        let dot: f64 = point.columns.iter().zip(point.values).map(term).sum();
+        model.kernel().value(match model.kernel() {
+            Kernel::Rbf { .. } => vector.square_norm() + point.square_norm() - 2.0 * dot,
+            Kernel::Linear | Kernel::Polynomial { .. } | Kernel::Sigmoid { .. } => dot,
+        })
+    };
+    let values: Vec<f64> = model.vectors().iter().map(kernel_at).collect();
+    let scores: Vec<f64> = (model.scores().iter())
+        .map(|score| score.terms().map(|(row, a)| a * values[row]).sum::<f64>() + score.bias)
+        .collect();
+    let mut margins = vec![f64::INFINITY; model.classes().len()];
+    for (pair, (a, b)) in model.class_pairs().enumerate() {
+        let is_argmax = model.parts().rule == Rule::Argmax;
+        let score = if is_argmax { (scores[a] - scores[b]) / 2.0 } else { scores[pair] };
+        (margins[a], margins[b]) = (margins[a].min(score), margins[b].min(-score));
+    }
+    margins
+}

@@ -1,0 +1,30 @@
+//! Samples and labels in binary arrays: `.npy`, `.npz` and IDX.
+
+mod element;
+mod idx;
+mod npy;
+mod npz;
+mod values;
+
+use crate::samples::RawData;
+use crate::text::Text;
+use crate::{Error, Options};
+use values::Array;
+
+/// Reads the samples, if the file is in one of these formats.
+pub(crate) fn read_data(text: &mut Text<'_>, options: &Options) -> Result<Option<RawData>, Error> {
+    if text.head()?.starts_with(npz::MAGIC) {
+        return Ok(Some(npz::read(&text.bytes()?, options)?));
+    }
+    Ok(read(text)?.map(|array| array.samples(options)).transpose()?)
+}
+
+/// Reads the file's array, if it is `.npy` or IDX.
+pub(crate) fn read(text: &mut Text<'_>) -> Result<Option<Array>, Error> {
+    let parse = match text.head()? {
+        head if head.starts_with(npy::MAGIC) => npy::read,
+        head if head.starts_with(idx::MAGIC) => idx::read,
+        _ => return Ok(None),
+    };
+    Ok(Some(parse(text.bytes()?)?))
+}

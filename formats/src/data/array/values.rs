@@ -1,0 +1,139 @@
+//! An array of any format, and its conversion to samples, labels or weights.
+
+use svmcert_common::Invalid;
+use svmcert_common::limits::{MAX_FEATURES, MAX_SAMPLES};
+
+use super::element::Element;
+use crate::rows::Layout;
+use crate::samples::{RawData, Samples};
+use crate::{Cause, LabelColumn, Options};
+
+/// What a file's header says.
+#[derive(Debug)]
+pub struct ArrayHeader {
+    pub element: Element,
+    /// The first axis counts the samples.
+    pub shape: Vec<usize>,
+    /// Whether the first axis varies fastest, and not the last.
+    pub is_fortran: bool,
+    /// Where the elements start.
+    pub start: usize,
+}
+
+/// A file that holds just the elements that its header declares, and at least one.
+#[derive(Debug)]
+pub(crate) struct Array {
+    header: ArrayHeader,
+    bytes: Vec<u8>,
+}
+
+impl ArrayHeader {
+    pub fn rows(&self) -> usize {
+        self.shape.first().copied().unwrap_or(1)
+    }
+
+    /// The elements in a row.
+    pub fn width(&self) -> usize {
+        self.shape.iter().skip(1).fold(1, |width, &axis| width.saturating_mul(axis))
+    }
+}
+
+impl Array {
+    pub fn new(header: ArrayHeader, bytes: Vec<u8>) -> Result<Self, Cause> {
+        let rows = Cause::limit("samples", header.rows(), MAX_SAMPLES)?;
+        let width = Cause::limit("features", header.width(), MAX_FEATURES)?;
+        let (what, found) = ("bytes of values", bytes.len().saturating_sub(header.start));
+        match rows.saturating_mul(width).saturating_mul(header.element.size) {
+            0 => Err(Invalid::Empty("values").into()),
+            expected if found < expected => Err(Cause::Truncated { what, expected, found }),
+            expected if found > expected => Err(Cause::Surplus { what, expected }),
+            _ => Ok(Self { header, bytes }),
+        }
+    }
+
+    /// The bytes of the element at a position in the file.
+    #[inline]
+    fn element(&self, position: usize) -> &[u8] {
+        let size = self.header.element.size;
+        &self.bytes[self.header.start + position * size..][..size]
+    }
+
+    /// The positions of the first row's elements, last axis fastest, and the step to the next row's.
+    fn strides(&self) -> (Vec<usize>, usize) {
+        if !self.header.is_fortran {
+            return ((0..self.header.width()).collect(), self.header.width());
+        }
+        let (mut positions, mut stride) = (vec![0], self.header.rows());
+        for &axis in self.header.shape.iter().skip(1).filter(|&&axis| axis > 1) {
+            positions =
+                positions.iter().flat_map(|&at| (0..axis).map(move |i| at + i * stride)).collect();
+            stride *= axis;
+        }
+        (positions, 1)
+    }
+
+    pub fn samples(&self, options: &Options) -> Result<RawData, Cause> {
+        let element = self.header.element;
+        if self.header.shape.len() < 2 || element.is_text() {
+            return Err(self.wrong("numbers with a row for each sample"));
+        }
+        let (mut positions, step) = self.strides();
+        let label = match &options.label_column {
+            _ if !options.ignore_columns.is_empty() => {
+                return Err(Cause::Unsupported("--ignore-columns for an array"));
+            }
+            None | Some(LabelColumn::Absent) => None,
+            Some(LabelColumn::First) => Some(positions.remove(0)),
+            Some(LabelColumn::Last) => positions.pop(),
+            Some(LabelColumn::Named(_)) => {
+                return Err(Cause::Unsupported("naming an array's column"));
+            }
+        };
+        let mut samples = Samples::default();
+        for row in 0..self.header.rows() {
+            for (column, position) in positions.iter().enumerate() {
+                let value = element.number(self.element(row * step + position));
+                if !value.is_finite() {
+                    return Err(Cause::NotFinite { row, column, value });
+                }
+                samples.rows.push(column, value);
+            }
+            samples.rows.end_row();
+            let label = label.map(|position| self.label(row, row * step + position)).transpose()?;
+            samples.push_label(label.unwrap_or_default().as_bytes());
+        }
+        let axes = self.header.shape[1..].to_vec();
+        let axes = if axes.len() > 1 && label.is_none() { axes } else { Vec::new() };
+        Ok(RawData { samples, layout: Layout::Dense(positions.len()), names: None, axes })
+    }
+
+    /// A number for each row.
+    pub fn numbers(&self) -> Result<Vec<f64>, Cause> {
+        let element = self.header.element;
+        if self.header.width() != 1 || element.is_text() {
+            return Err(self.wrong("one number for each row"));
+        }
+        Ok((0..self.header.rows()).map(|row| element.number(self.element(row))).collect())
+    }
+
+    /// A label for each row.
+    pub fn labels(&self) -> Result<Vec<String>, Cause> {
+        if self.header.width() != 1 {
+            return Err(self.wrong("one label for each sample"));
+        }
+        (0..self.header.rows()).map(|row| self.label(row, row)).collect()
+    }
+
+    fn label(&self, row: usize, position: usize) -> Result<String, Cause> {
+        self.header.element.label(self.element(position)).ok_or(Cause::NoLabel(row))
+    }
+
+    fn wrong(&self, expected: &'static str) -> Cause {
+        let kind = if self.header.element.is_text() { "text" } else { "numbers" };
+        let shape = &self.header.shape;
+        Cause::Expected {
+            expected,
+            found: format!("{kind} of the shape {:?}", &shape[..shape.len().min(8)]),
+        }
+    }
+}

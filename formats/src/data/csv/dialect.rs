@@ -1,0 +1,120 @@
+//! Which separator a table has, and the cells of its lines.
+
+use std::borrow::Cow;
+
+use memchr::{memchr, memchr_iter, memchr2};
+use svmcert_common::limits::MAX_FEATURES;
+
+use crate::Cause;
+use crate::number::is_number;
+
+/// In order of precedence: `1;0,5` is a label and a number, and so is `ankle boot,1`.
+const SEPARATORS: [u8; 5] = *b";\t|, ";
+/// The cells of a line that are tried with each separator.
+const SNIFFED_CELLS: usize = 64;
+/// A box has two numbers for each feature.
+const MAX_SEPARATORS: usize = 2 * MAX_FEATURES;
+
+/// How a table's lines are laid out.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Dialect {
+    /// A space stands for any run of white space.
+    pub separator: u8,
+}
+
+/// A line's cells, trimmed and unquoted.
+pub(crate) type Cells<'a> = Vec<Cow<'a, [u8]>>;
+
+impl Dialect {
+    /// The separator under which the most lines look like rows of numbers, or else split at all.
+    pub fn sniff(lines: &[(u64, &[u8])]) -> Self {
+        let score = |dialect: &Self| {
+            let lines = lines.iter().filter(|(_, line)| !is_comment(line));
+            let split = lines.filter_map(|(_, line)| dialect.first_cells(line, SNIFFED_CELLS).ok());
+            split.filter(|cells| cells.len() > 1).fold((0, 0), |(numeric, all), cells| {
+                let numbers = cells.iter().filter(|cell| is_number(cell)).count();
+                (numeric + usize::from(2 * numbers >= cells.len()), all + 1)
+            })
+        };
+        let ranked = SEPARATORS.iter().rev().map(|&separator| Self { separator }).map(|dialect| {
+            let (numeric, all) = score(&dialect);
+            // Spaces split any prose, so that alone says nothing.
+            (dialect, (numeric, if numeric == 0 && dialect.separator != b' ' { all } else { 0 }))
+        });
+        let best = ranked.filter(|(_, rank)| *rank > (0, 0)).max_by_key(|(_, rank)| *rank);
+        best.map_or(Self { separator: b',' }, |(dialect, _)| dialect)
+    }
+
+    /// Splits a line, and drops the empty cells at its end.
+    pub fn cells(self, line: &[u8]) -> Result<Cells<'_>, Cause> {
+        let separators = memchr_iter(self.separator, line).count();
+        let tabs = memchr_iter(b'\t', line).count() * usize::from(self.separator == b' ');
+        Cause::limit("separators in a line", separators + tabs, MAX_SEPARATORS)?;
+        self.first_cells(line, usize::MAX)
+    }
+
+    /// Whether a comment has the numbers of a sample, whose first cell may start with `#`.
+    pub fn hides_sample(self, comment: &[u8]) -> bool {
+        let cells = self.cells(comment).unwrap_or_default();
+        let numbers = cells.iter().filter(|cell| is_number(cell)).count();
+        self.separator != b' ' && numbers >= (cells.len() / 2).max(2)
+    }
+
+    fn first_cells(self, line: &[u8], count: usize) -> Result<Cells<'_>, Cause> {
+        let (mut cells, mut rest) = (Vec::new(), Some(line));
+        while let Some(text) = rest.filter(|_| cells.len() < count) {
+            let cell;
+            (cell, rest) = self.first_cell(text).map_err(|cause| cause.in_cell(cells.len()))?;
+            cells.push(cell);
+        }
+        cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
+        Ok(cells)
+    }
+
+    /// The first cell, and what follows its separator if it has one.
+    #[allow(clippy::type_complexity, reason = "a cell and the rest of its line")]
+    #[inline]
+    pub fn first_cell(self, text: &[u8]) -> Result<(Cow<'_, [u8]>, Option<&[u8]>), Cause> {
+        let is_padding = |byte: &&u8| matches!((**byte, self.separator), (b' ', _) | (b'\t', b' '));
+        let text = &text[text.iter().take_while(is_padding).count()..];
+        let (quoted, text) = text.strip_prefix(b"\"").map_or(Ok((None, text)), unquote)?;
+        let end = match self.separator {
+            b' ' => memchr2(b' ', b'\t', text),
+            separator => memchr(separator, text),
+        };
+        let bare = text[..end.unwrap_or(text.len())].trim_ascii();
+        let rest = end.map(|end| &text[end + 1..]);
+        match quoted {
+            None => Ok((Cow::Borrowed(bare), rest)),
+            Some(cell) if bare.is_empty() => Ok((Cow::Owned(cell.trim_ascii().to_vec()), rest)),
+            Some(_) => Err(Cause::expected("a separator after the closing quote", bare)),
+        }
+    }
+}
+
+pub(crate) fn is_comment(line: &[u8]) -> bool {
+    let line = line.trim_ascii_start();
+    line.starts_with(b"#") && !is_spreadsheet_error(line)
+}
+
+/// Whether the text starts with what a spreadsheet saves for a formula that failed.
+pub(super) fn is_spreadsheet_error(text: &[u8]) -> bool {
+    const ERRORS: [&str; 9] =
+        ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"];
+    ERRORS.iter().any(|error| text.starts_with(error.as_bytes()))
+}
+
+/// The contents of a cell whose opening quote is gone, and what follows its closing quote.
+fn unquote(whole: &[u8]) -> Result<(Option<Vec<u8>>, &[u8]), Cause> {
+    let (mut cell, mut text) = (Vec::new(), whole);
+    loop {
+        let unclosed = || Cause::expected("a closing quote on the same line", whole);
+        let end = memchr(b'"', text).ok_or_else(unclosed)?;
+        let is_doubled = text.get(end + 1) == Some(&b'"');
+        cell.extend_from_slice(&text[..end + usize::from(is_doubled)]);
+        text = &text[end + 1 + usize::from(is_doubled)..];
+        if !is_doubled {
+            return Ok((Some(cell), text));
+        }
+    }
+}

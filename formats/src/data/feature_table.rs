@@ -1,0 +1,130 @@
+//! Small tables with one or two numbers for each feature, in rows or in columns.
+
+use svmcert_common::limits::MAX_FEATURES;
+
+use crate::data::csv::{DecimalMarks, Dialect, is_comment};
+use crate::error::quote;
+use crate::number::is_number;
+use crate::text::{SNIFFED_LINES, Text, to_string};
+use crate::{Cause, DecimalMark, Error, names};
+
+const LOW_HEADINGS: [&str; 6] = ["low", "lo", "lower", "min", "minimum", "from"];
+const HIGH_HEADINGS: [&str; 6] = ["high", "hi", "upper", "max", "maximum", "to"];
+
+/// A number, and the line that it stands on.
+pub(crate) type Entry = (f64, u64);
+
+/// Numbers in rows of the same length, with the names that the file gives them.
+#[derive(Debug, Default)]
+pub(crate) struct FeatureTable {
+    entries: Vec<Entry>,
+    rows: usize,
+    columns: usize,
+    /// Empty, or one for each row.
+    row_names: Vec<String>,
+    /// Empty, or one for each column.
+    column_names: Vec<String>,
+}
+
+impl FeatureTable {
+    pub fn read(text: &mut Text<'_>, decimal: Option<DecimalMark>) -> Result<Self, Error> {
+        let mut dialect = Dialect::sniff(&text.peek(SNIFFED_LINES)?);
+        if decimal == Some(DecimalMark::Comma) && dialect.separator == b',' {
+            dialect.separator = b';';
+        }
+        let (mut table, mut marks) = (Self::default(), DecimalMarks::new(decimal, dialect));
+        while let Some((number, line)) = text.next_line()? {
+            if !is_comment(&line) {
+                table
+                    .parse_line(dialect, &mut marks, &line, number)
+                    .map_err(|cause| cause.at(number))?;
+            }
+        }
+        marks.check()?;
+        // The header may have a cell above the rows' names, or be a mere title.
+        let extra = table.column_names.len().checked_sub(table.columns);
+        let kept = extra.filter(|&extra| extra <= usize::from(!table.row_names.is_empty()));
+        table.column_names.drain(..kept.unwrap_or(table.column_names.len()));
+        Ok(table)
+    }
+
+    fn parse_line(
+        &mut self,
+        dialect: Dialect,
+        marks: &mut DecimalMarks,
+        line: &[u8],
+        number: u64,
+    ) -> Result<(), Cause> {
+        let cells = dialect.cells(line)?;
+        let Some(first) = cells.first() else { return Ok(()) };
+        // pandas heads an unnamed series `,0`.
+        if self.rows == 0 && (first.is_empty() || !cells.iter().any(|cell| is_number(cell))) {
+            self.column_names = cells.iter().map(|cell| to_string(cell)).collect();
+            return Ok(());
+        }
+        let is_named = if self.rows == 0 { !is_number(first) } else { !self.row_names.is_empty() };
+        self.row_names.extend(is_named.then(|| to_string(first)));
+        for (position, cell) in cells.iter().enumerate().skip(is_named.into()) {
+            let value = marks.number(cell, number).map_err(|cause| cause.in_cell(position))?;
+            self.entries.push((value, number));
+        }
+        Cause::limit("numbers", self.entries.len(), 2 * MAX_FEATURES)?;
+        let columns = cells.len() - usize::from(is_named);
+        if self.rows == 0 {
+            self.columns = columns;
+        }
+        self.rows += 1;
+        Cause::count("numbers", self.columns, columns)
+    }
+
+    /// The `N` numbers of each feature. If the table and the data both name the features, the
+    /// names decide their order.
+    pub fn per_feature<const N: usize>(
+        &self,
+        expected: &'static str,
+        features: usize,
+        data_names: Option<&[String]>,
+    ) -> Result<Vec<[Entry; N]>, Cause> {
+        let (rows, columns) = (self.rows, self.columns);
+        let names_ends = |names: &[String]| ends(names).is_some();
+        let is_in_rows = match ((rows, columns) == (features, N), (rows, columns) == (N, features))
+        {
+            (false, false) => return Err(Cause::Shape { expected, features, rows, columns }),
+            (true, true) if N == 1 => true,
+            (true, true) if names_ends(&self.column_names) => true,
+            (true, true) if names_ends(&self.row_names) => false,
+            (true, true) => return Err(Cause::RowsOrColumns),
+            (in_rows, _) => in_rows,
+        };
+        let (names, headings, strides) = if is_in_rows {
+            (&self.row_names, &self.column_names, [columns, 1])
+        } else {
+            (&self.column_names, &self.row_names, [1, columns])
+        };
+        let order = match data_names {
+            Some(wanted) if !names.is_empty() => positions(wanted, names)?,
+            _ => (0..features).collect(),
+        };
+        let parts = ends(headings).unwrap_or([0, 1]);
+        let entries = |feature: usize| {
+            std::array::from_fn(|part| {
+                self.entries[feature * strides[0] + parts[part] * strides[1]]
+            })
+        };
+        Ok(order.into_iter().map(entries).collect())
+    }
+}
+
+/// The positions of the lower and the upper end, if two headings name them.
+fn ends(headings: &[String]) -> Option<[usize; 2]> {
+    let find = |known: [&str; 6]| {
+        headings.iter().position(|heading| known.iter().any(|k| k.eq_ignore_ascii_case(heading)))
+    };
+    Some([find(LOW_HEADINGS)?, find(HIGH_HEADINGS)?]).filter(|_| headings.len() == 2)
+}
+
+/// Where each wanted name is among as many names.
+fn positions(wanted: &[String], given: &[String]) -> Result<Vec<usize>, Cause> {
+    let found = names::positions(wanted, given).into_iter().zip(wanted);
+    found.map(|(at, name)| at.ok_or_else(|| Cause::FeatureName(quote(name.as_bytes())))).collect()
+}

@@ -1,0 +1,29 @@
+//! A weight for each training row: an array, or a column of text.
+
+use std::path::Path;
+
+use super::{array, csv};
+use crate::requirements::ModelRequirements;
+use crate::rows::Layout;
+use crate::text::Text;
+use crate::{Cause, DecimalMark, Error, LabelColumn, Options, Role, Source, source};
+
+/// Reads a file of one number for each row.
+pub fn read_weights(
+    path: &Path,
+    decimal: Option<DecimalMark>,
+) -> Result<(Vec<f64>, Source), Error> {
+    let options =
+        Options { label_column: Some(LabelColumn::Absent), decimal, ..Options::default() };
+    source::read(Role::Weights, path, |text: &mut Text<'_>| {
+        if let Some(array) = array::read(text)? {
+            return Ok(array.numbers()?);
+        }
+        let table = csv::read(text, &options, &ModelRequirements::default())?;
+        if let Layout::Dense(columns) = table.layout {
+            Cause::count("column of weights", 1, columns)?;
+        }
+        let rows = &table.samples.rows;
+        Ok((0..rows.len()).map(|row| rows.last(row).map_or(0.0, |entry| entry.1)).collect())
+    })
+}

@@ -1,0 +1,80 @@
+//! LIBLINEAR's text models: a header of named fields, `w`, then a line of weights for each feature.
+
+use svmcert_common::limits::MAX_FEATURES;
+use svmcert_common::{Kernel, Rule, ZeroVote};
+
+use crate::model::header::HeaderFields;
+use crate::model::scores::linear_scores;
+use crate::raw_model::RawModel;
+use crate::rows::{Layout, Rows};
+use crate::text::{Text, words};
+use crate::{Cause, Error, IndexBase, number};
+
+const FIELDS: [&str; 6] = ["solver_type", "nr_class", "label", "nr_feature", "bias", "rho"];
+
+pub(crate) fn read(text: &mut Text<'_>) -> Result<RawModel, Error> {
+    let header = HeaderFields::read(text, &FIELDS, "w")?;
+    let is_crammer_singer = header.one("solver_type", is_crammer_singer)?;
+    let classes = header.classes()?;
+    let features = header.one("nr_feature", |word| {
+        Cause::limit("features", number::whole(word, "a number of features")?, MAX_FEATURES)
+    })?;
+    // Unless it is negative, this is the value of one more feature, which every sample is given.
+    let bias = header.one("bias", number::finite)?;
+
+    // Two classes are told apart by the first column, even if there is a second.
+    let (rule, scores) = if classes.len() == 2 {
+        (Rule::Vote(ZeroVote::Second), 1)
+    } else {
+        (Rule::Argmax, classes.len())
+    };
+    let columns = if is_crammer_singer { classes.len() } else { scores };
+    let weights = read_weights(text, features + usize::from(bias >= 0.0), columns)?;
+    let (mut vectors, mut biases) = (Rows::default(), Vec::new());
+    for score in 0..scores {
+        let mut column = weights.iter().skip(score).step_by(columns);
+        (1..=features).zip(&mut column).for_each(|(index, &weight)| vectors.push(index, weight));
+        vectors.end_row();
+        biases.push(column.next().map_or(0.0, |weight| weight * bias));
+    }
+    vectors.largest = Some((features, header.line("nr_feature")));
+    let layout = Layout::Indexed(Some(IndexBase::One));
+    Ok(RawModel::new(Kernel::Linear, classes, linear_scores(&biases), rule, vectors, layout))
+}
+
+fn is_crammer_singer(solver: &[u8]) -> Result<bool, Cause> {
+    match solver {
+        b"MCSVM_CS" => Ok(true),
+        b"L2R_LR"
+        | b"L2R_LR_DUAL"
+        | b"L1R_LR"
+        | b"L2R_L2LOSS_SVC"
+        | b"L2R_L2LOSS_SVC_DUAL"
+        | b"L2R_L1LOSS_SVC_DUAL"
+        | b"L1R_L2LOSS_SVC" => Ok(false),
+        b"L2R_L2LOSS_SVR" | b"L2R_L2LOSS_SVR_DUAL" | b"L2R_L1LOSS_SVR_DUAL" => {
+            Err(Cause::Unsupported("a LIBLINEAR regression model (SVR)"))
+        }
+        b"ONECLASS_SVM" => Err(Cause::Unsupported("a LIBLINEAR one-class model (ONECLASS_SVM)")),
+        _ => Err(Cause::expected("one of LIBLINEAR's solvers", solver)),
+    }
+}
+
+fn read_weights(text: &mut Text<'_>, expected: usize, columns: usize) -> Result<Vec<f64>, Error> {
+    let (what, mut weights, mut found) = ("rows of weights", Vec::new(), 0);
+    while let Some((number, line)) = text.next_line()? {
+        if found == expected {
+            return Err(Cause::Surplus { what, expected }.at(number));
+        }
+        Cause::count("weights", columns, words(&line).count()).map_err(|cause| cause.at(number))?;
+        for word in words(&line) {
+            weights.push(number::finite(word).map_err(|cause| cause.at(number))?);
+        }
+        found += 1;
+    }
+    if found < expected {
+        return Err(text.error_here(Cause::Truncated { what, expected, found }));
+    }
+    text.check_terminated()?;
+    Ok(weights)
+}

@@ -1,0 +1,138 @@
+//! LIBSVM's text models: a header of named fields, `SV`, then a line for each vector.
+
+use svmcert_common::limits::MAX_VECTORS;
+use svmcert_common::{Kernel, Rule, ZeroVote};
+
+use crate::model::header::HeaderFields;
+use crate::model::scores::{expansions, one_class, pair_count};
+use crate::raw_model::{RawModel, SvmType};
+use crate::rows::{Layout, Rows};
+use crate::text::{Lines, Text, split_word};
+use crate::{Cause, Error, number};
+
+/// The header's fields.
+pub(crate) const FIELDS: [&str; 13] = [
+    "svm_type",
+    "kernel_type",
+    "degree",
+    "gamma",
+    "coef0",
+    "nr_class",
+    "total_sv",
+    "rho",
+    "label",
+    "nr_sv",
+    "probA",
+    "probB",
+    "prob_density_marks",
+];
+
+pub(crate) fn read(text: &mut Text<'_>) -> Result<RawModel, Error> {
+    let header = HeaderFields::read(text, &FIELDS, "SV")?;
+    let svm_type = header.one("svm_type", svm_type)?;
+    let kernel = header.kernel()?;
+    let vector_count = |word: &[u8]| {
+        Cause::limit("support vectors", number::whole(word, "a number of vectors")?, MAX_VECTORS)
+    };
+    let total = header.one("total_sv", vector_count)?;
+    let (classes, counts) = if svm_type == SvmType::OneClass {
+        one_class(total)
+    } else {
+        let classes = header.classes()?;
+        let counts = header.list("nr_sv", ("vector counts", classes.len()), vector_count)?;
+        Cause::count("support vectors in nr_sv, as in total_sv", total, counts.iter().sum())
+            .map_err(|cause| cause.at(header.line("nr_sv")))?;
+        (classes, counts)
+    };
+    let biases = header.list("rho", ("values of rho", pair_count(classes.len())), |word| {
+        number::finite(word).map(|rho| -rho)
+    })?;
+
+    let others = classes.len() - 1;
+    let (vectors, coefficients) = read_vectors(text, total, others)?;
+    let scores =
+        expansions(&counts, &biases, |vector, other| coefficients[vector * others + other]);
+    // A one-class model's `prob_density_marks` leave its label alone.
+    let has_probabilities = header.has("probA") && svm_type != SvmType::OneClass && others > 0;
+    let rule = Rule::Vote(ZeroVote::Second);
+    let model = RawModel::new(kernel, classes, scores, rule, vectors, Layout::Indexed(None));
+    Ok(RawModel { svm_type: Some(svm_type), has_probabilities, ..model })
+}
+
+fn svm_type(word: &[u8]) -> Result<SvmType, Cause> {
+    match word {
+        b"c_svc" => Ok(SvmType::CSvc),
+        b"nu_svc" => Ok(SvmType::NuSvc),
+        b"one_class" => Ok(SvmType::OneClass),
+        b"epsilon_svr" => Err(Cause::Unsupported("a regression model (epsilon_svr)")),
+        b"nu_svr" => Err(Cause::Unsupported("a regression model (nu_svr)")),
+        _ => Err(Cause::expected("c_svc, nu_svc or one_class", word)),
+    }
+}
+
+impl HeaderFields {
+    fn kernel(&self) -> Result<Kernel, Error> {
+        let gamma = || {
+            self.one("gamma", |word| {
+                let gamma = number::finite(word)?;
+                Kernel::Rbf { gamma }.validate()?;
+                Ok(gamma)
+            })
+        };
+        let coef0 = || self.one("coef0", number::finite);
+        let name = self.one("kernel_type", |word| Ok(word.to_vec()))?;
+        let refuse = |cause: Cause| Err(cause.at(self.line("kernel_type")));
+        match name.as_slice() {
+            b"linear" => Ok(Kernel::Linear),
+            b"polynomial" => {
+                let degree = self.one("degree", number::degree)?;
+                Ok(Kernel::Polynomial { gamma: gamma()?, coef0: coef0()?, degree })
+            }
+            b"rbf" => Ok(Kernel::Rbf { gamma: gamma()? }),
+            b"sigmoid" => Ok(Kernel::Sigmoid { gamma: gamma()?, coef0: coef0()? }),
+            b"precomputed" => refuse(Cause::Unsupported("a precomputed kernel")),
+            other => refuse(Cause::expected("linear, polynomial, rbf or sigmoid", other)),
+        }
+    }
+}
+
+/// The vectors, and the `others` coefficients of each.
+fn read_vectors(
+    text: &mut Text<'_>,
+    total: usize,
+    others: usize,
+) -> Result<(Rows, Vec<f64>), Error> {
+    let parse = |lines: Lines<'_>| {
+        let (mut vectors, mut coefficients, mut numbers) =
+            (Rows::default(), Vec::new(), Vec::new());
+        for (number, mut line) in lines {
+            for _ in 0..others {
+                let word;
+                (word, line) = split_word(line);
+                let wrong = |_| Cause::expected("a finite coefficient", word).at(number);
+                coefficients.push(number::finite(word).map_err(wrong)?);
+            }
+            vectors.parse_indexed(line, number).map_err(|cause| cause.at(number))?;
+            numbers.push(number);
+        }
+        Ok((vectors, coefficients, numbers))
+    };
+    let (what, mut vectors, mut coefficients) = ("support vectors", Rows::default(), Vec::new());
+    text.parse(parse, |(more, weights, numbers)| {
+        if let Some(&surplus) = numbers.get(total - vectors.len()) {
+            return Err(Cause::Surplus { what, expected: total }.at(surplus));
+        }
+        vectors.append(&more);
+        coefficients.extend(weights);
+        Ok(())
+    })?;
+    if vectors.len() < total {
+        return Err(text.error_here(Cause::Truncated {
+            what,
+            expected: total,
+            found: vectors.len(),
+        }));
+    }
+    text.check_terminated()?;
+    Ok((vectors, coefficients))
+}

@@ -1,0 +1,107 @@
+//! From a file to its model.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use svmcert_common::{self as common, Bounds, Expansion, Parts, SparseRows};
+
+use super::schema::{FORMAT, Header, Line, Pipeline, Signature, Step, VERSION};
+use crate::raw_model::RawModel;
+use crate::text::{Lines, Text};
+use crate::{Cause, Error};
+
+/// Rows as they arrive.
+#[derive(Default)]
+struct Matrix {
+    ends: Vec<usize>,
+    indices: Vec<u32>,
+    values: Vec<f64>,
+}
+
+impl Matrix {
+    fn push(&mut self, indices: &[u32], values: &[f64]) -> Result<(), Cause> {
+        self.indices.extend_from_slice(indices);
+        self.values.extend_from_slice(values);
+        self.ends.push(self.values.len());
+        Cause::count("values", indices.len(), values.len())
+    }
+
+    fn finish(self, what: &'static str, expected: usize) -> Result<SparseRows, Cause> {
+        Cause::count(what, expected, self.ends.len())?;
+        Ok(SparseRows::new(self.ends, self.indices, self.values)?)
+    }
+}
+
+fn parse<'a, T: Deserialize<'a>>(number: u64, line: &'a [u8]) -> Result<T, Error> {
+    serde_json::from_slice(line).map_err(|error| {
+        let found = error.to_string().escape_debug().take(200).collect();
+        Cause::Expected { expected: "a line of a model that svmcert exported", found }.at(number)
+    })
+}
+
+pub(crate) fn read(text: &mut Text<'_>) -> Result<RawModel, Error> {
+    let (number, line) = text.next_line()?.unwrap_or_default();
+    let Signature { format, version } = parse(number, &line)?;
+    if format != FORMAT {
+        return Err(Cause::expected("the format `svmcert-model`", format.as_bytes()).at(number));
+    }
+    if version != VERSION {
+        return Err(Cause::Unsupported("a model file from a newer svmcert").at(number));
+    }
+    let header: Header = parse(number, &line)?;
+
+    let (mut outputs, mut vectors, mut scores) = (Matrix::default(), Matrix::default(), Vec::new());
+    let parse_lines = |lines: Lines<'_>| -> Result<Vec<(u64, Line<'static>)>, Error> {
+        lines.map(|(number, line)| Ok((number, parse(number, line)?))).collect()
+    };
+    let mut take = |line| match line {
+        Line::Output { indices, values } => outputs.push(&indices, &values),
+        Line::Vector { indices, values } => vectors.push(&indices, &values),
+        Line::Score { vectors, coefficients, bias } => {
+            scores.push(Expansion {
+                rows: vectors.into(),
+                coefficients: coefficients.into(),
+                bias,
+            });
+            Ok(())
+        }
+    };
+    text.parse(parse_lines, |lines| {
+        lines.into_iter().try_for_each(|(at, line)| take(line).map_err(|cause| cause.at(at)))
+    })?;
+
+    let projection = header.pipeline.as_ref().and_then(|pipeline| pipeline.projection.as_ref());
+    let matrix = outputs.finish("outputs", projection.map_or(0, |stated| stated.outputs))?;
+    let parts = Parts {
+        pipeline: header.pipeline.map(|Pipeline { columns, steps, projection }| common::Pipeline {
+            columns,
+            steps: loaded_steps(steps),
+            projection: projection
+                .map(|stated| common::Projection { matrix, steps: loaded_steps(stated.steps) }),
+        }),
+        kernel: header.kernel,
+        gammas: header.gammas,
+        classes: header.classes,
+        vectors: Arc::new(vectors.finish("vectors", header.vectors)?),
+        scores,
+        rule: header.rule,
+        runtime: header.runtime,
+    };
+    RawModel::with_dense_layout(parts, header.features, header.feature_names)
+}
+
+fn loaded_steps(steps: Vec<Step>) -> Vec<common::Step> {
+    let ends = |ends: Vec<Option<f64>>, open| ends.iter().map(|end| end.unwrap_or(open)).collect();
+    let load = |step| match step {
+        Step::Add(operands) => common::Step::Add(operands),
+        Step::Multiply(operands) => common::Step::Multiply(operands),
+        Step::Divide(operands) => common::Step::Divide(operands),
+        Step::Clip { low, high } => common::Step::Clip(Bounds {
+            low: ends(low, f64::NEG_INFINITY),
+            high: ends(high, f64::INFINITY),
+        }),
+        Step::RoundToSingle => common::Step::RoundToSingle,
+        Step::RoundToDigits(digits) => common::Step::RoundToDigits(digits),
+    };
+    steps.into_iter().map(load).collect()
+}

@@ -1,0 +1,108 @@
+//! The JSON types that `docs/model-file.md` describes. They are separate from the types of
+//! `svmcert_common`, so that a change there cannot change what stored files mean.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+use svmcert_common as common;
+
+pub const FORMAT: &str = "svmcert-model";
+pub const VERSION: u32 = 1;
+
+/// What every version's first line has.
+#[derive(Deserialize)]
+pub struct Signature {
+    pub format: String,
+    pub version: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Header {
+    pub format: String,
+    pub version: u32,
+    pub features: usize,
+    pub feature_names: Option<Vec<String>>,
+    pub classes: Vec<String>,
+    #[serde(with = "Rule")]
+    pub rule: common::Rule,
+    #[serde(with = "Runtime")]
+    pub runtime: common::Runtime,
+    #[serde(with = "Kernel")]
+    pub kernel: common::Kernel,
+    pub gammas: Vec<f64>,
+    pub pipeline: Option<Pipeline>,
+    pub vectors: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "common::Rule", tag = "name", content = "zero", rename_all = "kebab-case")]
+enum Rule {
+    Vote(#[serde(with = "ZeroVote")] common::ZeroVote),
+    VoteThenScores(#[serde(with = "ZeroVote")] common::ZeroVote),
+    Argmax,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "common::ZeroVote", rename_all = "kebab-case")]
+enum ZeroVote {
+    First,
+    Second,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "common::Runtime", rename_all = "kebab-case")]
+enum Runtime {
+    Libsvm,
+    Double,
+    Single,
+    SingleWithDoubleSums,
+    Exact,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "common::Kernel", tag = "name", rename_all = "kebab-case", deny_unknown_fields)]
+enum Kernel {
+    Linear,
+    Polynomial { gamma: f64, coef0: f64, degree: u32 },
+    Sigmoid { gamma: f64, coef0: f64 },
+    Rbf { gamma: f64 },
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pipeline {
+    pub columns: Vec<u32>,
+    pub steps: Vec<Step>,
+    pub projection: Option<Projection>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Projection {
+    pub outputs: usize,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+pub enum Step {
+    Add(Vec<f64>),
+    Multiply(Vec<f64>),
+    Divide(Vec<f64>),
+    /// JSON has no infinity, so an open end is null.
+    Clip {
+        low: Vec<Option<f64>>,
+        high: Vec<Option<f64>>,
+    },
+    RoundToSingle,
+    RoundToDigits(u8),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+pub enum Line<'a> {
+    Output { indices: Cow<'a, [u32]>, values: Cow<'a, [f64]> },
+    Score { vectors: Cow<'a, [u32]>, coefficients: Cow<'a, [f64]>, bias: f64 },
+    Vector { indices: Cow<'a, [u32]>, values: Cow<'a, [f64]> },
+}

@@ -1,0 +1,68 @@
+//! From a model to its file.
+
+use std::io::{self, Write};
+
+use svmcert_common::{self as common, Expansion, Model, Parts, SparseRow};
+
+use super::schema::{FORMAT, Header, Line, Pipeline, Projection, Step, VERSION};
+
+/// Writes a model for samples with `features` features, which may have names.
+pub fn write_model(
+    mut file: impl Write,
+    model: &Model,
+    features: usize,
+    feature_names: Option<&[String]>,
+) -> io::Result<()> {
+    let Parts { pipeline, kernel, gammas, classes, vectors, scores, rule, runtime } = model.parts();
+    let projection = pipeline.as_ref().and_then(|pipeline| pipeline.projection.as_ref());
+    let header = Header {
+        format: FORMAT.to_owned(),
+        version: VERSION,
+        features,
+        feature_names: feature_names.map(<[_]>::to_vec),
+        classes: classes.clone(),
+        rule: *rule,
+        runtime: *runtime,
+        kernel: *kernel,
+        gammas: gammas.clone(),
+        pipeline: pipeline.as_ref().map(|pipeline| Pipeline {
+            columns: pipeline.columns.clone(),
+            steps: stored_steps(&pipeline.steps),
+            projection: projection.map(|common::Projection { matrix, steps }| Projection {
+                outputs: matrix.len(),
+                steps: stored_steps(steps),
+            }),
+        }),
+        vectors: vectors.len(),
+    };
+    let outputs = (projection.iter().flat_map(|projection| projection.matrix.iter()))
+        .map(|row| Line::Output { indices: row.columns.into(), values: row.values.into() });
+    let scores = scores.iter().map(|Expansion { rows, coefficients, bias }| Line::Score {
+        vectors: rows.into(),
+        coefficients: coefficients.into(),
+        bias: *bias,
+    });
+    let vectors = vectors.iter().map(|SparseRow { columns, values }| Line::Vector {
+        indices: columns.into(),
+        values: values.into(),
+    });
+    serde_json::to_writer(&mut file, &header)?;
+    for line in outputs.chain(scores).chain(vectors) {
+        writeln!(file)?;
+        serde_json::to_writer(&mut file, &line)?;
+    }
+    writeln!(file)
+}
+
+fn stored_steps(steps: &[common::Step]) -> Vec<Step> {
+    let ends = |ends: &[f64]| ends.iter().map(|&end| end.is_finite().then_some(end)).collect();
+    let store = |step: &common::Step| match step.clone() {
+        common::Step::Add(operands) => Step::Add(operands),
+        common::Step::Multiply(operands) => Step::Multiply(operands),
+        common::Step::Divide(operands) => Step::Divide(operands),
+        common::Step::Clip(to) => Step::Clip { low: ends(&to.low), high: ends(&to.high) },
+        common::Step::RoundToSingle => Step::RoundToSingle,
+        common::Step::RoundToDigits(digits) => Step::RoundToDigits(digits),
+    };
+    steps.iter().map(store).collect()
+}
