@@ -1,37 +1,39 @@
-//! One complete check, held against its gates and its past.
+//! Evaluates a finished check's gates, and records its figures for the next baseline.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use svmcert_common::Job;
-use svmcert_engine::Summary;
+use svmcert_report::file_names::RESULTS;
+use svmcert_report::{CsvFile, Summary};
+use svmcert_store::atomic;
 
 use crate::Error;
-use crate::archive::Archive;
-use crate::baseline::{Block, Classifier, Past, Record};
-use crate::changes::{self, Changes, RESULTS, Sheet};
+use crate::baseline::{ClassifierRecord, ModelRecord, Predecessor, RowRange};
+use crate::changes::{self, CHANGES, Changes};
 use crate::check::Check;
 use crate::comparable::{SampleSet, classifier_obstacle, model_obstacle};
-use crate::gate::{Gate, Kind};
-use crate::judge::{Finding, State, judge};
+use crate::evaluate::{GateResult, GateState, evaluate};
+use crate::gate::{Gate, GateKind};
+use crate::history::HistoryFolder;
+use crate::model::{AuditedModel, ClassifierKey, row_hashes};
 use crate::outcome::{CheckOutcome, ClassifierOutcome};
-use crate::scores::Row;
-use crate::subject::{Part, Subject, row_hashes};
+use crate::scores::RadiusScores;
 use crate::trend::Listing;
 
 /// What the checks of one run share.
 pub(crate) struct Assessor<'a> {
-    archive: &'a Archive,
+    history: &'a HistoryFolder,
     draft: &'a Path,
     accept: bool,
-    sheet: Sheet,
-    records: Vec<Record>,
+    changes: CsvFile,
+    records: Vec<ModelRecord>,
     /// Of earlier results, if they can be read. All the models of a check share one file.
     hashes: HashMap<PathBuf, Option<String>>,
 }
 
 /// A check whose tasks have all finished.
-pub(crate) struct Answered<'a> {
+pub(crate) struct FinishedCheck<'a> {
     pub check: &'a Check,
     pub listing: &'a Listing,
     pub job: &'a Job,
@@ -42,72 +44,76 @@ pub(crate) struct Answered<'a> {
 struct Results {
     path: PathBuf,
     hash: String,
-    blocks: Vec<Block>,
+    blocks: Vec<RowRange>,
     /// The hash of each row of the data.
     row_hashes: Vec<u128>,
 }
 
 impl<'a> Assessor<'a> {
-    pub fn new(archive: &'a Archive, draft: &'a Path, accept: bool) -> Result<Self, Error> {
-        let sheet = Sheet::create(draft)?;
-        Ok(Self { archive, draft, accept, sheet, records: Vec::new(), hashes: HashMap::new() })
+    pub fn new(history: &'a HistoryFolder, draft: &'a Path, accept: bool) -> Result<Self, Error> {
+        let changes = CsvFile::create(draft, CHANGES, changes::COLUMNS)?;
+        Ok(Self { history, draft, accept, changes, records: Vec::new(), hashes: HashMap::new() })
     }
 
     /// Ends `changes.csv`, and returns the next baseline, if the run passes.
-    pub fn finish(self) -> Result<Vec<Record>, Error> {
-        self.sheet.finish().map(|()| self.records)
+    pub fn finish(self) -> Result<Vec<ModelRecord>, Error> {
+        atomic::publish(vec![self.changes.finish()?], &[])?;
+        Ok(self.records)
     }
 
-    /// Takes a past for each of the check's models.
+    /// Takes a predecessor for each of the check's models.
     pub fn assess(
         &mut self,
-        answered: &Answered<'_>,
-        pasts: &[Past<'_>],
+        finished: &FinishedCheck<'_>,
+        predecessors: &[Predecessor<'_>],
         outcome: &mut CheckOutcome,
     ) -> Result<(), Error> {
-        let path = self.draft.join(&answered.listing.folder).join(RESULTS);
+        let path = self.draft.join(&finished.listing.folder).join(RESULTS);
         let hash = changes::hash(&path).map_err(Error::reading(&path))?;
-        let blocks = changes::blocks(&path, answered.summary)?;
-        let results = Results { blocks, hash, path, row_hashes: row_hashes(&answered.job.data) };
-        if answered.check.gates.is_empty() {
+        let blocks = changes::blocks(&path, finished.summary)?;
+        let results = Results { blocks, hash, path, row_hashes: row_hashes(&finished.job.data) };
+        if finished.check.gates.is_empty() {
             outcome.notes.push("This check has no gate, so no figure can fail it.".to_owned());
         }
-        let mut models = answered.listing.models.iter().zip(pasts);
-        models
-            .try_for_each(|(subject, &past)| self.model(answered, &results, subject, past, outcome))
+        let mut models = finished.listing.models.iter().zip(predecessors);
+        models.try_for_each(|(subject, &predecessor)| {
+            self.model(finished, &results, subject, predecessor, outcome)
+        })
     }
 
     fn model(
         &mut self,
-        &Answered { check, listing, job, summary }: &Answered<'_>,
+        &FinishedCheck { check, listing, job, summary }: &FinishedCheck<'_>,
         results: &Results,
-        subject: &Subject,
-        past: Past<'_>,
+        subject: &AuditedModel,
+        predecessor: Predecessor<'_>,
         outcome: &mut CheckOutcome,
     ) -> Result<(), Error> {
         let (mut earlier, mut old_results) = (BTreeMap::new(), None);
-        let obstacle = match past {
-            Past::Found(record) => {
+        let obstacle = match predecessor {
+            Predecessor::Found(record) => {
                 earlier.extend(record.classifiers.iter().map(|old| (&old.pair, old)));
-                old_results = self.introduce(subject, record, &mut outcome.notes);
+                old_results = self.describe_comparison(subject, record, &mut outcome.notes);
                 model_obstacle(subject, record)
             }
-            Past::New => None,
-            Past::Missing => Some("there is none, because the history is new or lost".to_owned()),
-            Past::InDoubt(gone) => Some(format!(
+            Predecessor::New => None,
+            Predecessor::Missing => {
+                Some("there is none, because the history is new or lost".to_owned())
+            }
+            Predecessor::Ambiguous(gone) => Some(format!(
                 "it is not clear which model this replaces, and {} of run {} is gone. A check \
                  with a `name` is followed through any change",
                 gone.subject.name, gone.run
             )),
         };
-        let is_same_data =
-            matches!(past, Past::Found(old) if old.subject.samples_hash == subject.samples_hash);
+        let is_same_data = matches!(predecessor, Predecessor::Found(old) if old.subject.samples_hash == subject.samples_hash);
         let mut classifiers = Vec::new();
         for at in subject.classifiers.clone() {
             let (classifier, block) = (&job.classifiers[at], results.blocks[at]);
-            let Part { name, pair } = listing.classifiers[at].clone();
+            let ClassifierKey { name, pair } = listing.classifiers[at].clone();
             let old = earlier.remove(&pair);
-            let mut rows = Row::all(&summary.classifiers[at], old.map_or(&[], |old| &old.marks));
+            let mut rows =
+                RadiusScores::all(&summary.classifiers[at], old.map_or(&[], |old| &old.marks));
             let (samples, mut obstacle) = (&classifier.samples[..], obstacle.clone());
             if let Some(old) = old {
                 let first = &samples[..old.samples().min(samples.len())];
@@ -119,11 +125,11 @@ impl<'a> Assessor<'a> {
                     changes::score_first(now, &classifier.model, first.len(), &mut rows)?;
                 }
             }
-            let findings = self.findings(check, &rows, obstacle.as_deref());
-            let slide = slide(check, &rows, &findings);
-            let is_accepted = findings.iter().any(|finding| finding.state == State::Accepted);
-            let forget_best = self.accept && (is_accepted || slide.is_some());
-            outcome.notes.extend(slide.filter(|_| !self.accept).map(|drop| {
+            let gates = self.gates(check, &rows, obstacle.as_deref());
+            let cumulative_drop = cumulative_drop(check, &rows, &gates);
+            let is_accepted = gates.iter().any(|result| result.state == GateState::Accepted);
+            let forget_best = self.accept && (is_accepted || cumulative_drop.is_some());
+            outcome.notes.extend(cumulative_drop.filter(|_| !self.accept).map(|drop| {
                 format!(
                     "Small drops of {name} have added up. Against its best passing run, {drop} for \
                      one run. max_total_drop is a gate for this."
@@ -132,27 +138,40 @@ impl<'a> Assessor<'a> {
             let changes = match old.zip(old_results.as_deref()) {
                 Some((old, path)) => {
                     let (before, now) = ((path, old.block), (&*results.path, block));
-                    self.sheet.compare(&listing.name, &classifier.model, before, now)?
+                    changes::compare(
+                        &mut self.changes,
+                        &listing.name,
+                        &classifier.model,
+                        before,
+                        now,
+                    )?
                 }
                 None => Changes::default(),
             };
             let marks = rows.iter().map(|row| row.mark(forget_best)).collect();
             let sample_set = Some(SampleSet::new(samples, &results.row_hashes));
-            classifiers.push(Classifier { name: name.clone(), pair, block, marks, sample_set });
-            outcome.classifiers.push(ClassifierOutcome { name, rows, findings, changes });
+            classifiers.push(ClassifierRecord {
+                name: name.clone(),
+                pair,
+                block,
+                marks,
+                sample_set,
+            });
+            outcome.classifiers.push(ClassifierOutcome { name, rows, gates, changes });
         }
         // A model that loses a class loses its pairs, and their figures must not just vanish.
         for lost in earlier.into_values() {
             let why = "it had this classifier, and this run does not";
             let gates = check.gates.iter().filter(|gate| gate.kind.is_drop());
-            let findings =
-                gates.map(|gate| self.waive(Finding::in_doubt(gate.kind, why))).collect();
+            let gates = gates
+                .map(|gate| self.apply_accept(GateResult::not_comparable(gate.kind, why)))
+                .collect();
             let name = lost.name.clone();
-            outcome.classifiers.push(ClassifierOutcome { name, findings, ..Default::default() });
+            outcome.classifiers.push(ClassifierOutcome { name, gates, ..Default::default() });
         }
-        self.records.push(Record {
+        self.records.push(ModelRecord {
             subject: subject.clone(),
-            run: self.archive.run.clone(),
+            run: self.history.run.clone(),
             results: listing.folder.join(RESULTS),
             results_hash: results.hash.clone(),
             classifiers,
@@ -162,20 +181,20 @@ impl<'a> Assessor<'a> {
     }
 
     /// A failed check in place of a model that had a drop gate and is no longer audited.
-    pub fn removed(&self, Subject { check, name, .. }: &Subject) -> CheckOutcome {
+    pub fn removed(&self, AuditedModel { check, name, .. }: &AuditedModel) -> CheckOutcome {
         let why = "it had this model, and this run does not";
-        let findings = vec![self.waive(Finding::in_doubt(Kind::MaxDrop, why))];
+        let gates = vec![self.apply_accept(GateResult::not_comparable(GateKind::MaxDrop, why))];
         let classifiers =
-            vec![ClassifierOutcome { name: name.clone(), findings, ..Default::default() }];
+            vec![ClassifierOutcome { name: name.clone(), gates, ..Default::default() }];
         let name = format!("{} (removed)", check.as_ref().unwrap_or(name));
         CheckOutcome { name, classifiers, ..Default::default() }
     }
 
     /// Notes what a model is compared with. Returns that run's results, if its samples are today's.
-    fn introduce(
+    fn describe_comparison(
         &mut self,
-        new: &Subject,
-        record: &Record,
+        new: &AuditedModel,
+        record: &ModelRecord,
         notes: &mut Vec<String>,
     ) -> Option<PathBuf> {
         let (old, name, run) = (&record.subject, &new.name, &record.run);
@@ -188,7 +207,7 @@ impl<'a> Assessor<'a> {
         if new.proof_version != old.proof_version {
             note += " That run used older proofs.";
         }
-        let path = self.archive.root.join(run).join(&record.results);
+        let path = self.history.root.join(run).join(&record.results);
         let hash = self.hashes.entry(path.clone()).or_insert_with(|| changes::hash(&path).ok());
         let obstacle = if new.samples_hash != old.samples_hash {
             Some("The samples or their labels have changed")
@@ -202,28 +221,33 @@ impl<'a> Assessor<'a> {
         obstacle.is_none().then_some(path)
     }
 
-    fn findings(&self, check: &Check, rows: &[Row], doubt: Option<&str>) -> Vec<Finding> {
-        let finding = |gate: &Gate| match doubt.filter(|_| gate.kind.is_drop()) {
-            Some(why) => Finding::in_doubt(gate.kind, why),
-            None => judge(gate, rows),
+    fn gates(
+        &self,
+        check: &Check,
+        rows: &[RadiusScores],
+        obstacle: Option<&str>,
+    ) -> Vec<GateResult> {
+        let result = |gate: &Gate| match obstacle.filter(|_| gate.kind.is_drop()) {
+            Some(why) => GateResult::not_comparable(gate.kind, why),
+            None => evaluate(gate, rows),
         };
-        check.gates.iter().map(|gate| self.waive(finding(gate))).collect()
+        check.gates.iter().map(|gate| self.apply_accept(result(gate))).collect()
     }
 
-    fn waive(&self, finding: Finding) -> Finding {
-        let is_waived = self.accept && finding.kind.is_drop() && finding.state == State::Failed;
-        Finding { state: if is_waived { State::Accepted } else { finding.state }, ..finding }
+    fn apply_accept(&self, result: GateResult) -> GateResult {
+        let is_accepted = self.accept && result.kind.is_drop() && result.state == GateState::Failed;
+        GateResult { state: if is_accepted { GateState::Accepted } else { result.state }, ..result }
     }
 }
 
 /// The worst drop from the best run, where `max_drop` passes only because it came in steps.
-fn slide(check: &Check, rows: &[Row], findings: &[Finding]) -> Option<String> {
-    let mut total = check.gate(Kind::MaxDrop)?.clone();
-    total.kind = Kind::MaxTotalDrop;
-    let is_unseen = |finding: &Finding| match finding.kind {
-        Kind::MaxDrop => finding.state == State::Passed,
-        kind => kind != Kind::MaxTotalDrop,
+fn cumulative_drop(check: &Check, rows: &[RadiusScores], gates: &[GateResult]) -> Option<String> {
+    let mut total = check.gate(GateKind::MaxDrop)?.clone();
+    total.kind = GateKind::MaxTotalDrop;
+    let is_unseen = |result: &GateResult| match result.kind {
+        GateKind::MaxDrop => result.state == GateState::Passed,
+        kind => kind != GateKind::MaxTotalDrop,
     };
-    let Finding { state, details, .. } = judge(&total, rows);
-    details.into_iter().next().filter(|_| state == State::Failed && findings.iter().all(is_unseen))
+    let GateResult { state, details, .. } = evaluate(&total, rows);
+    details.into_iter().next().filter(|_| state == GateState::Failed && gates.iter().all(is_unseen))
 }

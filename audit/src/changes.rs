@@ -3,21 +3,21 @@
 use std::cmp::Ordering;
 use std::fs::File;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use csv::{Position, Reader, Writer};
+use csv::{Position, Reader};
 use serde::Deserialize;
 use svmcert_common::Model;
 use svmcert_engine::Summary;
-use svmcert_report::spreadsheet_text;
+use svmcert_report::Cell::{Count, Empty, Number, Text};
+use svmcert_report::{CsvFile, spreadsheet_text};
 
 use crate::Error;
-use crate::baseline::Block;
-use crate::scores::{Measure, Row, Scores};
+use crate::baseline::RowRange;
+use crate::scores::{Measure, RadiusScores, Scores};
 
-pub(crate) const RESULTS: &str = "results.csv";
 pub(crate) const CHANGES: &str = "changes.csv";
-const COLUMNS: &str = "check,classifier,sample,eps,label,change,predicted_before,verdict_before,\
+pub(crate) const COLUMNS: &str = "check,classifier,sample,eps,label,change,predicted_before,verdict_before,\
     predicted,verdict,counterexample";
 /// The most regressed samples that are named for a classifier, outside `changes.csv`.
 const NAMED: usize = 20;
@@ -65,13 +65,13 @@ pub(crate) struct Regression {
 }
 
 /// Where each classifier's rows are in the results of `summary`.
-pub(crate) fn blocks(results: &Path, summary: &Summary) -> Result<Vec<Block>, Error> {
+pub(crate) fn blocks(results: &Path, summary: &Summary) -> Result<Vec<RowRange>, Error> {
     let index = || {
         let (mut reader, mut record) = (Reader::from_path(results)?, csv::ByteRecord::new());
         reader.byte_headers()?;
         let blocks = summary.classifiers.iter().map(|classifier| {
             let rows = classifier.samples * classifier.rows.len() as u64;
-            let block = Block { offset: reader.position().byte(), rows };
+            let block = RowRange { offset: reader.position().byte(), rows };
             (0..rows).try_for_each(|_| reader.read_byte_record(&mut record).map(drop))?;
             Ok(block)
         });
@@ -86,7 +86,7 @@ pub(crate) fn hash(path: &Path) -> io::Result<String> {
 
 /// One classifier's rows, by ascending sample and radius.
 fn read_block(
-    (path, block): (&Path, Block),
+    (path, block): (&Path, RowRange),
 ) -> Result<impl Iterator<Item = Result<ResultRow, Error>>, Error> {
     let mut reader = Reader::from_path(path).map_err(Error::reading(path))?;
     reader.seek(Position::new().set_byte(block.offset).clone()).map_err(Error::reading(path))?;
@@ -96,10 +96,10 @@ fn read_block(
 
 /// Fills in each radius's figures on the classifier's first `samples` samples.
 pub(crate) fn score_first(
-    results: (&Path, Block),
+    results: (&Path, RowRange),
     model: &Model,
     samples: usize,
-    rows: &mut [Row],
+    rows: &mut [RadiusScores],
 ) -> Result<(), Error> {
     let mut counts = vec![(0, 0); rows.len()];
     for (at, result) in read_block(results)?.take(samples * rows.len()).enumerate() {
@@ -114,70 +114,57 @@ pub(crate) fn score_first(
     Ok(())
 }
 
-/// `changes.csv`.
-pub(crate) struct Sheet {
-    path: PathBuf,
-    writer: Writer<File>,
-}
-
-impl Sheet {
-    pub fn create(folder: &Path) -> Result<Self, Error> {
-        let path = folder.join(CHANGES);
-        let mut writer = Writer::from_path(&path).map_err(Error::writing(&path))?;
-        writer.write_record(COLUMNS.split(',')).map_err(Error::writing(&path))?;
-        Ok(Self { path, writer })
-    }
-
-    /// Adds the tasks that one classifier has in both runs, and that differ. A task is worse if it
-    /// no longer counts towards provable robustness, or towards certified accuracy.
-    pub fn compare(
-        &mut self,
-        check: &str,
-        model: &Model,
-        before: (&Path, Block),
-        now: (&Path, Block),
-    ) -> Result<Changes, Error> {
-        let (mut before, mut changes) = (read_block(before)?, Changes::default());
-        let (mut earlier, mut regressed, mut improved) = (before.next().transpose()?, None, None);
-        for new in read_block(now)? {
-            let new = new?;
-            while earlier.as_ref().is_some_and(|old| (old.sample, old.eps) < (new.sample, new.eps))
-            {
-                earlier = before.next().transpose()?;
-            }
-            let Some(old) = &earlier else { break };
-            let is_same =
-                old.verdict == new.verdict && same_class(model, &old.predicted, &new.predicted);
-            if is_same || (old.sample, old.eps) != (new.sample, new.eps) {
-                continue;
-            }
-            let is_first = |last: &mut Option<u32>| last.replace(new.sample) != Some(new.sample);
-            let change = match new.certified(model).cmp(&old.certified(model)) {
-                Ordering::Less => {
-                    if is_first(&mut regressed) {
-                        changes.add_regression(old, &new);
-                    }
-                    "regressed"
-                }
-                Ordering::Equal => "changed",
-                Ordering::Greater => {
-                    changes.improved += usize::from(is_first(&mut improved));
-                    "improved"
-                }
-            };
-            // The cells from `results.csv` are already safe in a spreadsheet.
-            let task = (spreadsheet_text(check), &new.classifier, new.sample, new.eps, &new.label);
-            let answers = (&old.predicted, &old.verdict, &new.predicted, &new.verdict);
-            let written = self.writer.serialize((task, change, answers, new.counterexample));
-            written.map_err(Error::writing(&self.path))?;
+/// Adds to `file` the tasks that one classifier has in both runs, and that differ. A task is worse if it
+/// no longer counts towards provable robustness, or towards certified accuracy.
+pub(crate) fn compare(
+    file: &mut CsvFile,
+    check: &str,
+    model: &Model,
+    before: (&Path, RowRange),
+    now: (&Path, RowRange),
+) -> Result<Changes, Error> {
+    let (mut before, mut changes) = (read_block(before)?, Changes::default());
+    let (mut earlier, mut regressed, mut improved) = (before.next().transpose()?, None, None);
+    for new in read_block(now)? {
+        let new = new?;
+        while earlier.as_ref().is_some_and(|old| (old.sample, old.eps) < (new.sample, new.eps)) {
+            earlier = before.next().transpose()?;
         }
-        Ok(changes)
+        let Some(old) = &earlier else { break };
+        let is_same =
+            old.verdict == new.verdict && same_class(model, &old.predicted, &new.predicted);
+        if is_same || (old.sample, old.eps) != (new.sample, new.eps) {
+            continue;
+        }
+        let is_first = |last: &mut Option<u32>| last.replace(new.sample) != Some(new.sample);
+        let change = match new.certified(model).cmp(&old.certified(model)) {
+            Ordering::Less => {
+                if is_first(&mut regressed) {
+                    changes.add_regression(old, &new);
+                }
+                "regressed"
+            }
+            Ordering::Equal => "changed",
+            Ordering::Greater => {
+                changes.improved += usize::from(is_first(&mut improved));
+                "improved"
+            }
+        };
+        file.push(&[
+            Text(check),
+            Text(&new.classifier),
+            Count(new.sample.into()),
+            Number(new.eps),
+            Text(&new.label),
+            Text(change),
+            Text(&old.predicted),
+            Text(&old.verdict),
+            Text(&new.predicted),
+            Text(&new.verdict),
+            new.counterexample.map_or(Empty, Count),
+        ])?;
     }
-
-    pub fn finish(mut self) -> Result<(), Error> {
-        let flushed = self.writer.flush().and_then(|()| self.writer.get_ref().sync_all());
-        flushed.map_err(Error::writing(&self.path))
-    }
+    Ok(changes)
 }
 
 impl Changes {

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use svmcert_engine::Request;
 
-use crate::file::{self, Value};
-use crate::gate::{Gate, Kind};
-use crate::{Error, Mistake, Table};
+use crate::file::{self, EntryValue};
+use crate::gate::{Gate, GateKind};
+use crate::{CheckTable, Error, LineError};
 
 /// Models in one audit. Matching them with an earlier run's takes quadratic time.
 pub(crate) const MAX_MODELS: usize = 1_000;
@@ -19,12 +19,12 @@ pub trait Parser {
     fn keys(&self) -> Vec<String>;
 
     /// Reads a table of those keys, whose paths are relative to `folder`.
-    fn parse(&self, table: &Table, folder: &Path) -> Result<Asked, Mistake>;
+    fn parse(&self, table: &CheckTable, folder: &Path) -> Result<CheckRequest, LineError>;
 }
 
 /// What a check asks of the engine.
 #[derive(Debug, Clone)]
-pub struct Asked {
+pub struct CheckRequest {
     /// The files, radii and settings.
     pub request: Request,
     /// The radii in the order that the user wrote them.
@@ -69,18 +69,18 @@ impl Audit {
         self.path.parent().unwrap_or(Path::new(""))
     }
 
-    pub(crate) fn error(&self, mistake: Mistake) -> Error {
+    pub(crate) fn error(&self, mistake: LineError) -> Error {
         Error::File { path: self.path.clone(), mistake }
     }
 }
 
-fn checks(text: &str, folder: &Path, parser: &dyn Parser) -> Result<Vec<Check>, Mistake> {
+fn checks(text: &str, folder: &Path, parser: &dyn Parser) -> Result<Vec<Check>, LineError> {
     let mut keys = parser.keys();
-    keys.extend([NAME].into_iter().chain(Kind::ALL.map(Kind::key)).map(String::from));
+    keys.extend([NAME].into_iter().chain(GateKind::ALL.map(GateKind::key)).map(String::from));
     let (mut checks, mut names, mut models) = (Vec::new(), HashSet::new(), 0);
     for table in file::tables(text, &keys)? {
         let check = Check::new(table, folder, parser)?;
-        let mistake = |message| Err(Mistake { line: check.line, message });
+        let mistake = |message| Err(LineError { line: check.line, message });
         if let Some(name) = check.name.clone().filter(|name| !names.insert(name.clone())) {
             return mistake(format!("an earlier check is also named {name:?}"));
         }
@@ -94,14 +94,14 @@ fn checks(text: &str, folder: &Path, parser: &dyn Parser) -> Result<Vec<Check>, 
 }
 
 impl Check {
-    fn new(mut table: Table, folder: &Path, parser: &dyn Parser) -> Result<Self, Mistake> {
+    fn new(mut table: CheckTable, folder: &Path, parser: &dyn Parser) -> Result<Self, LineError> {
         let mut take = |key| table.entries.extract_if(.., |entry| entry.key == key).last();
         let name = take(NAME).map(|entry| match &entry.value {
-            Value::One(name) if !name.trim().is_empty() => Ok(name.clone()),
+            EntryValue::One(name) if !name.trim().is_empty() => Ok(name.clone()),
             _ => Err(entry.mistake("takes some text")),
         });
         let gates: Vec<_> =
-            Kind::ALL.into_iter().filter_map(|kind| Some((kind, take(kind.key())?))).collect();
+            GateKind::ALL.into_iter().filter_map(|kind| Some((kind, take(kind.key())?))).collect();
         let asked = parser.parse(&table, folder)?;
         let gates = gates.iter().map(|(kind, entry)| Gate::new(*kind, entry, &asked));
         Ok(Self {
@@ -117,7 +117,7 @@ impl Check {
         self.gates.iter().any(|gate| gate.kind.is_drop())
     }
 
-    pub fn gate(&self, kind: Kind) -> Option<&Gate> {
+    pub fn gate(&self, kind: GateKind) -> Option<&Gate> {
         self.gates.iter().find(|gate| gate.kind == kind)
     }
 }

@@ -7,9 +7,9 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::baseline::{Classifier, Record};
-use crate::scores::{Measure, Row, Scores};
-use crate::subject::Subject;
+use crate::baseline::{ClassifierRecord, ModelRecord};
+use crate::model::AuditedModel;
+use crate::scores::{Measure, RadiusScores, Scores};
 
 /// Options whose whole effect shows in the model, the samples, the classifiers or the radii, which
 /// are compared themselves. A change to an option in neither list is presumed to ease the check.
@@ -42,7 +42,7 @@ impl SampleSet {
 }
 
 /// Why the model's check may be easier than it was in `record`.
-pub(crate) fn model_obstacle(new: &Subject, record: &Record) -> Option<String> {
+pub(crate) fn model_obstacle(new: &AuditedModel, record: &ModelRecord) -> Option<String> {
     let (old, differences) = (&record.subject, new.differences(&record.subject));
     if let Some(key) = differences.iter().find(|key| !is_no_easier(key, old, new)) {
         return Some(format!("`{key}` has changed, which may make the check easier"));
@@ -61,11 +61,11 @@ pub(crate) fn model_obstacle(new: &Subject, record: &Record) -> Option<String> {
     }
 }
 
-fn scale_file(subject: &Subject) -> Option<&String> {
+fn scale_file(subject: &AuditedModel) -> Option<&String> {
     subject.options.get("scale").filter(|&hash| hash != "none")
 }
 
-fn is_no_easier(key: &str, old: &Subject, new: &Subject) -> bool {
+fn is_no_easier(key: &str, old: &AuditedModel, new: &AuditedModel) -> bool {
     let [before, now] = [old, new].map(|subject| subject.options.get(key).map(String::as_str));
     let numbers =
         |text: &str| -> Vec<f64> { text.split(',').flat_map(|n| n.trim().parse()).collect() };
@@ -87,8 +87,8 @@ fn is_no_easier(key: &str, old: &Subject, new: &Subject) -> bool {
 /// Why one classifier's figures may cover less than they did. `keeps_samples` says whether its
 /// first samples are the baseline's.
 pub(crate) fn classifier_obstacle(
-    old: &Classifier,
-    rows: &[Row],
+    old: &ClassifierRecord,
+    rows: &[RadiusScores],
     keeps_samples: bool,
 ) -> Option<String> {
     let has_labels = |scores: Scores| scores.get(Measure::Accuracy).is_some();

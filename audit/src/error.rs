@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 /// Something wrong at a line of the audit file.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Mistake {
+pub struct LineError {
     /// The line, counted from 1.
     pub line: usize,
     /// What is wrong, and how to mend it.
@@ -19,7 +19,7 @@ pub enum Error {
     #[error("{} cannot be read: {cause}", path.display())]
     Read { path: PathBuf, cause: io::Error },
     #[error("{}, line {}: {}", path.display(), mistake.line, mistake.message)]
-    File { path: PathBuf, mistake: Mistake },
+    File { path: PathBuf, mistake: LineError },
     #[error("{}, the check at line {line}: {cause}", path.display())]
     Check { path: PathBuf, line: usize, cause: Box<svmcert_engine::Error> },
     #[error("the files of the check {0:?} changed while the audit ran. Run it again")]
@@ -47,7 +47,13 @@ pub enum Error {
     #[error("--require-baseline was given, but {} holds no passing run", .0.display())]
     NoBaseline(PathBuf),
     #[error(transparent)]
-    Engine(#[from] svmcert_engine::Error),
+    Engine(svmcert_engine::Error),
+}
+
+impl<E: Into<svmcert_engine::Error>> From<E> for Error {
+    fn from(error: E) -> Self {
+        Self::Engine(error.into())
+    }
 }
 
 impl Error {
@@ -64,13 +70,5 @@ impl Error {
     /// For `map_err` on reading `path`.
     pub(crate) fn reading<E: Into<io::Error>>(path: &Path) -> impl Fn(E) -> Self {
         move |cause| Self::Read { path: path.to_owned(), cause: cause.into() }
-    }
-
-    /// For `map_err` on writing `path`.
-    pub(crate) fn writing<E: Into<io::Error>>(path: &Path) -> impl Fn(E) -> Self {
-        move |cause| {
-            let error = svmcert_report::Error::Write { path: path.to_owned(), cause: cause.into() };
-            Self::Engine(error.into())
-        }
     }
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use crate::{Error, Mistake};
+use crate::{Error, LineError};
 
 const MAX_BYTES: usize = 1 << 20;
 const CHECK: &str = "check";
@@ -19,56 +19,56 @@ const BACKSLASH: &str = "A backslash in double quotes starts an escape, so put a
 
 /// One `[[check]]`.
 #[derive(Debug, Clone)]
-pub struct Table {
+pub struct CheckTable {
     /// Its first line.
     pub line: usize,
     /// Its keys, in the file's order.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<CheckEntry>,
 }
 
 /// One key and its value.
 #[derive(Debug, Clone)]
-pub struct Entry {
+pub struct CheckEntry {
     /// The key, with underscores for hyphens.
     pub key: String,
     /// Its line.
     pub line: usize,
-    pub(crate) value: Value,
+    pub(crate) value: EntryValue,
 }
 
 /// Numbers stay text, so that they are parsed as on the command line.
 #[derive(Debug, Clone)]
-pub(crate) enum Value {
+pub(crate) enum EntryValue {
     Flag(bool),
     One(String),
     List(Vec<String>),
 }
 
-impl Entry {
+impl CheckEntry {
     /// A mistake in this entry. `what` continues a sentence that starts with the key.
-    pub fn mistake(&self, what: impl Display) -> Mistake {
-        Mistake { line: self.line, message: format!("`{}` {what}", self.key) }
+    pub fn mistake(&self, what: impl Display) -> LineError {
+        LineError { line: self.line, message: format!("`{}` {what}", self.key) }
     }
 
     /// The value, which must be `true` or `false`.
-    pub fn flag(&self) -> Result<bool, Mistake> {
+    pub fn flag(&self) -> Result<bool, LineError> {
         match self.value {
-            Value::Flag(flag) => Ok(flag),
+            EntryValue::Flag(flag) => Ok(flag),
             _ => Err(self.mistake("takes true or false, without quotes")),
         }
     }
 
     /// The value, or the items of its list.
-    pub fn items(&self) -> Result<&[String], Mistake> {
+    pub fn items(&self) -> Result<&[String], LineError> {
         match &self.value {
-            Value::Flag(_) => Err(self.mistake("cannot be true or false")),
-            Value::One(item) => Ok(std::slice::from_ref(item)),
-            Value::List(items) => Ok(items),
+            EntryValue::Flag(_) => Err(self.mistake("cannot be true or false")),
+            EntryValue::One(item) => Ok(std::slice::from_ref(item)),
+            EntryValue::List(items) => Ok(items),
         }
     }
 
     /// The value, or the items of its list, as paths from `folder`.
-    pub fn paths(&self, folder: &Path) -> Result<Vec<PathBuf>, Mistake> {
+    pub fn paths(&self, folder: &Path) -> Result<Vec<PathBuf>, LineError> {
         let items = self.items()?;
         if items.iter().any(|item| item.contains(char::is_control)) {
             return Err(self.mistake(format!("has a control character. {BACKSLASH}")));
@@ -77,9 +77,9 @@ impl Entry {
     }
 
     /// The value as it would be typed after an option.
-    pub fn joined(&self) -> Result<String, Mistake> {
+    pub fn joined(&self) -> Result<String, LineError> {
         match &self.value {
-            Value::List(items) if items.iter().any(|item| item.contains(',')) => {
+            EntryValue::List(items) if items.iter().any(|item| item.contains(',')) => {
                 Err(self.mistake("cannot have a comma inside an item of its list"))
             }
             value => Ok(value.text()),
@@ -87,7 +87,7 @@ impl Entry {
     }
 }
 
-impl Value {
+impl EntryValue {
     pub fn text(&self) -> String {
         match self {
             Self::Flag(flag) => if *flag { "yes" } else { "no" }.to_owned(),
@@ -128,7 +128,7 @@ pub(crate) fn read(path: &Path) -> Result<String, Error> {
 }
 
 /// The checks of a file, of which there is at least one, with no key outside `keys`.
-pub(crate) fn tables(text: &str, keys: &[String]) -> Result<Vec<Table>, Mistake> {
+pub(crate) fn tables(text: &str, keys: &[String]) -> Result<Vec<CheckTable>, LineError> {
     let reader = Reader { line_ends: text.match_indices('\n').map(|end| end.0).collect(), keys };
     let document = DeTable::parse(text).map_err(|error| {
         let line = reader.line(error.span().unwrap_or_default().start);
@@ -136,7 +136,7 @@ pub(crate) fn tables(text: &str, keys: &[String]) -> Result<Vec<Table>, Mistake>
         if text.lines().nth(line - 1).is_some_and(|line| line.contains('\\')) {
             message += &format!(". {BACKSLASH}");
         }
-        Mistake { line, message }
+        LineError { line, message }
     })?;
     let mut tables = Vec::new();
     for (key, value) in document.get_ref() {
@@ -153,10 +153,13 @@ pub(crate) fn tables(text: &str, keys: &[String]) -> Result<Vec<Table>, Mistake>
             }
             _ => unknown(key, &[CHECK.to_owned()]),
         };
-        return Err(Mistake { line, message });
+        return Err(LineError { line, message });
     }
     if tables.is_empty() {
-        return Err(Mistake { line: 1, message: "there is no [[check]] in this file".to_owned() });
+        return Err(LineError {
+            line: 1,
+            message: "there is no [[check]] in this file".to_owned(),
+        });
     }
     Ok(tables)
 }
@@ -171,31 +174,31 @@ impl Reader<'_> {
         1 + self.line_ends.partition_point(|&end| end < offset)
     }
 
-    fn table(&self, check: &Spanned<DeValue<'_>>) -> Result<Table, Mistake> {
+    fn table(&self, check: &Spanned<DeValue<'_>>) -> Result<CheckTable, LineError> {
         let line = self.line(check.span().start);
         let DeValue::Table(table) = check.get_ref() else {
-            return Err(Mistake { line, message: "a check must be a table".to_owned() });
+            return Err(LineError { line, message: "a check must be a table".to_owned() });
         };
         let mut pairs: Vec<_> = table.iter().collect();
         pairs.sort_by_key(|(key, _)| key.span().start);
-        let mut entries = Vec::<Entry>::new();
+        let mut entries = Vec::<CheckEntry>::new();
         for (written, value) in pairs {
             let (line, written) = (self.line(written.span().start), written.get_ref());
             let key = written.replace('-', "_");
-            let message = match Value::of(value.get_ref()) {
+            let message = match EntryValue::of(value.get_ref()) {
                 _ if !self.keys.contains(&key) => unknown(written, self.keys),
                 _ if entries.iter().any(|entry| entry.key == key) => {
                     format!("`{key}` is given twice")
                 }
                 Some(value) => {
-                    entries.push(Entry { key, line, value });
+                    entries.push(CheckEntry { key, line, value });
                     continue;
                 }
                 None => format!("`{key}` takes text, a number, or a list of one or more of them"),
             };
-            return Err(Mistake { line, message });
+            return Err(LineError { line, message });
         }
-        Ok(Table { line, entries })
+        Ok(CheckTable { line, entries })
     }
 }
 

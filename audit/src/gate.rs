@@ -1,10 +1,10 @@
 //! What a check demands of its figures.
 
-use crate::file::Value;
-use crate::{Asked, Entry, Mistake};
+use crate::file::EntryValue;
+use crate::{CheckEntry, CheckRequest, LineError};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub(crate) enum GateKind {
     MinCertifiedAccuracy,
     MinProvableRobustness,
     /// Against the last passing run.
@@ -13,7 +13,7 @@ pub(crate) enum Kind {
     MaxTotalDrop,
 }
 
-impl Kind {
+impl GateKind {
     pub const ALL: [Self; 4] = [
         Self::MinCertifiedAccuracy,
         Self::MinProvableRobustness,
@@ -38,14 +38,18 @@ impl Kind {
 
 #[derive(Debug, Clone)]
 pub(crate) struct Gate {
-    pub kind: Kind,
+    pub kind: GateKind,
     pub line: usize,
     /// One for all radii, or one for each by ascending radius.
     limits: Vec<f64>,
 }
 
 impl Gate {
-    pub fn new(kind: Kind, entry: &Entry, asked: &Asked) -> Result<Self, Mistake> {
+    pub fn new(
+        kind: GateKind,
+        entry: &CheckEntry,
+        asked: &CheckRequest,
+    ) -> Result<Self, LineError> {
         let items = entry.items()?;
         let number = |item: &String| {
             let number = item.trim_end_matches('%').trim().parse::<f64>().ok();
@@ -67,7 +71,7 @@ impl Gate {
             )));
         }
 
-        if let Value::List(_) = entry.value {
+        if let EntryValue::List(_) = entry.value {
             let (given, listed) = (limits.len(), asked.listed.len());
             if given != listed {
                 return Err(entry.mistake(format!(

@@ -6,17 +6,17 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use crate::subject::Subject;
+use crate::model::AuditedModel;
 
 /// Compared in the order of its fields.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Likeness {
+struct Similarity {
     /// The check's name, the model's path, hash and unnumbered name, and the data's hash and path.
     shared: [bool; 6],
     differences: Reverse<usize>,
 }
 
-fn likeness(new: &Subject, old: &Subject) -> Option<Likeness> {
+fn similarity(new: &AuditedModel, old: &AuditedModel) -> Option<Similarity> {
     // Dates and versions are what changes in a retrained model's name.
     let is_kept = |character: &char| !character.is_ascii_digit();
     let shared = [
@@ -29,14 +29,15 @@ fn likeness(new: &Subject, old: &Subject) -> Option<Likeness> {
     ];
     shared
         .contains(&true)
-        .then(|| Likeness { shared, differences: Reverse(new.differences(old).len()) })
+        .then(|| Similarity { shared, differences: Reverse(new.differences(old).len()) })
 }
 
-/// Pairs those that the audit file describes as it did, which on most nights leaves none to compare.
-fn unedited(new: &[&Subject], old: &[&Subject]) -> Vec<Option<usize>> {
+/// Pairs those that the audit file describes as it did, which is usually all of them.
+fn unedited(new: &[&AuditedModel], old: &[&AuditedModel]) -> Vec<Option<usize>> {
     let mut places = HashMap::<_, [Vec<usize>; 2]>::new();
     for (side, subjects) in [new, old].into_iter().enumerate() {
-        for (at, Subject { check, model_path, data_path, options, .. }) in (0..).zip(subjects) {
+        for (at, AuditedModel { check, model_path, data_path, options, .. }) in (0..).zip(subjects)
+        {
             places.entry((check, model_path, data_path, options)).or_default()[side].push(at);
         }
     }
@@ -48,7 +49,7 @@ fn unedited(new: &[&Subject], old: &[&Subject]) -> Vec<Option<usize>> {
 }
 
 /// For each of `new`, the position of its predecessor in `old`.
-pub(crate) fn predecessors(new: &[&Subject], old: &[&Subject]) -> Vec<Option<usize>> {
+pub(crate) fn predecessors(new: &[&AuditedModel], old: &[&AuditedModel]) -> Vec<Option<usize>> {
     let mut found = unedited(new, old);
     let mut new_is_free: Vec<_> = found.iter().map(Option::is_none).collect();
     let mut old_is_free = vec![true; old.len()];
@@ -56,7 +57,7 @@ pub(crate) fn predecessors(new: &[&Subject], old: &[&Subject]) -> Vec<Option<usi
     let mut pairs = Vec::new();
     for n in (0..new.len()).filter(|&n| new_is_free[n]) {
         let free = (0..old.len()).filter(|&o| old_is_free[o]);
-        pairs.extend(free.filter_map(|o| Some((Reverse(likeness(new[n], old[o])?), n, o))));
+        pairs.extend(free.filter_map(|o| Some((Reverse(similarity(new[n], old[o])?), n, o))));
     }
     pairs.sort_unstable();
     for equals in pairs.chunk_by(|a, b| a.0 == b.0) {

@@ -7,13 +7,13 @@ use svmcert_engine::Summary;
 
 use crate::Error;
 use crate::changes::Changes;
-use crate::judge::{Finding, State};
-use crate::scores::Row;
+use crate::evaluate::{GateResult, GateState};
+use crate::scores::RadiusScores;
 
 /// How an audit or one of its checks ended. An audit ends as the greatest of its checks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Status {
+pub enum AuditStatus {
     /// Every task finished, and no gate failed.
     Passed,
     /// Every task finished, and a gate failed.
@@ -22,9 +22,9 @@ pub enum Status {
     Incomplete,
 }
 
-/// A whole run's findings.
+/// A whole run's result.
 #[derive(Debug)]
-pub struct Outcome {
+pub struct AuditOutcome {
     /// The run's dated folder.
     pub folder: PathBuf,
     /// What cut the run short, other than a signal.
@@ -38,7 +38,7 @@ pub struct Outcome {
 pub(crate) struct CheckOutcome {
     pub name: String,
     pub summary: Option<Summary>,
-    /// Why its gates were not judged.
+    /// Why its gates were not evaluated.
     pub unfinished: Option<String>,
     pub notes: Vec<String>,
     pub classifiers: Vec<ClassifierOutcome>,
@@ -47,30 +47,30 @@ pub(crate) struct CheckOutcome {
 #[derive(Debug, Default)]
 pub(crate) struct ClassifierOutcome {
     pub name: String,
-    pub rows: Vec<Row>,
-    pub findings: Vec<Finding>,
+    pub rows: Vec<RadiusScores>,
+    pub gates: Vec<GateResult>,
     pub changes: Changes,
 }
 
-impl Outcome {
+impl AuditOutcome {
     /// How the audit ended.
-    pub fn status(&self) -> Status {
-        self.checks.iter().map(CheckOutcome::status).max().unwrap_or(Status::Incomplete)
+    pub fn status(&self) -> AuditStatus {
+        self.checks.iter().map(CheckOutcome::status).max().unwrap_or(AuditStatus::Incomplete)
     }
 }
 
 impl CheckOutcome {
-    pub fn findings(&self) -> impl Iterator<Item = (&ClassifierOutcome, &Finding)> {
-        self.classifiers.iter().flat_map(|own| own.findings.iter().map(move |found| (own, found)))
+    pub fn gates(&self) -> impl Iterator<Item = (&ClassifierOutcome, &GateResult)> {
+        self.classifiers.iter().flat_map(|own| own.gates.iter().map(move |found| (own, found)))
     }
 
-    pub fn status(&self) -> Status {
+    pub fn status(&self) -> AuditStatus {
         if self.unfinished.is_some() {
-            Status::Incomplete
-        } else if self.findings().any(|(_, finding)| finding.state == State::Failed) {
-            Status::Failed
+            AuditStatus::Incomplete
+        } else if self.gates().any(|(_, result)| result.state == GateState::Failed) {
+            AuditStatus::Failed
         } else {
-            Status::Passed
+            AuditStatus::Passed
         }
     }
 }

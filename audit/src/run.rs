@@ -6,24 +6,25 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use svmcert_engine::{Cache, Cluster, Engine, Run, RunOptions, Status as Progress, printable};
+use svmcert_engine::{Cache, Cluster, Engine, Run, RunOptions, RunStatus, printable};
+use svmcert_store::atomic::{self, Readers};
 
-use crate::archive::{self, Archive};
-use crate::assess::{Answered, Assessor};
+use crate::assess::{Assessor, FinishedCheck};
 use crate::baseline::Baseline;
 use crate::check::Check;
-use crate::gate::Kind;
+use crate::gate::GateKind;
+use crate::history::{self, HistoryFolder};
+use crate::model::{AuditedModel, ClassifierKey};
 use crate::outcome::CheckOutcome;
-use crate::subject::{Part, Subject};
-use crate::trend::{Index, Listing, histories};
-use crate::{Audit, Error, Mistake, Outcome, Status};
+use crate::trend::{INDEX, Listing, RunIndex, histories};
+use crate::{Audit, AuditOutcome, AuditStatus, Error, LineError};
 
 /// The most characters of a check's name that its folder takes.
 const FOLDER_NAME: usize = 64;
 
 /// Where an audit runs, and what it is compared with.
 #[derive(Debug, Clone)]
-pub struct Options {
+pub struct AuditOptions {
     /// The folder with its history.
     pub out: PathBuf,
     /// Whether to let drops pass, so that this run can become the baseline.
@@ -38,17 +39,17 @@ impl Audit {
     /// Makes `latest` in `out` say that the audit of `file` has no result, and why. Call it before
     /// anything can fail, so that an earlier pass is never taken for this run's.
     pub fn mark_unfinished(file: &Path, out: &Path, why: &str) -> Result<(), Error> {
-        if !archive::has_latest(out) {
+        if !history::has_latest(out) {
             return Ok(());
         }
-        let archive = Archive::open(out)?;
+        let history = HistoryFolder::open(out)?;
         let (name, unfinished) = (file.display().to_string(), Some(why.to_owned()));
-        let outcome = Outcome {
-            folder: archive.start_unfinished()?,
+        let outcome = AuditOutcome {
+            folder: history.start_unfinished()?,
             error: None,
-            run: archive.run.clone(),
+            run: history.run.clone(),
             notes: Vec::from_iter(
-                archive.runs.last().map(|run| format!("The run before is {run}.")),
+                history.runs.last().map(|run| format!("The run before is {run}.")),
             ),
             checks: vec![CheckOutcome { name, unfinished, ..Default::default() }],
         };
@@ -60,40 +61,40 @@ impl Audit {
     pub fn run(
         &self,
         engine: &Engine,
-        options: &Options,
-        watch: &mut dyn FnMut(usize, &Progress),
-    ) -> Result<Outcome, Error> {
+        options: &AuditOptions,
+        watch: &mut dyn FnMut(usize, &RunStatus),
+    ) -> Result<AuditOutcome, Error> {
         let (listings, mut loaded) = self.validate(engine, &options.run)?;
-        let archive = Archive::open(&options.out)?;
-        let (baseline, mut notes) = baseline(&archive, options)?;
+        let history = HistoryFolder::open(&options.out)?;
+        let (baseline, mut notes) = baseline(&history, options)?;
         let audit_file = self.path.canonicalize().ok().map(|path| path.display().to_string());
         self.check_owner(&baseline, &options.out)?;
         let pairing = baseline.pair(&listings.iter().flat_map(|l| &l.models).collect::<Vec<_>>());
         notes.extend(pairing.gone.iter().map(|gone| {
             format!("Run {} had {}, and this one does not.", gone.run, gone.subject.name)
         }));
-        let (cache, draft) = (Cache::open(&archive.cache())?, archive.start_draft()?);
-        let mut assessor = Assessor::new(&archive, &draft, options.accept)?;
+        let (cache, draft) = (Cache::open(&history.cache())?, history.start_draft()?);
+        let mut assessor = Assessor::new(&history, &draft, options.accept)?;
 
-        let (mut checks, mut error, mut pasts) = (Vec::new(), None, &pairing.pasts[..]);
-        for (at, history) in histories(&archive, &listings).into_iter().enumerate() {
+        let (mut checks, mut error, mut predecessors) =
+            (Vec::new(), None, &pairing.predecessors[..]);
+        for (at, history) in histories(&history, &listings).into_iter().enumerate() {
             let (check, listing) = (&self.checks[at], &listings[at]);
-            let own_pasts = pasts.split_off(..listing.models.len()).expect("each model has a past");
+            let own = predecessors
+                .split_off(..listing.models.len())
+                .expect("each model has a predecessor");
             let mut outcome = CheckOutcome { name: listing.name.clone(), ..Default::default() };
             let attempt = || {
-                tracing::info!(
-                    "check {} of {}: {}",
-                    at + 1,
-                    listings.len(),
-                    printable(&listing.name)
-                );
+                let name = printable(&listing.name);
+                tracing::info!("check {} of {}: {name}", at + 1, listings.len());
                 let run = loaded.take().map_or_else(|| self.reload(engine, at, listing), Ok)?;
                 let (out, cache) = (Some(draft.join(&listing.folder)), Some(cache.clone()));
                 let options = RunOptions { out, cache, history, ..options.run.clone() };
                 let summary = engine.run(&run, &options, &mut |progress| watch(at, progress))?;
                 if summary.complete {
-                    let answered = Answered { check, listing, job: run.job(), summary: &summary };
-                    assessor.assess(&answered, own_pasts, &mut outcome)?;
+                    let finished =
+                        FinishedCheck { check, listing, job: run.job(), summary: &summary };
+                    assessor.assess(&finished, own, &mut outcome)?;
                 }
                 Ok::<_, Error>(summary)
             };
@@ -114,11 +115,11 @@ impl Audit {
         let gated = pairing.gone.iter().filter(|gone| gone.has_drop_gate.unwrap_or(has_drop_gate));
         checks.extend(gated.map(|gone| assessor.removed(&gone.subject)));
         let records = assessor.finish()?;
-        let (folder, run) = (archive.root.join(&archive.run), archive.run.clone());
-        let outcome = Outcome { folder, error, run, notes, checks };
+        let (folder, run) = (history.root.join(&history.run), history.run.clone());
+        let outcome = AuditOutcome { folder, error, run, notes, checks };
         write(&draft, &outcome, &listings)?;
-        let passed = outcome.status() == Status::Passed;
-        archive.publish(&draft, passed.then(|| pairing.succeed(records, audit_file)))?;
+        let passed = outcome.status() == AuditStatus::Passed;
+        history.publish(&draft, passed.then(|| pairing.next_baseline(records, audit_file)))?;
         Ok(outcome)
     }
 
@@ -147,13 +148,14 @@ impl Audit {
         let (mut listings, mut first, mut folders) = (Vec::new(), None, HashSet::new());
         for (at, check) in self.checks.iter().enumerate() {
             let run = self.load(engine, check)?;
-            let models = Subject::all(check, at, &run, self.folder());
+            let models = AuditedModel::all(check, at, &run, self.folder());
             let name = check.name.clone().unwrap_or_else(|| unused(&models[0].name, &mut names));
             let folder = match self.checks.len() {
                 1 => String::new(),
                 _ => unused(&folder_name(&name), &mut folders),
             };
-            let classifiers = run.job().classifiers.iter().map(|c| Part::of(check, c)).collect();
+            let classifiers =
+                run.job().classifiers.iter().map(|c| ClassifierKey::of(check, c)).collect();
             listings.push(Listing { name, folder: folder.into(), models, classifiers });
             first.get_or_insert(run);
         }
@@ -166,8 +168,8 @@ impl Audit {
             line: check.line,
             cause: cause.into(),
         })?;
-        match check.gate(Kind::MinCertifiedAccuracy) {
-            Some(gate) if !run.job().data.has_labels() => Err(self.error(Mistake {
+        match check.gate(GateKind::MinCertifiedAccuracy) {
+            Some(gate) if !run.job().data.has_labels() => Err(self.error(LineError {
                 line: gate.line,
                 message:
                     "certified accuracy needs labels, and the data has none. Add `labels`, or \
@@ -181,22 +183,29 @@ impl Audit {
     fn reload(&self, engine: &Engine, at: usize, listing: &Listing) -> Result<Run, Error> {
         let check = &self.checks[at];
         let run = self.load(engine, check)?;
-        let is_same = Subject::all(check, at, &run, self.folder()) == listing.models;
+        let is_same = AuditedModel::all(check, at, &run, self.folder()) == listing.models;
         if is_same { Ok(run) } else { Err(Error::Changed(listing.name.clone())) }
     }
 }
 
-fn write(folder: &Path, outcome: &Outcome, listings: &[Listing]) -> Result<(), Error> {
-    archive::write(&folder.join("junit.xml"), &outcome.junit())?;
-    archive::write(&folder.join("summary.md"), &outcome.markdown())?;
-    Index::write(folder, outcome.status(), listings)
+fn write(folder: &Path, outcome: &AuditOutcome, listings: &[Listing]) -> Result<(), Error> {
+    let index = RunIndex::text(outcome.status(), listings);
+    let files =
+        [("junit.xml", outcome.junit()), ("summary.md", outcome.markdown()), (INDEX, index)];
+    let write =
+        |(name, text): (_, String)| atomic::write(folder.join(name), Readers::Anyone, &text);
+    Ok(files.into_iter().try_for_each(write)?)
 }
 
 /// The baseline, or else an empty one and a note that says why.
-fn baseline(archive: &Archive, options: &Options) -> Result<(Baseline, Vec<String>), Error> {
-    let passed =
-        |run| Index::read(&archive.root.join(run)).is_some_and(|i| i.status == Status::Passed);
-    let why = match archive.baseline(|| archive.runs.iter().any(passed)) {
+fn baseline(
+    history: &HistoryFolder,
+    options: &AuditOptions,
+) -> Result<(Baseline, Vec<String>), Error> {
+    let passed = |run| {
+        RunIndex::read(&history.root.join(run)).is_some_and(|i| i.status == AuditStatus::Passed)
+    };
+    let why = match history.baseline(|| history.runs.iter().any(passed)) {
         Ok(Some(baseline)) => return Ok((baseline, Vec::new())),
         Ok(None) if options.require_baseline => return Err(Error::NoBaseline(options.out.clone())),
         Ok(None) => "No earlier run has passed".to_owned(),

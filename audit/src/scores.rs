@@ -1,4 +1,4 @@
-//! The figures that gates judge, as exact counts.
+//! The figures that gates evaluate, as exact counts.
 
 use std::collections::HashMap;
 
@@ -79,7 +79,7 @@ impl Scores {
 
 /// One classifier at one radius, as the baseline keeps it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Mark {
+pub(crate) struct StoredScores {
     /// As text, which JSON cannot round.
     pub eps: String,
     pub scores: Scores,
@@ -91,7 +91,7 @@ pub(crate) struct Mark {
 
 /// One classifier at one radius, now and in the baseline.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Row {
+pub(crate) struct RadiusScores {
     pub eps: f64,
     pub unknown: u64,
     pub now: Scores,
@@ -101,8 +101,8 @@ pub(crate) struct Row {
     pub best: Scores,
 }
 
-impl Row {
-    pub fn all(summary: &ClassifierSummary, marks: &[Mark]) -> Vec<Self> {
+impl RadiusScores {
+    pub fn all(summary: &ClassifierSummary, marks: &[StoredScores]) -> Vec<Self> {
         let marks: HashMap<_, _> = marks.iter().map(|mark| (&mark.eps, mark)).collect();
         let row = |row: &svmcert_report::Row| {
             let mark = marks.get(&row.eps.to_string());
@@ -115,14 +115,14 @@ impl Row {
     }
 
     /// What the next run is compared with, if this one passes.
-    pub fn mark(&self, forget_best: bool) -> Mark {
+    pub fn mark(&self, forget_best: bool) -> StoredScores {
         let best = if forget_best { self.now } else { self.now.best(self.best) };
-        Mark { eps: self.eps.to_string(), scores: self.now, best, unknown: self.unknown }
+        StoredScores { eps: self.eps.to_string(), scores: self.now, best, unknown: self.unknown }
     }
 }
 
 /// Two decimals, or as many more as it takes to show which side of `limit` the value is on.
-pub(crate) fn beside(value: f64, limit: f64) -> String {
+pub(crate) fn unambiguous(value: f64, limit: f64) -> String {
     let mut texts = (2..17).map(|decimals| format!("{value:.decimals$}"));
     let is_true = |text: &String| {
         text.parse().is_ok_and(|shown: f64| shown.partial_cmp(&limit) == value.partial_cmp(&limit))

@@ -7,20 +7,20 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use svmcert_engine::{History, PastRun, Summary};
-use svmcert_report::ClassifierSummary;
+use svmcert_report::{ClassifierSummary, file_names};
 
-use crate::archive::{self, Archive};
+use crate::AuditStatus;
+use crate::history::{self, HistoryFolder};
 use crate::matching::predecessors;
-use crate::subject::{Part, Subject};
-use crate::{Error, Status};
+use crate::model::{AuditedModel, ClassifierKey};
 
 const FORMAT: u32 = 1;
-const FILE: &str = "audit.json";
+pub(crate) const INDEX: &str = "audit.json";
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Index {
+pub(crate) struct RunIndex {
     format: u32,
-    pub status: Status,
+    pub status: AuditStatus,
     checks: Vec<Listing>,
 }
 
@@ -30,31 +30,32 @@ pub(crate) struct Listing {
     pub name: String,
     /// Where its files are in the dated folder. It is empty for an only check.
     pub folder: PathBuf,
-    pub models: Vec<Subject>,
-    pub classifiers: Vec<Part>,
+    pub models: Vec<AuditedModel>,
+    pub classifiers: Vec<ClassifierKey>,
 }
 
-impl Index {
-    pub fn write(folder: &Path, status: Status, checks: &[Listing]) -> Result<(), Error> {
+impl RunIndex {
+    pub fn text(status: AuditStatus, checks: &[Listing]) -> String {
         let index = Self { format: FORMAT, status, checks: checks.to_vec() };
-        let text = serde_json::to_string_pretty(&index).expect("its keys and paths are text");
-        archive::write(&folder.join(FILE), &(text + "\n"))
+        serde_json::to_string_pretty(&index).expect("its keys and paths are text") + "\n"
     }
 
     pub fn read(folder: &Path) -> Option<Self> {
-        read_json::<Self>(&folder.join(FILE)).filter(|index| index.format == FORMAT)
+        read_json::<Self>(&folder.join(INDEX)).filter(|index| index.format == FORMAT)
     }
 }
 
 /// For each check, its complete earlier runs. No gate depends on them, so unreadable ones are left out.
-pub(crate) fn histories(archive: &Archive, checks: &[Listing]) -> Vec<History> {
+pub(crate) fn histories(history: &HistoryFolder, checks: &[Listing]) -> Vec<History> {
     let new: Vec<_> = checks.iter().flat_map(|check| &check.models).collect();
-    let indexed = |run| Some((run, Index::read(&archive.root.join(run))?));
-    let runs = archive.runs.iter().rev().filter_map(indexed);
+    let indexed = |run| Some((run, RunIndex::read(&history.root.join(run))?));
+    let runs = history.runs.iter().rev().filter_map(indexed);
     let mut histories = vec![History::default(); checks.len()];
-    for (run, index) in runs.filter(|run| run.1.status != Status::Incomplete).take(History::SHOWN) {
+    for (run, index) in
+        runs.filter(|run| run.1.status != AuditStatus::Incomplete).take(History::SHOWN)
+    {
         let read = |check: &Listing| -> Option<Summary> {
-            read_json(&archive.root.join(run).join(&check.folder).join("summary.json"))
+            read_json(&history.root.join(run).join(&check.folder).join(file_names::SUMMARY))
         };
         let summaries: Vec<_> = index.checks.iter().map(read).collect();
         let old: Vec<_> = index.checks.iter().flat_map(|check| &check.models).collect();
@@ -76,9 +77,9 @@ pub(crate) fn histories(archive: &Archive, checks: &[Listing]) -> Vec<History> {
                 kept.extend(names.get(&part.pair).map(renamed));
             }
         }
-        let when = archive::date(run).unwrap_or_default().strftime("%F %T UTC").to_string();
+        let when = history::date(run).unwrap_or_default().strftime("%F %T UTC").to_string();
         for (check, summary) in found {
-            let passed = index.status == Status::Passed;
+            let passed = index.status == AuditStatus::Passed;
             histories[check].runs.insert(0, PastRun { when: when.clone(), passed, summary });
         }
     }

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use svmcert_audit::{Audit, Options, Outcome, Status};
+use svmcert_audit::{Audit, AuditOptions, AuditOutcome, AuditStatus};
 use svmcert_engine::RunOptions;
 
 use crate::args::{AuditArgs, CheckParser};
 use crate::failure::Failure;
-use crate::progress::Progress;
+use crate::progress::ProgressDisplay;
 use crate::signals::stop_flag;
 use crate::terminal::print;
 
@@ -22,26 +22,26 @@ pub fn run(args: AuditArgs) -> Result<(), Failure> {
     print(&outcome.text())?;
     match (outcome.status(), outcome.error) {
         (_, Some(error)) => Err(error.into()),
-        (Status::Passed, None) => Ok(()),
-        (Status::Failed, None) => Err(Failure::Gate),
-        (Status::Incomplete, None) => Err(Failure::AuditUnfinished),
+        (AuditStatus::Passed, None) => Ok(()),
+        (AuditStatus::Failed, None) => Err(Failure::Gate),
+        (AuditStatus::Incomplete, None) => Err(Failure::AuditUnfinished),
     }
 }
 
-fn attempt(args: AuditArgs, out: PathBuf) -> Result<Outcome, Failure> {
+fn attempt(args: AuditArgs, out: PathBuf) -> Result<AuditOutcome, Failure> {
     let AuditArgs { file, accept, require_baseline, checkpoint, compute, cluster, .. } = args;
     let (checkpoint_every, stop) = (checkpoint.every, stop_flag()?);
     let audit = Audit::read(&file, &CheckParser::new())?;
-    let options = Options {
+    let options = AuditOptions {
         out,
         accept,
         require_baseline,
         run: RunOptions { cluster, checkpoint_every, stop, ..RunOptions::default() },
     };
-    let mut current = (0, Progress::new("tasks", 1));
+    let mut current = (0, ProgressDisplay::new("tasks", 1));
     Ok(audit.run(&compute.engine()?, &options, &mut |check, status| {
         if check != current.0 {
-            current = (check, Progress::new("tasks", 1));
+            current = (check, ProgressDisplay::new("tasks", 1));
         }
         current.1.show(status);
     })?)

@@ -18,6 +18,5 @@ pub fn worker(WorkerArgs { cluster, compute }: WorkerArgs) -> Result<(), Failure
 }
 
 pub fn rotate(RotateArgs { state, secrets }: RotateArgs) -> Result<(), Failure> {
-    let secrets: Vec<_> = secrets.into_iter().map(Into::into).collect();
     Ok(service::rotate(&state, &secrets).map_err(Error::from)?)
 }

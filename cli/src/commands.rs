@@ -7,7 +7,7 @@ use svmcert_engine::{Cluster, Error, Question, RunOptions, Summary, parse_radii,
 
 use crate::args::{PredictArgs, RadiusArgs, RunArgs, VerifyArgs};
 use crate::failure::Failure;
-use crate::progress::Progress;
+use crate::progress::ProgressDisplay;
 use crate::signals::stop_flag;
 use crate::terminal::print;
 
@@ -28,8 +28,8 @@ pub fn predict(PredictArgs { model, data, compute }: PredictArgs) -> Result<(), 
 
 fn answer(question: Question, radii: Radii, args: RunArgs) -> Result<(), Failure> {
     let mut progress = match question {
-        Question::Verify => Progress::new("tasks", 1),
-        Question::Radius { .. } => Progress::new("samples", radii.len() as u64),
+        Question::Verify => ProgressDisplay::new("tasks", 1),
+        Question::Radius { .. } => ProgressDisplay::new("samples", radii.len() as u64),
     };
     let request = args.request(question, radii);
     let RunArgs { compute, cluster, detach, output, .. } = args;

@@ -1,4 +1,8 @@
-//! The command line: a thin front over `svmcert_engine`.
+//! The command line: a thin layer over `svmcert_engine`.
+//!
+//! - `args`: every option, with its `--help` text.
+//! - `commands`, `audit`, `sensitivity`, `cluster` and `jobs`: a function for each command.
+//! - `terminal`, `progress`, `signals` and `failure`: output and logs, the bar, Ctrl-C and exit codes.
 
 mod args;
 mod audit;

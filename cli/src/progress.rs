@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{HumanCount, HumanDuration, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use svmcert_engine::job_status::Row;
-use svmcert_engine::{JobStatus, Status, number, printable, share};
+use svmcert_engine::{JobStatus, RunStatus, number, printable, share};
 
 /// Hidden until a run has lasted [`SHOW_AFTER`].
 pub static BAR: LazyLock<ProgressBar> = LazyLock::new(ProgressBar::hidden);
@@ -15,19 +15,19 @@ const SHOW_AFTER: Duration = Duration::from_millis(300);
 const LOG_EVERY: Duration = Duration::from_secs(30);
 
 /// Shows one run's progress until it is dropped.
-pub struct Progress {
+pub struct ProgressDisplay {
     /// What is counted, and how many tasks make one.
     unit: (&'static str, u64),
     started: Instant,
     logged: Instant,
 }
 
-impl Progress {
+impl ProgressDisplay {
     pub fn new(unit: &'static str, tasks_each: u64) -> Self {
         Self { unit: (unit, tasks_each), started: Instant::now(), logged: Instant::now() }
     }
 
-    pub fn show(&mut self, status: &Status) {
+    pub fn show(&mut self, status: &RunStatus) {
         let (elapsed, (unit, each)) = (self.started.elapsed(), self.unit);
         if elapsed < SHOW_AFTER || !tracing::enabled!(tracing::Level::INFO) {
             return;
@@ -71,7 +71,7 @@ pub fn percent(count: u64, total: u64) -> String {
     if total == 0 { "-".to_owned() } else { share(100.0 * count as f64 / total as f64) }
 }
 
-impl Drop for Progress {
+impl Drop for ProgressDisplay {
     fn drop(&mut self) {
         BAR.finish_and_clear();
         // An audit's next check uses it again.

@@ -1,12 +1,14 @@
-//! Decides who works on what, and keeps the results.
+//! Decides which worker solves which samples, and records what they report.
+//!
+//! A worker leases a batch of samples, and reports each under that lease. If it goes silent, the
+//! lease runs out and its samples are queued again.
+//!
+//! - [`scheduler`]: the state machine for jobs, workers and leases, with no I/O.
+//! - `dispatcher`: the scheduler together with each job's stored results. A local run uses it too.
+//! - [`service`]: the gRPC server around it.
 
-mod book;
-mod ledger;
-mod pages;
+mod dispatcher;
 pub mod scheduler;
 pub mod service;
-pub mod store;
 
-pub use book::{Book, Undecided};
-pub use ledger::{Finished, Ledger, Loan};
-pub use pages::Pages;
+pub use dispatcher::{Dispatcher, Finished, LeasedBatch};

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use svmcert_coordinator::scheduler::{Backlog, Grant, Policy, Scheduler, Stage, Time, Unit};
-use svmcert_proto::{Capacity, JobId, WorkerId};
+use svmcert_coordinator::scheduler::{Backlog, Lease, Policy, Scheduler, Time};
+use svmcert_proto::{Capacity, Completion, JobId, Unit, WorkerId};
 
 const POLICY: Policy =
     Policy { lease_time: Duration::from_secs(30), batch_time: Some(Duration::from_secs(1)) };
@@ -25,7 +25,7 @@ fn run(
     mut scheduler: Scheduler,
     workers: u64,
     millis: impl Fn(u64, JobId) -> u64,
-) -> Vec<(Time, u64, Grant)> {
+) -> Vec<(Time, u64, Lease)> {
     let (mut under_way, mut ended) = (Vec::new(), Vec::new());
     let (mut now, mut free) = (Time::ZERO, (0..workers).collect::<Vec<_>>());
     loop {
@@ -38,7 +38,7 @@ fn run(
         under_way.sort_by_key(|batch| std::cmp::Reverse(batch.0));
         let Some((end, worker, grant)) = under_way.pop() else { return ended };
         for &sample in &grant.samples {
-            scheduler.record(grant.lease, sample, Stage::Finished, end).unwrap();
+            scheduler.record(grant.lease, sample, Completion::Finished, end).unwrap();
         }
         (now, free) = (end, vec![worker]);
         ended.push((end, worker, grant));

@@ -1,4 +1,4 @@
-//! The real ledger and store under seeded schedules of faults: lost, repeated and reordered
+//! The real dispatcher and store under seeded schedules of faults: lost, repeated and reordered
 //! messages, crashed and frozen workers, a poisonous sample, and crashes of the coordinator.
 //!
 //! `SVMCERT_SEED=17 cargo test -p svmcert-coordinator --test simulation` replays one schedule.
@@ -9,10 +9,10 @@ use std::time::Duration;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use svmcert_common::{Attempt, Findings, Progress, Radii, Reason, SavedState, Settings, Verdict};
-use svmcert_coordinator::scheduler::{Grant, Policy, Time, Unit};
-use svmcert_coordinator::store::Store;
-use svmcert_coordinator::{Book, Finished, Ledger, Undecided};
-use svmcert_proto::{Capacity, Digest, JobId, Outline, Report, WorkerId};
+use svmcert_coordinator::scheduler::{Backlog, Lease, Policy, Time};
+use svmcert_coordinator::{Dispatcher, Finished};
+use svmcert_proto::{Capacity, Digest, JobId, TaskList, Unit, WorkerId, WorkerReport};
+use svmcert_store::{JobResults, Store, Undecided};
 
 const SCHEDULES: u64 = 1000;
 const FAULTY_STEPS: usize = 400;
@@ -26,7 +26,7 @@ struct Worker {
     id: u64,
     frozen_until: Time,
     /// Each lease, with the samples that it has yet to finish.
-    held: Vec<Grant>,
+    held: Vec<Lease>,
 }
 
 /// What a schedule did. Equal seeds must give equal histories.
@@ -42,14 +42,14 @@ struct History {
 struct World<'a> {
     rng: SmallRng,
     store: &'a Store,
-    /// Keeps this schedule's sheets apart from the others' in the store.
+    /// Keeps this schedule's logs apart from the others' in the store.
     name: String,
-    jobs: Vec<Outline>,
+    jobs: Vec<TaskList>,
     poison: Option<Task>,
-    ledger: Ledger,
+    dispatcher: Dispatcher,
     now: Time,
     workers: Vec<Worker>,
-    network: Vec<Report>,
+    network: Vec<WorkerReport>,
     /// The newest lease on each task, which alone may finish it.
     newest: BTreeMap<Task, u64>,
     history: History,
@@ -75,40 +75,44 @@ fn author(findings: &Findings) -> Option<u64> {
 impl<'a> World<'a> {
     fn new(store: &'a Store, seed: u64, name: &str) -> Self {
         let mut rng = SmallRng::seed_from_u64(seed);
-        let outline = |rng: &mut SmallRng| Outline {
+        let task_list = |rng: &mut SmallRng| TaskList {
             samples: (0..rng.random_range(1..3))
                 .map(|_| (0..rng.random_range(0..25)).collect())
                 .collect(),
             radii: Radii::new(vec![1.0]).unwrap(),
             settings: Settings::default(),
         };
-        let jobs = (0..rng.random_range(1..4)).map(|_| outline(&mut rng)).collect();
+        let jobs = (0..rng.random_range(1..4)).map(|_| task_list(&mut rng)).collect();
         let poison = rng.random_bool(0.3).then_some((JobId(0), Unit { classifier: 0, sample: 3 }));
         let workers =
             (0..rng.random_range(1..5)).map(|id| Worker { id, ..Worker::default() }).collect();
         let (now, network, newest, history) = Default::default();
-        let (name, ledger) = (format!("{name} {seed}"), Ledger::new(POLICY, 0));
-        Self { rng, store, name, jobs, poison, ledger, now, workers, network, newest, history }
+        let (name, dispatcher) = (format!("{name} {seed}"), Dispatcher::new(POLICY, 0));
+        Self { rng, store, name, jobs, poison, dispatcher, now, workers, network, newest, history }
     }
 
     /// Loses whatever was not committed, and checks that the store has exactly what counted.
     fn restart(&mut self) {
         self.history.restarts += 1;
-        self.ledger = Ledger::new(POLICY, self.history.restarts << 32);
+        self.dispatcher = Dispatcher::new(POLICY, self.history.restarts << 32);
         let mut stored = BTreeMap::new();
-        for (id, outline) in (0..).map(JobId).zip(&self.jobs) {
+        for (id, task_list) in (0..).map(JobId).zip(&self.jobs) {
             let keys = [0, 1].map(|c| Digest::of(format!("{} {id} {c}", self.name).as_bytes()));
-            let mut book = Book::stored(outline.clone(), self.store, &keys).unwrap();
+            let mut results = JobResults::stored(task_list.clone(), self.store, &keys).unwrap();
             let note =
                 |unit, findings| assert!(stored.insert((id, unit), author(&findings)).is_none());
-            let backlog = book.recover(Undecided::Keep, note).unwrap();
-            self.ledger.add_job(id, book, backlog);
+            let mut backlog = Backlog::default();
+            results
+                .recover(Undecided::Keep, note, |unit, saved| backlog.push(unit, saved))
+                .unwrap();
+            self.dispatcher.add_job(id, results, backlog);
         }
         assert_eq!(stored, self.history.counted);
     }
 
     fn commit(&mut self) {
-        for Finished { job, unit, findings } in self.ledger.flush().unwrap().unwrap_or_default() {
+        for Finished { job, unit, findings } in self.dispatcher.flush().unwrap().unwrap_or_default()
+        {
             let earlier = self.history.counted.insert((job, unit), author(&findings));
             assert_eq!(earlier, None, "{unit:?} counted twice");
             let is_newest =
@@ -117,9 +121,9 @@ impl<'a> World<'a> {
         }
     }
 
-    fn deliver(&mut self, report: Report) {
-        let is_result = matches!(report, Report::Sample(..));
-        let taken = self.ledger.report(report, self.now).unwrap();
+    fn deliver(&mut self, report: WorkerReport) {
+        let is_result = matches!(report, WorkerReport::Sample(..));
+        let taken = self.dispatcher.report(report, self.now).unwrap();
         self.history.dropped += usize::from(is_result && !taken);
     }
 
@@ -134,17 +138,20 @@ impl<'a> World<'a> {
             return;
         }
         let (id, leases) = (WorkerId(worker.id), worker.held.iter().map(|grant| grant.lease));
-        let orders = self.ledger.scheduler.heartbeat(id, &leases.collect::<Vec<_>>(), self.now);
-        let ends = |grant: &mut Grant| {
-            let told =
-                [&orders.revoked, &orders.recalled].iter().any(|list| list.contains(&grant.lease));
+        let updates =
+            self.dispatcher.scheduler.heartbeat(id, &leases.collect::<Vec<_>>(), self.now);
+        let ends = |grant: &mut Lease| {
+            let told = [&updates.revoked, &updates.recalled]
+                .iter()
+                .any(|list| list.contains(&grant.lease));
             told || grant.samples.is_empty()
         };
-        self.network
-            .extend(worker.held.extract_if(.., ends).map(|grant| Report::Release(grant.lease)));
+        self.network.extend(
+            worker.held.extract_if(.., ends).map(|grant| WorkerReport::Release(grant.lease)),
+        );
         let capacity = Capacity { threads: 2, free: 1 };
         if worker.held.len() < 2
-            && let Some((grant, _)) = self.ledger.lease(id, capacity, self.now).unwrap()
+            && let Some((grant, _)) = self.dispatcher.lease(id, capacity, self.now).unwrap()
         {
             for &sample in &grant.samples {
                 let task = (grant.job, Unit { classifier: grant.classifier, sample });
@@ -160,20 +167,20 @@ impl<'a> World<'a> {
             self.crash(index);
         } else if self.rng.random_bool(0.1) {
             let saved = vec![SavedState { eps: 1.0, bytes: vec![1] }];
-            self.network.push(Report::Sample(
+            self.network.push(WorkerReport::Sample(
                 lease,
                 sample,
                 Progress { saved, ..Progress::default() },
             ));
         } else {
             grant.samples.remove(0);
-            self.network.push(Report::Sample(lease, sample, result(lease.0)));
+            self.network.push(WorkerReport::Sample(lease, sample, result(lease.0)));
         }
     }
 
     fn pass(&mut self, millis: u64) {
         self.now += Duration::from_millis(millis);
-        self.history.lost_leases += self.ledger.tick(self.now).unwrap().leases.len();
+        self.history.lost_leases += self.dispatcher.tick(self.now).unwrap().leases.len();
     }
 
     fn faulty_step(&mut self) {
@@ -185,7 +192,7 @@ impl<'a> World<'a> {
             1 => self.crash(worker),
             2 => self.workers[worker].frozen_until = self.now + 2 * POLICY.lease_time,
             3 => {
-                self.ledger.scheduler.leave(WorkerId(self.workers[worker].id), self.now);
+                self.dispatcher.scheduler.leave(WorkerId(self.workers[worker].id), self.now);
                 self.crash(worker);
             }
             4..7 if has_message => drop(self.network.remove(message)),
@@ -209,7 +216,7 @@ impl<'a> World<'a> {
             (0..self.workers.len()).for_each(|index| self.work(index, false));
             std::mem::take(&mut self.network).into_iter().for_each(|report| self.deliver(report));
             self.pass(500);
-            if !ids().any(|id| self.ledger.scheduler.is_running(id)) {
+            if !ids().any(|id| self.dispatcher.scheduler.is_running(id)) {
                 break;
             }
         }

@@ -4,9 +4,8 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use svmcert_common::Job;
-use svmcert_coordinator::Book;
-use svmcert_coordinator::store::Store;
 use svmcert_proto::{Digest, Digests};
+use svmcert_store::{JobResults, Store};
 
 use crate::Error;
 
@@ -20,17 +19,21 @@ impl Cache {
         Ok(Self(Store::open(folder)?))
     }
 
-    pub(crate) fn book(&self, job: &Job, digests: &Digests) -> Result<(Store, Book), Error> {
-        // With the settings in the key, a figure does not depend on what was tried on other nights.
+    pub(crate) fn results(
+        &self,
+        job: &Job,
+        digests: &Digests,
+    ) -> Result<(Store, JobResults), Error> {
+        // With the settings in the key, a figure does not depend on what was tried in other runs.
         let effort = serde_json::json!([env!("CARGO_PKG_VERSION"), job.settings]).to_string();
         let shared = Digest::join(&[Digest::of(effort.as_bytes()), digests.data, digests.region]);
-        // Equal models in one job need a sheet each.
+        // Equal models in one job need a log each.
         let mut copies = HashMap::<Digest, u64>::new();
         let key = |&model: &Digest| {
             let copy = copies.entry(model).and_modify(|copy| *copy += 1).or_default();
             Digest::join(&[Digest::of(&copy.to_be_bytes()), model, shared])
         };
         let keys: Vec<_> = digests.models.iter().map(key).collect();
-        Ok((self.0.clone(), Book::stored(job.into(), &self.0, &keys)?))
+        Ok((self.0.clone(), JobResults::stored(job.into(), &self.0, &keys)?))
     }
 }

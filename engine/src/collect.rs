@@ -5,14 +5,13 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use svmcert_common::{Findings, Job};
-use svmcert_coordinator::scheduler::Unit;
-use svmcert_proto::position;
 use svmcert_proto::v1::JobStatus;
+use svmcert_proto::{Unit, position};
 use svmcert_report::{Error, Report, Summary};
 
 /// How far a run is, in (sample, ε) tasks.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Status {
+pub struct RunStatus {
     /// The tasks of finished samples.
     pub done: u64,
     /// Those of them that an earlier run finished.
@@ -38,14 +37,15 @@ pub(crate) struct Collector<'a> {
     /// Those before it that the report has yet to take.
     ready: Vec<(Unit, Findings)>,
     early: BTreeMap<Unit, Findings>,
-    pub status: Status,
+    pub status: RunStatus,
     pub reviewer: Option<Arc<dyn Reviewer>>,
 }
 
 impl<'a> Collector<'a> {
     pub fn new(job: &'a Job, report: Report<'a>) -> Self {
         let samples: usize = job.classifiers.iter().map(|entry| entry.samples.len()).sum();
-        let status = Status { total: samples as u64 * job.radii.len() as u64, ..Status::default() };
+        let status =
+            RunStatus { total: samples as u64 * job.radii.len() as u64, ..RunStatus::default() };
         let (next, ready, early) = Default::default();
         Self { job, report, next, ready, early, status, reviewer: None }
     }

@@ -3,9 +3,9 @@
 use std::io::ErrorKind;
 
 use svmcert_coordinator::service::ServeError;
-use svmcert_coordinator::store::StoreError;
 use svmcert_proto::LinkError;
 use svmcert_solver::GpuError;
+use svmcert_store::StoreError;
 
 use crate::{FolderError, GridError};
 
@@ -55,7 +55,7 @@ impl Error {
             Self::Store(StoreError::Io { cause, .. })
             | Self::Folder(FolderError::Store(StoreError::Io { cause, .. }))
             | Self::Serve(ServeError::Store(StoreError::Io { cause, .. }))
-            | Self::Report(svmcert_report::Error::Write { cause, .. }) => matches!(
+            | Self::Report(svmcert_report::Error::File(StoreError::Io { cause, .. })) => matches!(
                 cause.kind(),
                 ErrorKind::PermissionDenied
                     | ErrorKind::NotFound

@@ -1,24 +1,21 @@
 //! A run's folder: whose results it holds, and their store.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
-use svmcert_coordinator::store::{Store, StoreError, replace_file};
 use svmcert_proto::Digests;
-use svmcert_report::{PAGE, is_page};
+use svmcert_report::file_names::{self, PAGE};
+use svmcert_report::is_page;
+use svmcert_store::atomic::{self, Readers};
+use svmcert_store::{Store, StoreError};
 
-use crate::{Question, Run};
+use crate::Run;
 
 const STATE: &str = "svmcert-state";
 const FORMAT: u32 = 1;
-/// What every run writes in its folder.
-const OUTPUTS: [&str; 3] = ["summary.json", "counterexamples.npy", PAGE];
-/// What only one kind of run writes, and the other removes.
-const VERIFY_OUTPUTS: [&str; 1] = ["results.csv"];
-const RADIUS_OUTPUTS: [&str; 2] = ["radii.csv", "curve.csv"];
 
 /// Why a folder cannot take a run.
 #[derive(Debug, thiserror::Error)]
@@ -58,17 +55,13 @@ struct Identity {
 
 impl Identity {
     fn of(Run { job, metadata }: &Run, digests: &Digests) -> Self {
-        let own: &[&str] = match metadata.question {
-            Question::Verify => &VERIFY_OUTPUTS,
-            Question::Radius { .. } => &RADIUS_OUTPUTS,
-        };
         let names = job.classifiers.iter().map(|classifier| classifier.name.clone());
         Self {
             format: FORMAT,
             data: digests.data.to_string(),
             region: digests.region.to_string(),
             classifiers: names.zip(digests.models.iter().map(ToString::to_string)).collect(),
-            outputs: OUTPUTS.iter().chain(own).map(ToString::to_string).collect(),
+            outputs: file_names::written(metadata.question).map(String::from).collect(),
         }
     }
 
@@ -125,10 +118,9 @@ fn admit(
     let has_foreign_page = old.as_ref().is_some_and(|old| {
         page.symlink_metadata().is_ok() && !(old.outputs.contains(PAGE) && is_page(&page))
     });
-    let touched = OUTPUTS.iter().chain(&VERIFY_OUTPUTS).chain(&RADIUS_OUTPUTS);
-    let touched = touched.filter(|&&name| !(has_foreign_page && name == PAGE));
+    let touched = file_names::ALL.into_iter().filter(|&name| !(has_foreign_page && name == PAGE));
     let not_ours =
-        touched.filter(|name| old.as_ref().is_none_or(|old| !old.outputs.contains(**name)));
+        touched.filter(|&name| old.as_ref().is_none_or(|old| !old.outputs.contains(name)));
     if let Some(path) =
         not_ours.map(|name| folder.join(name)).find(|p| p.symlink_metadata().is_ok())
     {
@@ -161,8 +153,8 @@ pub(crate) fn open(folder: &Path, run: &Run, digests: &Digests) -> Result<Folder
         );
     }
     if let Some(identity) = identity {
-        let text = serde_json::to_vec_pretty(&identity).map_err(io::Error::from);
-        text.and_then(|text| replace_file(&path, &text)).map_err(StoreError::io(&path))?;
+        let text = serde_json::to_string_pretty(&identity).map_err(StoreError::io(&path))?;
+        atomic::write(path, Readers::Owner, &text)?;
     }
     Ok(Folder { store, has_foreign_page })
 }

@@ -9,6 +9,13 @@
 //! print!("{}", summary.table());
 //! # Ok(()) }
 //! ```
+//!
+//! - `request`, `select` and `grid`: from files and options to a job's classifiers, samples and radii.
+//! - `folder` and `cache`: whose results a run's folder holds, and the store that audits share.
+//! - `session`: a run's stored results and its report. `collect` puts findings in the report's order.
+//! - `local` and `cluster`: solving what is left in this process, or through a coordinator.
+//! - [`sensitivity`]: the estimates for noise in the training set.
+//! - `device` and `error`: where to compute, and why a command failed.
 
 mod cache;
 mod cluster;
@@ -30,12 +37,10 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
-pub use svmcert_coordinator::scheduler::Unit;
-pub use svmcert_coordinator::store::sync_folder;
 use svmcert_formats::Options;
 use svmcert_proto::Digests;
-pub use svmcert_proto::JobId;
 pub use svmcert_proto::v1::{JobStatus, job_status};
+pub use svmcert_proto::{JobId, Unit};
 pub use svmcert_report::{
     Answers, History, Metadata, PastRun, Question, Summary, number, printable, share,
 };
@@ -43,21 +48,21 @@ use svmcert_solver::{Gpu, Solver};
 
 pub use cache::Cache;
 pub use cluster::Cluster;
-pub use collect::{Reviewer, Status};
+pub use collect::{Reviewer, RunStatus};
 pub use device::{Device, UnknownDevice};
 pub use error::Error;
 pub use folder::FolderError;
 pub use grid::{GridError, parse_radii, search_grid};
 pub use request::{Request, Run};
 pub use select::{Selection, classifiers};
-use session::{Session, open_book};
+use session::{Session, open_results};
 
 /// Where a run's results go, and how to stop it.
 #[derive(Debug, Clone)]
 pub struct RunOptions {
     /// The run's folder. With none, nothing is written.
     pub out: Option<PathBuf>,
-    /// Takes the place of the folder's own state. The caller then answers for what the folder holds.
+    /// A store to use in place of the folder's own. Nothing then checks what the run overwrites.
     pub cache: Option<Cache>,
     /// A client's access file, to run on that cluster.
     pub cluster: Option<PathBuf>,
@@ -129,7 +134,7 @@ impl Engine {
         &self,
         run: &Run,
         options: &RunOptions,
-        watch: &mut dyn FnMut(&Status),
+        watch: &mut dyn FnMut(&RunStatus),
     ) -> Result<Summary, Error> {
         let out = options.out.as_deref();
         let Some(access) = &options.cluster else {
@@ -142,10 +147,13 @@ impl Engine {
             (Cluster::open(access, Arc::clone(&options.stop))?, self.digests(run));
         let (mut session, backlog) = Session::open(run, out.zip(Some(&digests)), options)?;
         if backlog.queued() > 0 {
-            let job = match cluster.submit(run, &digests, &session.book, options.checkpoint_every) {
-                Err(Error::Cluster(svmcert_proto::LinkError::Stopped)) => return session.finish(),
-                job => job?,
-            };
+            let job =
+                match cluster.submit(run, &digests, &session.results, options.checkpoint_every) {
+                    Err(Error::Cluster(svmcert_proto::LinkError::Stopped)) => {
+                        return session.finish();
+                    }
+                    job => job?,
+                };
             tracing::info!("following job {job}");
             cluster.follow(job, watch)?;
             cluster.fetch(job, &mut session)?;
@@ -161,8 +169,8 @@ impl Engine {
         options: &RunOptions,
     ) -> Result<JobId, Error> {
         let digests = self.digests(run);
-        let (_, book) = open_book(run, options.out.as_deref().zip(Some(&digests)), options)?;
-        cluster.submit(run, &digests, &book, options.checkpoint_every)
+        let (_, results) = open_results(run, options.out.as_deref().zip(Some(&digests)), options)?;
+        cluster.submit(run, &digests, &results, options.checkpoint_every)
     }
 
     /// Writes the outputs of a cluster's job, as far as it has got.

@@ -3,11 +3,10 @@
 use std::path::Path;
 
 use svmcert_common::Progress;
-use svmcert_coordinator::scheduler::{Backlog, Unit};
-use svmcert_coordinator::store::Store;
-use svmcert_coordinator::{Book, Undecided};
-use svmcert_proto::Digests;
+use svmcert_coordinator::scheduler::Backlog;
+use svmcert_proto::{Digests, Unit};
 use svmcert_report::{Report, Summary};
+use svmcert_store::{JobResults, Store, Undecided};
 
 use crate::collect::Collector;
 use crate::folder::{self, Folder};
@@ -15,25 +14,25 @@ use crate::{Error, Run, RunOptions};
 
 pub(crate) struct Session<'a> {
     pub store: Option<Store>,
-    pub book: Book,
+    pub results: JobResults,
     pub collector: Collector<'a>,
 }
 
-/// A job's book, in the folder if there is one.
-pub(crate) fn open_book(
+/// A job's results, in the folder if there is one.
+pub(crate) fn open_results(
     run: &Run,
     out: Option<(&Path, &Digests)>,
     options: &RunOptions,
-) -> Result<(Option<Folder>, Book), Error> {
+) -> Result<(Option<Folder>, JobResults), Error> {
     let job = &*run.job;
-    let Some((out, digests)) = out else { return Ok((None, Book::in_memory(job.into()))) };
+    let Some((out, digests)) = out else { return Ok((None, JobResults::in_memory(job.into()))) };
     if let Some(cache) = &options.cache {
-        let (store, book) = cache.book(job, digests)?;
-        return Ok((Some(Folder { store, has_foreign_page: false }), book));
+        let (store, results) = cache.results(job, digests)?;
+        return Ok((Some(Folder { store, has_foreign_page: false }), results));
     }
     let folder = folder::open(out, run, digests)?;
-    let book = Book::stored(job.into(), &folder.store, &digests.keys(job))?;
-    Ok((Some(folder), book))
+    let results = JobResults::stored(job.into(), &folder.store, &digests.keys(job))?;
+    Ok((Some(folder), results))
 }
 
 impl<'a> Session<'a> {
@@ -43,7 +42,7 @@ impl<'a> Session<'a> {
         out: Option<(&Path, &Digests)>,
         options: &'a RunOptions,
     ) -> Result<(Self, Backlog), Error> {
-        let (folder, mut book) = open_book(run, out, options)?;
+        let (folder, mut results) = open_results(run, out, options)?;
         let report = Report::new(&run.job, run.metadata.clone(), out.map(|out| out.0))?;
         let report = match folder {
             Some(Folder { has_foreign_page: true, .. }) => report.without_page(),
@@ -52,20 +51,22 @@ impl<'a> Session<'a> {
         let mut collector = Collector::new(&run.job, report);
         collector.reviewer = options.reviewer.clone();
         // Writing as it goes keeps finished samples out of memory.
-        let mut written = Ok(());
-        let backlog = book.recover(Undecided::Retry, |unit, found| {
+        let (mut written, mut backlog) = (Ok(()), Backlog::default());
+        let finished = |unit, found| {
             collector.add(unit, found);
             if written.is_ok() {
                 written = collector.advance();
             }
-        })?;
+        };
+        results
+            .recover(Undecided::Retry, finished, |unit, has_state| backlog.push(unit, has_state))?;
         written?;
         let status = &mut collector.status;
         status.reused = status.done;
         if status.done > 0 {
             tracing::info!("reusing {} of {} tasks from an earlier run", status.done, status.total);
         }
-        Ok((Self { store: folder.map(|folder| folder.store), book, collector }, backlog))
+        Ok((Self { store: folder.map(|folder| folder.store), results, collector }, backlog))
     }
 
     pub fn is_stored(&self) -> bool {
@@ -75,8 +76,8 @@ impl<'a> Session<'a> {
     /// Takes a sample from a cluster, unless it is already finished here or other proofs made it.
     pub fn import(&mut self, unit: Unit, progress: Progress) -> Result<(), Error> {
         if progress.findings.is_current() && self.collector.awaits(unit) {
-            let stage = self.book.stage(&progress);
-            if let Some(findings) = self.book.put(unit, progress, stage)? {
+            let completion = self.results.completion(&progress);
+            if let Some(findings) = self.results.put(unit, progress, completion)? {
                 self.collector.add(unit, findings);
             }
         }
@@ -85,13 +86,13 @@ impl<'a> Session<'a> {
 
     /// Ends a group of imports.
     pub fn commit(&mut self) -> Result<(), Error> {
-        self.book.flush()?;
+        self.results.flush()?;
         self.store.as_ref().map_or(Ok(()), Store::sync)?;
         Ok(self.collector.advance()?)
     }
 
     /// Writes the outputs. The folder stays locked until they are in place.
     pub fn finish(self) -> Result<Summary, Error> {
-        Ok(self.collector.finish(self.book.into_started())?)
+        Ok(self.collector.finish(self.results.into_started())?)
     }
 }

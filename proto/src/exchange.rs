@@ -6,6 +6,7 @@ use std::num::ParseIntError;
 use std::str::FromStr;
 
 use svmcert_common::{Progress, Verdict};
+use tracing::{Span, info_span};
 
 use crate::v1::report_request::Entry;
 use crate::{Malformed, v1};
@@ -18,9 +19,23 @@ pub struct JobId(pub u64);
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct WorkerId(pub u64);
 
-/// Names one attempt at a batch of samples. It is never used twice, so it fences older attempts.
+/// Names one attempt at a batch of samples. It is never used twice, so late reports of older attempts are told apart.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct LeaseId(pub u64);
+
+impl JobId {
+    /// The span for log lines about this job.
+    pub fn span(self) -> Span {
+        info_span!(parent: None, "job", id = %self)
+    }
+}
+
+impl LeaseId {
+    /// The span for log lines about this lease, inside its job's.
+    pub fn span(self, job: JobId) -> Span {
+        info_span!(parent: &job.span(), "lease", id = %format_args!("{:016x}", self.0))
+    }
+}
 
 impl fmt::Display for JobId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -48,6 +63,26 @@ impl fmt::Display for WorkerId {
     }
 }
 
+/// One sample of one classifier, with all of its radii.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Unit {
+    /// The classifier's position in the job.
+    pub classifier: u32,
+    /// The row of the data set.
+    pub sample: u32,
+}
+
+/// How far a worker has taken a sample.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Completion {
+    /// Every radius has an answer.
+    Finished,
+    /// The solver saved its state within a task.
+    Saved,
+    /// Some radii are open, and there is no state.
+    Started,
+}
+
 /// What a worker that asks for work can take.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Capacity {
@@ -59,24 +94,24 @@ pub struct Capacity {
 
 /// What a worker tells the coordinator about a lease.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Report {
+pub enum WorkerReport {
     /// A sample's progress: its result if no radius is open, and otherwise a checkpoint.
     Sample(LeaseId, u32, Progress),
     /// The worker has stopped, and gives back whatever it did not finish.
     Release(LeaseId),
 }
 
-impl From<Report> for Entry {
-    fn from(report: Report) -> Self {
+impl From<WorkerReport> for Entry {
+    fn from(report: WorkerReport) -> Self {
         let lease = report.lease().0;
-        let Report::Sample(_, sample, Progress { findings, saved }) = report else {
+        let WorkerReport::Sample(_, sample, Progress { findings, saved }) = report else {
             return Self { lease, progress: None };
         };
         Self { lease, progress: Some(v1::Progress::new(sample, &findings, saved)) }
     }
 }
 
-impl TryFrom<Entry> for Report {
+impl TryFrom<Entry> for WorkerReport {
     type Error = Malformed;
 
     fn try_from(Entry { lease, progress }: Entry) -> Result<Self, Malformed> {
@@ -87,7 +122,7 @@ impl TryFrom<Entry> for Report {
     }
 }
 
-impl Report {
+impl WorkerReport {
     /// The lease that it is about.
     pub fn lease(&self) -> LeaseId {
         let (Self::Sample(lease, ..) | Self::Release(lease)) = self;
@@ -95,7 +130,7 @@ impl Report {
     }
 
     /// About how many bytes it takes, in memory or on the wire.
-    pub fn weight(&self) -> usize {
+    pub fn size(&self) -> usize {
         const OVERHEAD: usize = 128;
         let Self::Sample(_, _, Progress { findings, saved }) = self else { return OVERHEAD };
         let attempts = findings.attempts().iter().map(|attempt| match &attempt.verdict {

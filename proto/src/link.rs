@@ -1,4 +1,4 @@
-//! Blocking calls to a coordinator that ride through its restarts and through partitions.
+//! Blocking calls to a coordinator that are retried through its restarts and network faults.
 
 use std::error::Error;
 use std::io;
@@ -50,7 +50,8 @@ pub struct Link {
     path: PathBuf,
     current: Mutex<(Access, Connection)>,
     /// How long to try, if no call has ever succeeded.
-    patience: Duration,
+    connect_within: Duration,
+    /// Whether any call has succeeded, and whether the last one failed.
     accepted: AtomicBool,
     failing: AtomicBool,
     runtime: Runtime,
@@ -62,20 +63,14 @@ fn causes(status: &Status) -> impl Iterator<Item = &(dyn Error + 'static)> {
 
 impl Link {
     /// Reads the access file. Nothing is sent until the first call.
-    pub fn open(path: &Path, patience: Duration) -> Result<Self, LinkError> {
+    pub fn open(path: &Path, connect_within: Duration) -> Result<Self, LinkError> {
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build();
         let runtime = runtime.map_err(LinkError::Runtime)?;
         let current = Self::dial(&runtime, path)
             .map_err(|cause| LinkError::Access { path: path.to_owned(), cause })?;
-        let (accepted, failing) = Default::default();
-        Ok(Self {
-            path: path.to_owned(),
-            current: current.into(),
-            patience,
-            accepted,
-            failing,
-            runtime,
-        })
+        let (path, current, (accepted, failing)) =
+            (path.into(), current.into(), Default::default());
+        Ok(Self { path, current, connect_within, accepted, failing, runtime })
     }
 
     fn dial(runtime: &Runtime, path: &Path) -> Result<(Access, Connection), AccessError> {
@@ -96,7 +91,7 @@ impl Link {
                 let connection = self.current.lock().1.clone();
                 match call(connection).await {
                     Ok(value) => return Ok(value),
-                    Err(status) => self.weigh(status, started.elapsed())?,
+                    Err(status) => self.check_retry(status, started.elapsed())?,
                 }
                 tokio::time::sleep(delay).await;
                 delay = (2 * delay).min(LONGEST_DELAY);
@@ -121,7 +116,7 @@ impl Link {
     }
 
     /// Ok if the call should be tried again.
-    fn weigh(&self, status: Status, tried_for: Duration) -> Result<(), LinkError> {
+    fn check_retry(&self, status: Status, tried_for: Duration) -> Result<(), LinkError> {
         let accepted = self.accepted.load(Ordering::Relaxed);
         match status.code() {
             Code::Unavailable | Code::Unknown | Code::Internal | Code::Cancelled => {}
@@ -136,7 +131,7 @@ impl Link {
         if !accepted && io_errors.any(|error| error.kind() == io::ErrorKind::InvalidData) {
             return Err(LinkError::Untrusted { address, cause });
         }
-        if !accepted && tried_for >= self.patience {
+        if !accepted && tried_for >= self.connect_within {
             return Err(LinkError::Unreachable { address, cause });
         }
         if !self.failing.swap(true, Ordering::Relaxed) {

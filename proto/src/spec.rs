@@ -17,7 +17,7 @@ impl From<Digest> for JobId {
 
 /// Which tasks a job has, without its models and data.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Outline {
+pub struct TaskList {
     /// Each classifier's samples, ascending.
     pub samples: Vec<Vec<u32>>,
     /// The radii.
@@ -35,7 +35,7 @@ pub fn position(samples: &[u32], sample: u32) -> Option<usize> {
     samples.binary_search(&sample).ok()
 }
 
-impl From<&Job> for Outline {
+impl From<&Job> for TaskList {
     fn from(job: &Job) -> Self {
         let samples = job.classifiers.iter().map(|entry| entry.samples.clone()).collect();
         Self { samples, radii: job.radii.clone(), settings: job.settings }
@@ -76,8 +76,8 @@ impl JobSpec {
     }
 
     /// Its tasks.
-    pub fn outline(self) -> Result<Outline, Malformed> {
-        Ok(Outline {
+    pub fn task_list(self) -> Result<TaskList, Malformed> {
+        Ok(TaskList {
             samples: self.classifiers.into_iter().map(|entry| entry.samples).collect(),
             radii: Radii::new(self.radii)?,
             settings: self.settings.unwrap_or_default().try_into()?,
@@ -87,13 +87,13 @@ impl JobSpec {
 
 /// Builds jobs from their descriptions. An input that a live job holds is shared, not read again.
 #[derive(Debug, Default)]
-pub struct Library {
-    models: Shelf<Model>,
-    data: Shelf<Dataset>,
-    regions: Shelf<Region>,
+pub struct InputCache {
+    models: WeakCache<Model>,
+    data: WeakCache<Dataset>,
+    regions: WeakCache<Region>,
 }
 
-impl Library {
+impl InputCache {
     /// The valid job that `spec` describes. `read` gives the bytes that have a hash.
     pub fn job<E: From<Malformed>>(
         &mut self,
@@ -106,7 +106,7 @@ impl Library {
         for entry in &spec.classifiers {
             named.push((entry.name.clone(), self.models.get(&entry.model, read)?));
         }
-        let Outline { samples, radii, settings } = spec.outline()?;
+        let TaskList { samples, radii, settings } = spec.task_list()?;
         let classifier = |((name, model), samples)| Classifier { name, model, samples };
         let classifiers = named.into_iter().zip(samples).map(classifier).collect();
         let job = Job { classifiers, data, region, radii, settings };
@@ -116,15 +116,15 @@ impl Library {
 }
 
 #[derive(Debug)]
-struct Shelf<T>(HashMap<Digest, Weak<T>>);
+struct WeakCache<T>(HashMap<Digest, Weak<T>>);
 
-impl<T> Default for Shelf<T> {
+impl<T> Default for WeakCache<T> {
     fn default() -> Self {
         Self(HashMap::new())
     }
 }
 
-impl<T: Content> Shelf<T> {
+impl<T: Content> WeakCache<T> {
     fn get<E: From<Malformed>>(
         &mut self,
         hash: &[u8],

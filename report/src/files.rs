@@ -1,24 +1,18 @@
 //! The files of a run's folder.
 
-use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::atomic::Draft;
-use crate::npy::Matrix;
-use crate::sample::Sample;
-use crate::sheet::Cell::{Count, Empty, Number, Text};
-use crate::sheet::Sheet;
-use crate::tally::Curve;
-use crate::{Error, Question, Summary};
+use svmcert_store::StoreError;
+use svmcert_store::atomic::{self, Draft, Readers};
 
-/// The name of the HTML page.
-pub const PAGE: &str = "report.html";
-const SUMMARY: &str = "summary.json";
-const COUNTEREXAMPLES: &str = "counterexamples.npy";
-const RESULTS: &str = "results.csv";
-const RADII: &str = "radii.csv";
-const CURVE: &str = "curve.csv";
+use crate::csv_file::Cell::{Count, Empty, Number, Text};
+use crate::csv_file::CsvFile;
+use crate::file_names::{self, COUNTEREXAMPLES, CURVE, PAGE, RADII, RESULTS, SUMMARY};
+use crate::npy::NpyFile;
+use crate::sample::SampleResult;
+use crate::tally::RobustnessCurve;
+use crate::{Error, Question, Summary};
 
 const RESULTS_COLUMNS: &str =
     "classifier,sample,eps,label,predicted,verdict,reason,method,lower,upper,steps,counterexample";
@@ -31,29 +25,30 @@ const CURVE_COLUMNS: &str = "classifier,eps,robust,vulnerable,unknown,errors,pen
 #[derive(Debug)]
 pub(crate) struct Files {
     folder: PathBuf,
-    counterexamples: Matrix,
+    question: Question,
+    counterexamples: NpyFile,
     /// `results.csv`, or `radii.csv` in a radius search.
-    samples: Sheet,
+    samples: CsvFile,
     /// Only a radius search has one.
-    curve: Option<Sheet>,
+    curve: Option<CsvFile>,
 }
 
 impl Files {
     pub fn create(folder: &Path, question: Question, features: usize) -> Result<Self, Error> {
-        fs::create_dir_all(folder).map_err(Error::writing(folder))?;
+        fs::create_dir_all(folder).map_err(StoreError::io(folder))?;
         let (samples, curve) = match question {
-            Question::Verify => (Sheet::create(folder, RESULTS, RESULTS_COLUMNS)?, None),
+            Question::Verify => (CsvFile::create(folder, RESULTS, RESULTS_COLUMNS)?, None),
             Question::Radius { .. } => (
-                Sheet::create(folder, RADII, RADII_COLUMNS)?,
-                Some(Sheet::create(folder, CURVE, CURVE_COLUMNS)?),
+                CsvFile::create(folder, RADII, RADII_COLUMNS)?,
+                Some(CsvFile::create(folder, CURVE, CURVE_COLUMNS)?),
             ),
         };
-        let counterexamples = Matrix::create(folder, COUNTEREXAMPLES, features)?;
-        Ok(Self { folder: folder.to_owned(), counterexamples, samples, curve })
+        let counterexamples = NpyFile::create(folder, COUNTEREXAMPLES, features)?;
+        Ok(Self { folder: folder.to_owned(), question, counterexamples, samples, curve })
     }
 
     /// Writes a sample, and returns the row of its counterexample.
-    pub fn add_sample(&mut self, sample: &Sample<'_, '_>) -> Result<Option<u64>, Error> {
+    pub fn add_sample(&mut self, sample: &SampleResult<'_, '_>) -> Result<Option<u64>, Error> {
         let point =
             sample.answers.counterexample().map(|(_, point)| self.counterexamples.push(point));
         let row = point.transpose()?;
@@ -66,7 +61,7 @@ impl Files {
 
     fn add_verdicts(
         &mut self,
-        sample: &Sample<'_, '_>,
+        sample: &SampleResult<'_, '_>,
         counterexample: Option<u64>,
     ) -> Result<(), Error> {
         sample.answers.tasks().try_for_each(|task| {
@@ -89,7 +84,7 @@ impl Files {
 
     fn add_radius(
         &mut self,
-        sample: &Sample<'_, '_>,
+        sample: &SampleResult<'_, '_>,
         counterexample: Option<u64>,
     ) -> Result<(), Error> {
         self.samples.push(&[
@@ -104,10 +99,14 @@ impl Files {
         ])
     }
 
-    pub fn add_curve(&mut self, classifier: &str, curve: &Curve<'_>) -> Result<(), Error> {
-        let Some(sheet) = &mut self.curve else { return Ok(()) };
+    pub fn add_curve(
+        &mut self,
+        classifier: &str,
+        curve: &RobustnessCurve<'_>,
+    ) -> Result<(), Error> {
+        let Some(file) = &mut self.curve else { return Ok(()) };
         curve.corners().try_for_each(|row| {
-            sheet.push(&[
+            file.push(&[
                 Text(classifier),
                 Number(row.eps),
                 Count(row.robust),
@@ -126,28 +125,13 @@ impl Files {
 
     /// Puts every file in place, the summary last.
     pub fn publish(self, summary: &Summary, page: Option<String>) -> Result<(), Error> {
-        // The other question's files would point into the wrong counterexamples.
-        let stale: &[&str] = if self.curve.is_some() { &[RESULTS] } else { &[RADII, CURVE] };
-        let mut files = vec![self.counterexamples.finish()?, self.samples.finish()?];
-        files.extend(self.curve.map(Sheet::finish).transpose()?);
+        let mut drafts = vec![self.counterexamples.finish()?, self.samples.finish()?];
+        drafts.extend(self.curve.map(CsvFile::finish).transpose()?);
         let page = page.map(|page| (PAGE, page));
         for (name, text) in page.into_iter().chain([(SUMMARY, summary.to_json())]) {
-            let (draft, mut file) = Draft::create(&self.folder, name)?;
-            file.write_all(text.as_bytes()).map_err(Error::writing(&draft.destination))?;
-            files.push(draft.sync(file)?);
+            drafts.push(Draft::with_text(self.folder.join(name), Readers::Anyone, &text)?);
         }
-
-        for path in stale.iter().map(|name| self.folder.join(name)) {
-            match fs::remove_file(&path) {
-                Err(error) if error.kind() == ErrorKind::NotFound => {}
-                removed => removed.map_err(Error::writing(&path))?,
-            }
-        }
-        files.into_iter().try_for_each(|file| file.publish())?;
-        if cfg!(unix) {
-            let synced = File::open(&self.folder).and_then(|folder| folder.sync_all());
-            synced.map_err(Error::writing(&self.folder))?;
-        }
-        Ok(())
+        let removed = file_names::removed(self.question).iter().map(|name| self.folder.join(name));
+        Ok(atomic::publish(drafts, &removed.collect::<Vec<_>>())?)
     }
 }

@@ -12,9 +12,16 @@
 //! print!("{}", summary.table());
 //! # Ok(()) }
 //! ```
+//!
+//! - `report`: takes the findings in order. `sample` gives each radius's answer, and `tally` counts them.
+//! - `summary` and `table`: `summary.json`, and its form on a terminal.
+//! - `files`: the run's other files, with their [`file_names`], written by `csv_file` and `npy`.
+//! - `page`: `report.html`, with an audit's `history`. `html` is what all pages share.
+//! - [`sensitivity`]: the outputs of `svmcert sensitivity`.
 
-mod atomic;
+mod csv_file;
 mod error;
+pub mod file_names;
 mod files;
 mod history;
 mod html;
@@ -23,18 +30,16 @@ mod page;
 mod report;
 mod sample;
 pub mod sensitivity;
-mod sheet;
 mod summary;
 mod table;
 mod tally;
 
+pub use csv_file::{Cell, CsvFile, spreadsheet_text};
 pub use error::Error;
-pub use files::PAGE;
 pub use history::{History, PastRun};
 pub use html::is_page;
 pub use report::Report;
-pub use sample::{Answers, Task};
-pub use sheet::spreadsheet_text;
+pub use sample::{Answers, TaskAnswer};
 pub use summary::{
     ClassifierSummary, InputFile, MedianRadii, Metadata, Question, RegionSummary, Row, Summary,
 };

@@ -4,56 +4,46 @@ use std::fs::File;
 use std::io::{self, BufWriter, Seek, Write};
 use std::path::Path;
 
-use crate::Error;
-use crate::atomic::{Draft, Synced};
-
-/// The header has a fixed length, so that the row count can be filled in last.
-const HEADER_BYTES: usize = 128;
+use npyz::{AutoSerialize, WriteOptions, WriterBuilder};
+use svmcert_store::StoreError;
+use svmcert_store::atomic::{Draft, Readers};
 
 #[derive(Debug)]
-pub(crate) struct Matrix {
+pub(crate) struct NpyFile {
     draft: Draft,
     writer: BufWriter<File>,
-    rows: u64,
-    columns: usize,
+    /// The rows so far, and the columns.
+    shape: [u64; 2],
 }
 
-impl Matrix {
-    pub fn create(folder: &Path, name: &str, columns: usize) -> Result<Self, Error> {
-        let (draft, file) = Draft::create(folder, name)?;
-        let mut writer = BufWriter::with_capacity(1 << 18, file);
-        writer.write_all(&header(0, columns)).map_err(Error::writing(&draft.destination))?;
-        Ok(Self { draft, writer, rows: 0, columns })
+impl NpyFile {
+    pub fn create(folder: &Path, name: &str, columns: usize) -> Result<Self, StoreError> {
+        let (draft, file) = Draft::create(folder.join(name), Readers::Anyone)?;
+        let writer = BufWriter::with_capacity(1 << 18, file);
+        let mut matrix = Self { draft, writer, shape: [0, columns as u64] };
+        matrix.write_header().map_err(StoreError::io(&matrix.draft.destination))?;
+        Ok(matrix)
     }
 
-    /// Appends a row, and returns its number.
-    pub fn push(&mut self, row: &[f64]) -> Result<u64, Error> {
-        let bytes: Vec<[u8; 8]> = row.iter().map(|value| value.to_le_bytes()).collect();
-        let written = self.writer.write_all(bytes.as_flattened());
-        written.map_err(Error::writing(&self.draft.destination))?;
-        self.rows += 1;
-        Ok(self.rows - 1)
+    /// Appends a row in one write, and returns its number.
+    pub fn push(&mut self, row: &[f64]) -> Result<u64, StoreError> {
+        let bytes: Vec<[u8; 8]> = row.iter().map(|value| value.to_ne_bytes()).collect();
+        self.writer
+            .write_all(bytes.as_flattened())
+            .map_err(StoreError::io(&self.draft.destination))?;
+        self.shape[0] += 1;
+        Ok(self.shape[0] - 1)
     }
 
-    pub fn finish(self) -> Result<Synced, Error> {
-        let complete = || -> io::Result<File> {
-            let mut file = self.writer.into_inner()?;
-            file.rewind()?;
-            file.write_all(&header(self.rows, self.columns))?;
-            Ok(file)
-        };
-        let file = complete().map_err(Error::writing(&self.draft.destination))?;
-        self.draft.sync(file)
+    pub fn finish(mut self) -> Result<Draft, StoreError> {
+        self.write_header().map_err(StoreError::io(&self.draft.destination))?;
+        Ok(self.draft)
     }
-}
 
-fn header(rows: u64, columns: usize) -> Vec<u8> {
-    let mut header = b"\x93NUMPY\x01\x00".to_vec();
-    header.extend((HEADER_BYTES as u16 - 10).to_le_bytes());
-    let fields =
-        format!("{{'descr': '<f8', 'fortran_order': False, 'shape': ({rows}, {columns})}}");
-    header.extend(fields.bytes());
-    header.resize(HEADER_BYTES - 1, b' ');
-    header.push(b'\n');
-    header
+    /// Every matrix's header is padded to 128 bytes, so the last can overwrite the first.
+    fn write_header(&mut self) -> io::Result<()> {
+        self.writer.rewind()?;
+        let options = WriteOptions::new_header_only().dtype(f64::default_dtype());
+        options.shape(&self.shape).writer(&mut self.writer).write_header_only()?.flush()
+    }
 }

@@ -8,7 +8,7 @@ use svmcert_common::{Arithmetic, Findings, Job, PROOF_VERSION};
 
 use crate::files::Files;
 use crate::page::Page;
-use crate::sample::{Answers, Sample};
+use crate::sample::{Answers, SampleResult};
 use crate::summary::FORMAT;
 use crate::tally::{Tally, spread};
 use crate::{ClassifierSummary, Error, History, Metadata, Question, RegionSummary, Summary};
@@ -118,7 +118,7 @@ impl<'a> Report<'a> {
         let label = &data.label_names()[data.label(number)];
         let look_up = || classifier.model.class_of(label);
         let class = *self.classes.entry(data.label(number)).or_insert_with(look_up);
-        let sample = Sample {
+        let sample = SampleResult {
             classifier: &classifier.name,
             position: self.finished.len(),
             number,

@@ -1,4 +1,4 @@
-//! One sample's findings, laid over the job's radii.
+//! One sample's answer at each of the job's radii, from its few attempts.
 
 use std::ops::Range;
 
@@ -9,12 +9,12 @@ const PENDING: &str = "pending";
 
 /// Consecutive radii that share an answer, or are all pending.
 #[derive(Debug)]
-pub(crate) struct Run<'a> {
+pub(crate) struct AnswerRange<'a> {
     pub radii: Range<usize>,
     pub answer: Option<&'a Attempt>,
 }
 
-impl<'a> Run<'a> {
+impl<'a> AnswerRange<'a> {
     pub fn all(findings: &'a Findings, radii: &[f64]) -> Vec<Self> {
         findings.runs(radii).map(|(answer, radii)| Self { radii, answer }).collect()
     }
@@ -35,7 +35,7 @@ impl<'a> Run<'a> {
 
 /// What the files say about one sample of one classifier.
 #[derive(Debug)]
-pub(crate) struct Sample<'a, 'f> {
+pub(crate) struct SampleResult<'a, 'f> {
     /// The classifier's name, and its position in the job.
     pub classifier: &'a str,
     pub position: usize,
@@ -54,13 +54,13 @@ pub(crate) struct Sample<'a, 'f> {
 pub struct Answers<'a> {
     pub(crate) findings: &'a Findings,
     radii: &'a [f64],
-    pub(crate) runs: Vec<Run<'a>>,
+    pub(crate) runs: Vec<AnswerRange<'a>>,
 }
 
 /// The answer at one radius.
 #[derive(Debug, Clone, Copy)]
 #[allow(missing_docs, reason = "these are the columns of `results.csv`")]
-pub struct Task<'a> {
+pub struct TaskAnswer<'a> {
     pub eps: f64,
     pub verdict: &'static str,
     pub reason: Option<&'a str>,
@@ -72,18 +72,18 @@ pub struct Task<'a> {
 }
 
 impl<'a> Answers<'a> {
-    /// Lays the findings over ascending radii.
+    /// The answers that the findings give at ascending radii.
     pub fn new(findings: &'a Findings, radii: &'a [f64]) -> Self {
-        Self { findings, radii, runs: Run::all(findings, radii) }
+        Self { findings, radii, runs: AnswerRange::all(findings, radii) }
     }
 
     /// The answers, by ascending radius.
-    pub fn tasks(&self) -> impl Iterator<Item = Task<'a>> {
+    pub fn tasks(&self) -> impl Iterator<Item = TaskAnswer<'a>> {
         self.runs.iter().flat_map(move |run| {
             let solved = run.answer.filter(|answer| !matches!(answer.verdict, Verdict::Error(_)));
             self.radii[run.radii.clone()].iter().map(move |&eps| {
                 let (lower, upper) = self.findings.score_range(eps);
-                Task {
+                TaskAnswer {
                     eps,
                     verdict: run.verdict().map_or(PENDING, Verdict::name),
                     reason: run.reason(),
@@ -115,6 +115,9 @@ impl<'a> Answers<'a> {
     pub fn gap_reason(&self) -> Option<&'a str> {
         let failed = self.runs.iter().find(|run| matches!(run.verdict(), Some(Verdict::Error(_))));
         let pending = self.runs.iter().any(|run| run.answer.is_none()).then_some(PENDING);
-        failed.and_then(Run::reason).or(pending).or_else(|| self.runs.iter().find_map(Run::reason))
+        failed
+            .and_then(AnswerRange::reason)
+            .or(pending)
+            .or_else(|| self.runs.iter().find_map(AnswerRange::reason))
     }
 }

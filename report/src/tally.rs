@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use svmcert_common::{Reason, Verdict};
 
-use crate::sample::Run;
+use crate::sample::AnswerRange;
 use crate::{MedianRadii, Row};
 
 /// What a task can count as. A task may count as two of these.
@@ -22,13 +22,13 @@ enum Count {
     Uncertifiable,
 }
 
-type Counts = [i64; Count::Uncertifiable as usize + 1];
+type Counters = [i64; Count::Uncertifiable as usize + 1];
 
 /// One classifier's counts so far.
 #[derive(Debug, Default)]
 pub(crate) struct Tally {
     /// How the counts differ from those at the radius before.
-    changes: BTreeMap<usize, Counts>,
+    changes: BTreeMap<usize, Counters>,
     pub samples: u64,
     pub correct: u64,
     pub unknown_labels: u64,
@@ -39,13 +39,14 @@ pub(crate) struct Tally {
 
 impl Tally {
     /// Counts a sample. `correct` is None while it is not known.
-    pub fn add(&mut self, runs: &[Run<'_>], correct: Option<bool>) {
+    pub fn add(&mut self, runs: &[AnswerRange<'_>], correct: Option<bool>) {
         self.samples += 1;
         self.correct += u64::from(correct == Some(true));
-        let rounds =
-            |run: &Run<'_>| matches!(run.verdict(), Some(Verdict::Unknown(Reason::Rounding, _)));
+        let rounds = |run: &AnswerRange<'_>| {
+            matches!(run.verdict(), Some(Verdict::Unknown(Reason::Rounding, _)))
+        };
         self.unknown_by_rounding += u64::from(runs.iter().any(rounds));
-        let mut before = Counts::default();
+        let mut before = Counters::default();
         for run in runs {
             let verdict = match run.verdict() {
                 Some(Verdict::Robust(_)) => Count::Robust,
@@ -55,7 +56,7 @@ impl Tally {
                 None => Count::Pending,
             };
             self.incomplete |= matches!(verdict, Count::Error | Count::Pending);
-            let mut now = Counts::default();
+            let mut now = Counters::default();
             now[verdict as usize] = 1;
             match (verdict, correct) {
                 (Count::Robust, Some(true)) => now[Count::Certified as usize] = 1,
@@ -71,28 +72,28 @@ impl Tally {
     }
 
     /// The counts at every one of `radii`.
-    pub fn curve<'a>(&self, radii: &'a [f64], has_labels: bool) -> Curve<'a> {
-        let mut steps = vec![(0, Counts::default())];
-        let mut counts = Counts::default();
+    pub fn curve<'a>(&self, radii: &'a [f64], has_labels: bool) -> RobustnessCurve<'a> {
+        let mut steps = vec![(0, Counters::default())];
+        let mut counts = Counters::default();
         for (&index, changes) in &self.changes {
             counts.iter_mut().zip(changes).for_each(|(count, change)| *count += change);
             steps.push((index, counts));
         }
-        Curve { radii, samples: self.samples, has_labels, steps }
+        RobustnessCurve { radii, samples: self.samples, has_labels, steps }
     }
 }
 
 /// One classifier's final counts.
 #[derive(Debug)]
-pub(crate) struct Curve<'a> {
+pub(crate) struct RobustnessCurve<'a> {
     radii: &'a [f64],
     samples: u64,
     has_labels: bool,
     /// The counts from each radius on.
-    steps: Vec<(usize, Counts)>,
+    steps: Vec<(usize, Counters)>,
 }
 
-impl Curve<'_> {
+impl RobustnessCurve<'_> {
     /// The counts at one radius.
     pub fn row(&self, index: usize) -> Row {
         let counts = self.steps[self.steps.partition_point(|step| step.0 <= index) - 1].1;

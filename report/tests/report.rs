@@ -117,7 +117,9 @@ Incomplete: some tasks failed or have not finished.
 
     let npy = fs::read(folder.path().join("counterexamples.npy")).unwrap();
     let (header, values) = npy.split_at(10 + usize::from(npy[8]));
-    assert!(String::from_utf8_lossy(header).contains("'shape': (2, 1)") && header.len() % 64 == 0);
+    assert!(
+        String::from_utf8_lossy(header).contains("'shape': (2, 1, )") && header.len() % 64 == 0
+    );
     assert_eq!(values, [-0.75_f64, -0.25].map(f64::to_le_bytes).as_flattened());
 }
 

@@ -95,7 +95,7 @@ fn a_store_opens_again_as_soon_as_it_is_closed() {
     let sandbox = Sandbox::new();
     let reopen = |name: &str| {
         for round in 0..100 {
-            let store = svmcert_coordinator::store::Store::open(&sandbox.path(name)).unwrap();
+            let store = svmcert_store::Store::open(&sandbox.path(name)).unwrap();
             store.save(b"slot", &[round]).unwrap();
         }
     };

@@ -22,6 +22,7 @@ fn a_run_folder_is_proved_again_once() {
     assert!(!sandbox.ok(&run).said("from older proofs").stderr.contains("reusing"));
     sandbox.ok(&format!("{FALSE_PROOF} --out fresh"));
     sandbox.assert_same_results("run", "fresh");
+    assert_eq!(sandbox.verdicts("run"), "v");
     assert!(!sandbox.ok(&run).said("reusing 1 of 1").stderr.contains("older"));
 }
 
@@ -35,7 +36,8 @@ fn an_audits_baseline_does_not_vouch_for_another_model() {
 #[test]
 fn an_audits_cache_is_proved_again() {
     let sandbox = Sandbox::new().with_false_proofs();
-    let outcome = sandbox.run("audit audit.toml --out history").said("from older proofs");
+    let outcome = sandbox.run("audit audit.toml --out history").exited(1).said("from older proofs");
+    assert_eq!(sandbox.verdicts("history/latest"), "v");
     assert!(!outcome.printed("That run used older proofs").stderr.contains("reusing"));
     assert!(sandbox.read("history/latest/report.html").contains("Trend across audits"));
 }

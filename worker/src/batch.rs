@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use svmcert_common::{Job, Progress, Radii};
-use svmcert_proto::{LeaseId, Report};
+use svmcert_proto::{LeaseId, WorkerReport};
 use svmcert_solver::{Query, Solver, Supervisor};
 
 use crate::Outbox;
@@ -20,6 +20,8 @@ const NEVER: Duration = Duration::from_secs(u32::MAX as u64);
 pub struct Batch {
     /// The lease.
     pub lease: LeaseId,
+    /// The lease's span, in which the solver logs.
+    pub span: tracing::Span,
     /// The job.
     pub job: Arc<Job>,
     /// The classifier's position in the job.
@@ -41,30 +43,32 @@ impl Batch {
         outbox: &Outbox,
         finished: &(dyn Fn() + Sync),
     ) {
-        let Self { lease, job, samples, checkpoint_every, stop, .. } = self;
+        let Self { lease, span, job, samples, checkpoint_every, stop, .. } = self;
+        let _lease = span.enter();
         let Job { data, region, radii, settings, .. } = &*job;
         if samples.is_empty() {
-            return outbox.push(Report::Release(lease));
+            return outbox.push(WorkerReport::Release(lease));
         }
         let unfinished = Mutex::new(samples.iter().map(|(sample, _)| *sample).collect());
         let stop = &|| stop.load(Ordering::Relaxed) || solver.is_some_and(Solver::has_fault);
-        let watch = Watch { lease, radii, checkpoint_every, stop, outbox, unfinished, finished };
+        let supervisor =
+            BatchSupervisor { lease, radii, checkpoint_every, stop, outbox, unfinished, finished };
         if let Some(solver) = solver {
             let query = Query { data, region, radii, settings };
             // The panic hook has printed the cause.
-            let _ = catch_unwind(AssertUnwindSafe(|| solver.solve(query, samples, &watch)));
+            let _ = catch_unwind(AssertUnwindSafe(|| solver.solve(query, samples, &supervisor)));
         }
-        let left = watch.unfinished.lock().clone();
+        let left = supervisor.unfinished.lock().clone();
         for sample in left {
-            if !watch.should_stop() {
-                watch.conclude(sample, Progress::default());
+            if !supervisor.should_stop() {
+                supervisor.send_final(sample, Progress::default());
             }
-            watch.retire(sample);
+            supervisor.mark_done(sample);
         }
     }
 }
 
-struct Watch<'a> {
+struct BatchSupervisor<'a> {
     lease: LeaseId,
     radii: &'a Radii,
     checkpoint_every: Option<Duration>,
@@ -74,35 +78,35 @@ struct Watch<'a> {
     finished: &'a (dyn Fn() + Sync),
 }
 
-impl Watch<'_> {
+impl BatchSupervisor<'_> {
     fn send(&self, sample: u32, mut progress: Progress) {
         if self.checkpoint_every.is_none() {
             progress.saved.clear();
         }
-        self.outbox.push(Report::Sample(self.lease, sample, progress));
+        self.outbox.push(WorkerReport::Sample(self.lease, sample, progress));
     }
 
     /// Releases the lease with its last sample. The solver may return much later, since a thread
     /// that waits for the batch takes up other batches meanwhile.
-    fn retire(&self, sample: u32) {
+    fn mark_done(&self, sample: u32) {
         let mut left = self.unfinished.lock();
         let (was_left, is_last) = (left.remove(&sample), left.is_empty());
         drop(left);
         if was_left {
             if is_last {
-                self.outbox.push(Report::Release(self.lease));
+                self.outbox.push(WorkerReport::Release(self.lease));
             }
             (self.finished)();
         }
     }
 
-    fn conclude(&self, sample: u32, mut progress: Progress) {
+    fn send_final(&self, sample: u32, mut progress: Progress) {
         progress.findings.fail(self.radii, "the solver failed before it had an answer");
         self.send(sample, progress);
     }
 }
 
-impl Supervisor for Watch<'_> {
+impl Supervisor for BatchSupervisor<'_> {
     fn should_stop(&self) -> bool {
         (self.stop)()
     }
@@ -118,15 +122,15 @@ impl Supervisor for Watch<'_> {
         }
         self.send(sample, progress);
         if self.should_stop() {
-            self.retire(sample);
+            self.mark_done(sample);
         }
     }
 
     fn finish(&self, sample: u32, progress: Progress) {
         let is_left = self.unfinished.lock().contains(&sample);
         if is_left {
-            self.conclude(sample, progress);
-            self.retire(sample);
+            self.send_final(sample, progress);
+            self.mark_done(sample);
         }
     }
 }
@@ -134,7 +138,7 @@ impl Supervisor for Watch<'_> {
 #[test]
 fn a_lease_is_released_with_its_last_sample_before_the_solver_returns() {
     let (lease, outbox) = (LeaseId(7), Outbox::default());
-    let watch = Watch {
+    let supervisor = BatchSupervisor {
         lease,
         radii: &Radii::new(vec![0.1]).unwrap(),
         checkpoint_every: None,
@@ -144,10 +148,10 @@ fn a_lease_is_released_with_its_last_sample_before_the_solver_returns() {
         finished: &|| (),
     };
     let finish = |sample| {
-        watch.finish(sample, Progress::default());
+        supervisor.finish(sample, Progress::default());
         outbox.take(Duration::ZERO).unwrap()
     };
-    assert!(matches!(finish(5)[..], [Report::Sample(_, 5, _)]));
-    assert!(matches!(finish(3)[..], [Report::Sample(_, 3, _), Report::Release(_)]));
+    assert!(matches!(finish(5)[..], [WorkerReport::Sample(_, 5, _)]));
+    assert!(matches!(finish(3)[..], [WorkerReport::Sample(_, 3, _), WorkerReport::Release(_)]));
     assert_eq!(finish(3), []);
 }

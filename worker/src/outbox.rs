@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
-use svmcert_proto::Report;
+use svmcert_proto::WorkerReport;
 
 /// Solvers wait while this many bytes are unsent, so a slow disk or network cannot fill memory.
 const CAPACITY: usize = 16 << 20;
 
 #[derive(Debug, Default)]
 struct Contents {
-    reports: Vec<Report>,
-    weight: usize,
+    reports: Vec<WorkerReport>,
+    size: usize,
     urgent: bool,
     closed: bool,
 }
@@ -26,14 +26,14 @@ pub struct Outbox {
 
 impl Outbox {
     /// Adds a report, once there is room.
-    pub fn push(&self, report: Report) {
-        let weight = report.weight();
+    pub fn push(&self, report: WorkerReport) {
+        let size = report.size();
         let mut contents = self.contents.lock();
-        self.emptied.wait_while(&mut contents, |c| c.weight >= CAPACITY && !c.closed);
-        contents.weight += weight;
+        self.emptied.wait_while(&mut contents, |c| c.size >= CAPACITY && !c.closed);
+        contents.size += size;
         let can_wait =
-            matches!(&report, Report::Sample(_, _, progress) if progress.saved.is_empty());
-        if !can_wait || contents.weight >= CAPACITY / 4 {
+            matches!(&report, WorkerReport::Sample(_, _, progress) if progress.saved.is_empty());
+        if !can_wait || contents.size >= CAPACITY / 4 {
             contents.urgent = true;
             self.urgent.notify_one();
         }
@@ -47,12 +47,12 @@ impl Outbox {
         self.emptied.notify_all();
     }
 
-    /// Takes everything once a batch ends, a checkpoint arrives or `patience` runs out.
+    /// Takes everything once a batch ends, a checkpoint arrives or `wait` runs out.
     /// None if it is closed and empty.
-    pub fn take(&self, patience: Duration) -> Option<Vec<Report>> {
+    pub fn take(&self, wait: Duration) -> Option<Vec<WorkerReport>> {
         let mut contents = self.contents.lock();
-        self.urgent.wait_while_for(&mut contents, |c| !c.urgent && !c.closed, patience);
-        (contents.weight, contents.urgent) = (0, false);
+        self.urgent.wait_while_for(&mut contents, |c| !c.urgent && !c.closed, wait);
+        (contents.size, contents.urgent) = (0, false);
         self.emptied.notify_all();
         let reports = std::mem::take(&mut contents.reports);
         (!contents.closed || !reports.is_empty()).then_some(reports)

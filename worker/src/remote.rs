@@ -16,8 +16,8 @@ use svmcert_proto::limits::{MAX_CHECKPOINT_BYTES, version};
 use svmcert_proto::v1::work_client::WorkClient;
 use svmcert_proto::v1::{self, JobSpec, lease_reply};
 use svmcert_proto::{
-    Capacity, Content, Digest, LeaseId, Library, Link, LinkError, Malformed, Report, WorkerId,
-    unique_number,
+    Capacity, Content, Digest, InputCache, LeaseId, Link, LinkError, Malformed, WorkerId,
+    WorkerReport, unique_number,
 };
 use svmcert_solver::Gpu;
 
@@ -42,49 +42,44 @@ pub fn serve(
 ) -> Result<(), LinkError> {
     let link = Link::open(access, Duration::MAX)?;
     let (id, (held, outbox, stopped_at, done)) = (WorkerId(unique_number()), Default::default());
-    let session = Session { link, id, held, outbox, stop, gpu, stopped_at, done };
+    let worker = RemoteWorker { link, id, held, outbox, stop, gpu, stopped_at, done };
     tracing::info!(worker = %id, threads = pool.current_num_threads(), "started a worker");
     let mut failure = Ok(());
     std::thread::scope(|scope| {
-        let sleepers = [Session::pass_on_stop, Session::send_heartbeats];
-        let sleepers = sleepers.map(|task| {
-            scope.spawn({
-                let session = &session;
-                move || task(session)
-            })
-        });
-        let reporter = scope.spawn(|| session.send_reports());
-        let mut cache = Cache::default();
-        work(pool, gpu, &session.outbox, PREPARED_MODELS, |capacity| {
-            let next = session.next_batch(capacity, &mut cache);
+        let pollers =
+            [scope.spawn(|| worker.pass_on_stop()), scope.spawn(|| worker.send_heartbeats())];
+        let reporter = scope.spawn(|| worker.send_reports());
+        let mut cache = JobCache::default();
+        work(pool, gpu, &worker.outbox, PREPARED_MODELS, |capacity| {
+            let next = worker.next_batch(capacity, &mut cache);
             next.map_err(|error| {
-                if !session.is_stopping() {
+                if !worker.is_stopping() {
                     failure = Err(error);
                     stop.store(true, Relaxed);
                 }
             })
             .ok()
         });
-        session.outbox.close();
+        worker.outbox.close();
         let reported = reporter.join();
-        session.done.store(true, Relaxed);
-        sleepers.iter().for_each(|sleeper| sleeper.thread().unpark());
+        worker.done.store(true, Relaxed);
+        pollers.iter().for_each(|poller| poller.thread().unpark());
         reported.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
     });
     if failure.is_ok() {
-        session.leave();
+        worker.leave();
     }
     failure
 }
 
 #[derive(Default)]
-struct Cache {
-    library: Library,
+struct JobCache {
+    input_cache: InputCache,
     /// Newest first.
     jobs: VecDeque<(Digest, Arc<Job>)>,
 }
 
-struct Session<'a> {
+struct RemoteWorker<'a> {
     link: Link,
     id: WorkerId,
     /// The stop flag of each lease whose release the coordinator has not yet heard.
@@ -97,12 +92,12 @@ struct Session<'a> {
     done: AtomicBool,
 }
 
-impl Session<'_> {
+impl RemoteWorker<'_> {
     fn is_stopping(&self) -> bool {
         self.stop.load(Relaxed) || self.gpu.is_some_and(|gpu| gpu.fault().is_some())
     }
 
-    fn next_batch(&self, capacity: Capacity, cache: &mut Cache) -> Result<Batch, LinkError> {
+    fn next_batch(&self, capacity: Capacity, cache: &mut JobCache) -> Result<Batch, LinkError> {
         let (threads, free) = (capacity.threads as u32, capacity.free as u32);
         let request = v1::LeaseRequest { version: version(), worker: self.id.0, threads, free };
         while !self.is_stopping() {
@@ -115,9 +110,9 @@ impl Session<'_> {
             self.held.lock().insert(lease, Arc::clone(&stop));
             match self.unpack(batch, stop, cache) {
                 // The job was cancelled or deleted meanwhile.
-                Err(LinkError::Stopped) => self.outbox.push(Report::Release(lease)),
+                Err(LinkError::Stopped) => self.outbox.push(WorkerReport::Release(lease)),
                 Err(error) => {
-                    // Letting the lease run out counts against its tasks, so they cannot circle.
+                    // Letting the lease run out counts against its tasks, so they are not retried for ever.
                     tracing::warn!(%error, "cannot start a batch");
                     self.held.lock().remove(&lease);
                     std::thread::sleep(REPORT_EVERY);
@@ -132,9 +127,11 @@ impl Session<'_> {
         &self,
         batch: lease_reply::Batch,
         stop: Arc<AtomicBool>,
-        cache: &mut Cache,
+        cache: &mut JobCache,
     ) -> Result<Batch, LinkError> {
-        let job = self.job(Digest::try_from(&batch.spec[..])?, cache)?;
+        let (spec, lease) = (Digest::try_from(&batch.spec[..])?, LeaseId(batch.lease));
+        let span = lease.span(spec.into()).entered();
+        let job = self.job(spec, cache)?;
         let classifier = batch.classifier as usize;
         let entry = job.classifiers.get(classifier).ok_or(Malformed::Field("the classifier"))?;
         let mut samples = BTreeMap::<u32, Progress>::new();
@@ -145,17 +142,12 @@ impl Session<'_> {
         }
         let resumed = samples.values().any(|progress| !progress.saved.is_empty());
         tracing::debug!(samples = samples.len(), resumed, "took a batch");
-        Ok(Batch {
-            lease: LeaseId(batch.lease),
-            job,
-            classifier,
-            samples: samples.into_iter().collect(),
-            checkpoint_every: Some(Duration::from_millis(batch.checkpoint_millis)),
-            stop,
-        })
+        let checkpoint_every = Some(Duration::from_millis(batch.checkpoint_millis));
+        let (span, samples) = (span.exit(), samples.into_iter().collect());
+        Ok(Batch { lease, span, job, classifier, samples, checkpoint_every, stop })
     }
 
-    fn job(&self, spec: Digest, cache: &mut Cache) -> Result<Arc<Job>, LinkError> {
+    fn job(&self, spec: Digest, cache: &mut JobCache) -> Result<Arc<Job>, LinkError> {
         let position = cache.jobs.iter().position(|cached| cached.0 == spec);
         let job = match position.and_then(|position| cache.jobs.remove(position)) {
             Some((_, job)) => job,
@@ -165,7 +157,7 @@ impl Session<'_> {
                     // A recall does not end it, or two large jobs could recall each other for ever.
                     self.link.download(&|| self.is_stopping(), digest)
                 };
-                Arc::new(cache.library.job(JobSpec::read(&download(spec)?)?, &mut download)?)
+                Arc::new(cache.input_cache.job(JobSpec::read(&download(spec)?)?, &mut download)?)
             }
         };
         cache.jobs.push_front((spec, Arc::clone(&job)));
@@ -207,7 +199,7 @@ impl Session<'_> {
             if reports.is_empty() {
                 continue;
             }
-            reports.iter_mut().for_each(shed_oversized_state);
+            reports.iter_mut().for_each(drop_oversized_state);
             let request =
                 v1::ReportRequest { entries: reports.into_iter().map(Into::into).collect() };
             let sent = self.link.call(&out_of_time, async |connection| {
@@ -234,9 +226,9 @@ impl Session<'_> {
     }
 }
 
-fn shed_oversized_state(report: &mut Report) {
-    if let (bytes @ MAX_CHECKPOINT_BYTES.., Report::Sample(_, sample, progress)) =
-        (report.weight(), report)
+fn drop_oversized_state(report: &mut WorkerReport) {
+    if let (bytes @ MAX_CHECKPOINT_BYTES.., WorkerReport::Sample(_, sample, progress)) =
+        (report.size(), report)
     {
         tracing::warn!(sample, bytes, "a checkpoint is too large to send");
         progress.saved.clear();

@@ -16,7 +16,7 @@ use crate::{Batch, Outbox};
 /// fails. The last `prepared` models are kept ready. Call this from outside the pool.
 ///
 /// `next` is called as soon as there are fewer samples in hand than threads, and no sooner. So the
-/// end of one batch overlaps the next, and a worker does not sit on work that another could start.
+/// end of one batch overlaps the next, and a worker does not hold work that another could start.
 pub fn work(
     pool: &ThreadPool,
     gpu: Option<&Arc<Gpu>>,
@@ -71,7 +71,7 @@ impl Solvers {
                 self.recent.truncate(self.capacity.saturating_sub(1));
                 let prepare = || pool.install(|| Solver::on(gpu, Arc::clone(model), features));
                 let solver = catch_unwind(AssertUnwindSafe(prepare)).ok()?;
-                tracing::debug!("prepared a model");
+                tracing::debug!(parent: &batch.span, "prepared a model");
                 Arc::new(solver)
             }
         };

@@ -1,55 +1,48 @@
 //! `junit.xml`: a suite for each check, and a case for each classifier and gate.
 
-use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+use minijinja::Environment;
+use minijinja::value::Serde;
+use serde_json::{Value, json};
 use svmcert_engine::{number, printable};
 
 use super::{answer, short};
-use crate::Outcome;
+use crate::AuditOutcome;
 use crate::changes::{CHANGES, Changes, Regression};
-use crate::judge::{Finding, State};
+use crate::evaluate::{GateResult, GateState};
 use crate::outcome::{CheckOutcome, ClassifierOutcome};
 
-impl Outcome {
+impl AuditOutcome {
     pub(crate) fn junit(&self) -> String {
-        let mut report = Report::new(format!("svmcert audit {}", self.run));
-        report.add_test_suites(self.checks.iter().map(|check| suite(check, &self.notes)));
-        report.to_string().expect("text can be written to memory")
+        let suite = |check: &CheckOutcome| {
+            let message = check.unfinished.as_deref().map(xml);
+            let tag = if message.is_some() { "error" } else { "system-out" };
+            let mut cases = vec![json!({ "name": "complete", "tag": tag, "message": message })];
+            cases.extend(check.gates().map(gate));
+            (xml(&check.name), cases, lines(self.notes.iter().chain(&check.notes).cloned()))
+        };
+        let suites: Vec<_> = self.checks.iter().map(suite).collect();
+        let all: Vec<_> = suites.iter().flat_map(|suite| &suite.1).collect();
+        let context = Serde(json!({ "run": self.run, "all": all, "suites": suites }));
+        let template = include_str!("../../templates/junit.xml");
+        let text = Environment::new().render_named_str("junit.xml", template, context);
+        text.expect("the template is valid") + "\n"
     }
 }
 
-fn suite(check: &CheckOutcome, notes: &[String]) -> TestSuite {
-    let mut status = TestCaseStatus::success();
-    if let Some(why) = &check.unfinished {
-        status = TestCaseStatus::non_success(NonSuccessKind::Error);
-        status.set_message(xml(why));
-    }
-    let gates = check.findings().map(|(classifier, finding)| gate(classifier, finding));
-    let mut suite = TestSuite::new(xml(&check.name));
-    for mut case in [TestCase::new("complete", status)].into_iter().chain(gates) {
-        case.set_classname(xml(&check.name));
-        suite.add_test_case(case);
-    }
-    suite.set_system_out(lines(notes.iter().chain(&check.notes).cloned()));
-    suite
-}
-
-fn gate(classifier: &ClassifierOutcome, finding: &Finding) -> TestCase {
-    let mut status = match finding.state {
-        State::Passed => TestCaseStatus::success(),
-        State::Skipped | State::Accepted => TestCaseStatus::skipped(),
-        State::Failed => TestCaseStatus::non_success(NonSuccessKind::Failure),
+/// A gate's test case. The tag of its one child gives the result.
+fn gate((classifier, result): (&ClassifierOutcome, &GateResult)) -> Value {
+    let (tag, prefix) = match result.state {
+        GateState::Passed => ("system-out", None),
+        GateState::Skipped => ("skipped", Some("")),
+        GateState::Accepted => ("skipped", Some("accepted: ")),
+        GateState::Failed => ("failure", Some("")),
     };
-    let accepted = if finding.state == State::Accepted { "accepted: " } else { "" };
-    let text = lines(finding.details.iter().cloned().chain(samples(&classifier.changes)));
-    status.set_message(xml(&format!("{accepted}{}", finding.details[0]))).set_description(&text);
-    let mut case =
-        TestCase::new(xml(&format!("{}: {}", classifier.name, finding.kind.key())), status);
-    if finding.state == State::Passed {
-        case.set_system_out(lines(
-            finding.details.iter().cloned().chain(classifier.changes.tally()),
-        ));
-    }
-    case
+    json!({
+        "name": xml(&format!("{}: {}", classifier.name, result.kind.key())),
+        "tag": tag,
+        "message": prefix.map(|prefix| xml(&format!("{prefix}{}", result.details[0]))),
+        "text": lines(result.details.iter().cloned().chain(samples(&classifier.changes))),
+    })
 }
 
 fn samples(changes: &Changes) -> impl Iterator<Item = String> {
@@ -67,7 +60,7 @@ fn lines(lines: impl Iterator<Item = String>) -> String {
     lines.map(|line| xml(&line) + "\n").collect()
 }
 
-/// The writer escapes markup. This spells out the characters that XML cannot hold at all.
+/// The template escapes markup. This spells out the characters that XML cannot hold at all.
 fn xml(text: &str) -> String {
     printable(text).replace('\u{fffe}', "\\u{fffe}").replace('\u{ffff}', "\\u{ffff}")
 }

@@ -3,15 +3,15 @@
 use svmcert_engine::{number, printable};
 
 use super::{answer, short};
-use crate::Outcome;
+use crate::AuditOutcome;
 use crate::changes::{CHANGES, Regression};
 use crate::outcome::{CheckOutcome, ClassifierOutcome};
-use crate::scores::{Measure, Row, beside};
+use crate::scores::{Measure, RadiusScores, unambiguous};
 
 /// The most rows in a table.
 const ROWS: usize = 50;
 
-impl Outcome {
+impl AuditOutcome {
     pub(crate) fn markdown(&self) -> String {
         let mut blocks = vec![format!("# Audit {}", self.status().name())];
         blocks.push(list([format!("Run {}.", self.run)].into_iter().chain(self.overview())));
@@ -22,11 +22,11 @@ impl Outcome {
 }
 
 fn check(check: &CheckOutcome) -> [String; 6] {
-    let mut findings: Vec<_> = check.findings().collect();
-    findings.sort_by_key(|(_, finding)| finding.state);
-    let gates = findings.into_iter().flat_map(|(classifier, finding)| {
-        let cells = [finding.state.name(), &classifier.name, finding.kind.key()];
-        finding.details.iter().map(move |why| [cells[0], cells[1], cells[2], why].map(String::from))
+    let mut gates: Vec<_> = check.gates().collect();
+    gates.sort_by_key(|(_, result)| result.state);
+    let gates = gates.into_iter().flat_map(|(classifier, result)| {
+        let cells = [result.state.name(), &classifier.name, result.kind.key()];
+        result.details.iter().map(move |why| [cells[0], cells[1], cells[2], why].map(String::from))
     });
     let classifiers = || check.classifiers.iter();
     let tallies = classifiers().filter_map(|ClassifierOutcome { name, changes, .. }| {
@@ -50,14 +50,14 @@ fn check(check: &CheckOutcome) -> [String; 6] {
     ]
 }
 
-fn figures(name: &str, row: &Row) -> [String; 5] {
+fn figures(name: &str, row: &RadiusScores) -> [String; 5] {
     let [robustness, accuracy] = Measure::BOTH.map(|measure| {
         let Some(now) = row.now.get(measure) else { return String::new() };
         let drop =
             row.last.get(measure).map(|last| now.drop_from(last)).filter(|&drop| drop != 0.0);
         let sign = |drop: f64| if drop > 0.0 { '−' } else { '+' };
-        let change = drop.map(|drop| format!(" ({}{})", sign(drop), beside(drop.abs(), 0.0)));
-        format!("{}%{}", beside(now.percent(), 100.0), change.unwrap_or_default())
+        let change = drop.map(|drop| format!(" ({}{})", sign(drop), unambiguous(drop.abs(), 0.0)));
+        format!("{}%{}", unambiguous(now.percent(), 100.0), change.unwrap_or_default())
     });
     [name.to_owned(), number(row.eps), robustness, accuracy, row.unknown.to_string()]
 }

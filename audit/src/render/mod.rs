@@ -5,14 +5,14 @@ mod markdown;
 mod text;
 
 use crate::changes::Changes;
-use crate::judge::State;
+use crate::evaluate::GateState;
 use crate::outcome::CheckOutcome;
-use crate::{Outcome, Status};
+use crate::{AuditOutcome, AuditStatus};
 
 /// The most characters of a label that are shown.
 const LABEL: usize = 60;
 
-impl Status {
+impl AuditStatus {
     fn name(self) -> &'static str {
         match self {
             Self::Passed => "passed",
@@ -22,20 +22,22 @@ impl Status {
     }
 }
 
-impl Outcome {
+impl AuditOutcome {
     /// How many gates ended in each state, and then the notes on the whole run.
     fn overview(&self) -> Vec<String> {
-        let findings = || self.checks.iter().flat_map(CheckOutcome::findings).map(|found| found.1);
-        let count = |state: State| {
-            let count = findings().filter(|finding| finding.state == state).count();
+        let gates = || self.checks.iter().flat_map(CheckOutcome::gates).map(|found| found.1);
+        let count = |state: GateState| {
+            let count = gates().filter(|result| result.state == state).count();
             (count > 0).then(|| format!("{count} {}", state.name().to_lowercase()))
         };
-        let states = [State::Failed, State::Accepted, State::Skipped, State::Passed];
+        let states =
+            [GateState::Failed, GateState::Accepted, GateState::Skipped, GateState::Passed];
         let counts: Vec<_> = states.into_iter().filter_map(count).collect();
-        let counts = if counts.is_empty() { "none judged".to_owned() } else { counts.join(", ") };
+        let counts =
+            if counts.is_empty() { "none evaluated".to_owned() } else { counts.join(", ") };
         let mut lines = vec![format!("Gates: {counts}.")];
         lines.extend(self.notes.iter().cloned());
-        if findings().any(|finding| finding.state == State::Failed && finding.kind.is_drop()) {
+        if gates().any(|result| result.state == GateState::Failed && result.kind.is_drop()) {
             lines.push(
                 "To make this run the baseline, run the audit once with --accept.".to_owned(),
             );
@@ -47,7 +49,7 @@ impl Outcome {
 impl CheckOutcome {
     /// Why it is unfinished, and then its notes.
     fn remarks(&self) -> impl Iterator<Item = String> {
-        let unfinished = self.unfinished.iter().map(|why| format!("No gate was judged: {why}."));
+        let unfinished = self.unfinished.iter().map(|why| format!("No gate was evaluated: {why}."));
         unfinished.chain(self.notes.iter().cloned())
     }
 }

@@ -2,11 +2,11 @@
 
 use svmcert_engine::{Summary, printable};
 
-use crate::Outcome;
-use crate::judge::some_of;
+use crate::AuditOutcome;
+use crate::evaluate::some_of;
 use crate::outcome::{CheckOutcome, ClassifierOutcome};
 
-impl Outcome {
+impl AuditOutcome {
     /// Each check's table, gates and regressed samples, and then the verdict. It ends in a newline.
     pub fn text(&self) -> String {
         let mut text: String = self.checks.iter().map(check).collect();
@@ -23,11 +23,11 @@ fn check(check: &CheckOutcome) -> String {
     format!("{heading}{table}{notes}{classifiers}\n")
 }
 
-fn classifier(ClassifierOutcome { name, findings, changes, .. }: &ClassifierOutcome) -> String {
+fn classifier(ClassifierOutcome { name, gates, changes, .. }: &ClassifierOutcome) -> String {
     let mut found = Vec::new();
-    for finding in findings {
-        let mut gate = format!("{:<8}  {}", finding.state.name(), finding.kind.key());
-        for detail in &finding.details {
+    for result in gates {
+        let mut gate = format!("{:<8}  {}", result.state.name(), result.kind.key());
+        for detail in &result.details {
             found.push(format!("  {:<33}  {detail}", std::mem::take(&mut gate)));
         }
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::error::{ContextKind, ErrorKind};
 use clap::{Arg, Args, Command, FromArgMatches, ValueHint};
-use svmcert_audit::{Asked, Entry, Mistake, Parser, Table};
+use svmcert_audit::{CheckEntry, CheckRequest, CheckTable, LineError, Parser};
 use svmcert_engine::{Question, parse_radii};
 use svmcert_formats::Scale;
 
@@ -56,7 +56,7 @@ impl CheckParser {
         Self(VerifyArgs::augment_args(Command::new("check").no_binary_name(true)))
     }
 
-    fn arguments(&self, table: &Table, folder: &Path) -> Result<Vec<OsString>, Mistake> {
+    fn arguments(&self, table: &CheckTable, folder: &Path) -> Result<Vec<OsString>, LineError> {
         // A value after `=` or `--` is never taken for an option.
         let (mut options, mut models) = (Vec::new(), vec![OsString::from("--")]);
         for entry in &table.entries {
@@ -86,14 +86,14 @@ impl Parser for CheckParser {
         self.0.get_arguments().flat_map(keys).collect()
     }
 
-    fn parse(&self, table: &Table, folder: &Path) -> Result<Asked, Mistake> {
+    fn parse(&self, table: &CheckTable, folder: &Path) -> Result<CheckRequest, LineError> {
         let matches = self.0.clone().try_get_matches_from(self.arguments(table, folder)?);
         let parsed = matches.and_then(|matches| VerifyArgs::from_arg_matches(&matches));
         let args = parsed.map_err(|error| explain(&error, table))?;
-        let written = table.entries.iter().find(|entry| entry.key == "eps").map(Entry::joined);
+        let written = table.entries.iter().find(|entry| entry.key == "eps").map(CheckEntry::joined);
         let written = written.transpose()?.unwrap_or_else(|| "0".to_owned());
         let radii = |text: &str| parse_radii(text).expect("`verify` has accepted these radii");
-        Ok(Asked {
+        Ok(CheckRequest {
             request: args.run.request(Question::Verify, radii(&written)),
             listed: written.split(',').flat_map(|item| radii(item).to_vec()).collect(),
         })
@@ -111,7 +111,7 @@ fn belongs_in_a_check(arg: &Arg) -> bool {
     !matches!(arg.get_help_heading(), Some("Computing" | "Output"))
 }
 
-fn value(entry: &Entry, arg: &Arg, folder: &Path) -> Result<OsString, Mistake> {
+fn value(entry: &CheckEntry, arg: &Arg, folder: &Path) -> Result<OsString, LineError> {
     if arg.get_value_hint() != ValueHint::AnyPath
         || (entry.key == "scale" && entry.items()? == [Scale::NONE])
     {
@@ -124,17 +124,17 @@ fn value(entry: &Entry, arg: &Arg, folder: &Path) -> Result<OsString, Mistake> {
 }
 
 /// The first paragraph of clap's message, at the line of the key that it is about.
-fn explain(error: &clap::Error, table: &Table) -> Mistake {
+fn explain(error: &clap::Error, table: &CheckTable) -> LineError {
     if error.kind() == ErrorKind::MissingRequiredArgument {
         let message = "a check needs `model`, `data` and, unless it has `boxes`, `eps`".to_owned();
-        return Mistake { line: table.line, message };
+        return LineError { line: table.line, message };
     }
     let option = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
     let key = option.trim_start_matches('-').split(' ').next().unwrap_or("").replace('-', "_");
     let entry = table.entries.iter().find(|entry| entry.key == key);
     let text = error.to_string().replace(&format!("'{option}'"), &format!("`{key}`"));
     let lines = text.trim_start_matches("error: ").lines().take_while(|line| !line.is_empty());
-    Mistake {
+    LineError {
         line: entry.map_or(table.line, |entry| entry.line),
         message: lines.map(str::trim).collect::<Vec<_>>().join(" "),
     }

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Subcommand, ValueEnum};
-use svmcert_coordinator::service::{Options, OwnCertificate, Secret};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Subcommand};
+use svmcert_coordinator::service::{OwnCertificate, Secret, ServeOptions};
 use svmcert_engine::JobId;
 
 use super::{ComputeArgs, values};
@@ -48,7 +49,7 @@ pub struct CoordinatorArgs {
     max_samples: u64,
 }
 
-impl From<CoordinatorArgs> for Options {
+impl From<CoordinatorArgs> for ServeOptions {
     fn from(args: CoordinatorArgs) -> Self {
         let own = |(chain, key)| OwnCertificate { chain, key, authority: args.tls_ca };
         Self {
@@ -124,24 +125,10 @@ pub struct RotateArgs {
     pub state: PathBuf,
     /// What to replace
     #[arg(value_name = "WHAT", required = true)]
-    pub secrets: Vec<SecretArg>,
+    #[arg(value_parser = PossibleValuesParser::new(Secret::ALL.map(Secret::name)).map(secret))]
+    pub secrets: Vec<Secret>,
 }
 
-#[derive(Debug, Clone, Copy, ValueEnum)]
-pub enum SecretArg {
-    Client,
-    Worker,
-    Metrics,
-    Certificate,
-}
-
-impl From<SecretArg> for Secret {
-    fn from(secret: SecretArg) -> Self {
-        match secret {
-            SecretArg::Client => Self::Client,
-            SecretArg::Worker => Self::Worker,
-            SecretArg::Metrics => Self::Metrics,
-            SecretArg::Certificate => Self::Certificate,
-        }
-    }
+fn secret(name: String) -> Secret {
+    Secret::ALL.into_iter().find(|secret| secret.name() == name).expect("clap checked the name")
 }

@@ -2,23 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use super::Stage;
+use svmcert_proto::{Completion, Unit};
 
 /// A sample lost this often in a row is leased alone, to see whether it is the cause.
 const SUSPECT_LOSSES: u8 = 2;
 /// A sample lost this often, with no checkpoint in between, is given up.
 pub const MAX_LOSSES: u8 = 5;
 
-/// One sample of one classifier, with all of its radii.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Unit {
-    /// The classifier's position in the job.
-    pub classifier: u32,
-    /// The row of the data set.
-    pub sample: u32,
-}
-
-pub(super) struct Batch {
+pub(super) struct Dequeued {
     pub classifier: u32,
     pub samples: Vec<u32>,
     pub suspect: bool,
@@ -45,7 +36,7 @@ impl Queues {
     }
 }
 
-/// A job's queued samples, and what is known of its troublesome ones.
+/// A job's queued samples, and which have checkpoints or keep being lost.
 #[derive(Debug, Default)]
 pub struct Backlog {
     plain: Queues,
@@ -90,7 +81,7 @@ impl Backlog {
         &mut self,
         suspects: bool,
         size: impl FnOnce(u32) -> usize,
-    ) -> Option<Batch> {
+    ) -> Option<Dequeued> {
         let suspect = suspects && !self.suspects.0.is_empty();
         let (classifier, samples) = if suspect {
             self.suspects.take(|_| 1)
@@ -98,14 +89,14 @@ impl Backlog {
             self.resumed.take(|_| 1).or_else(|| self.plain.take(size))
         }?;
         self.queued -= samples.len();
-        Some(Batch { classifier, samples, suspect })
+        Some(Dequeued { classifier, samples, suspect })
     }
 
-    pub(super) fn note(&mut self, unit: Unit, stage: Stage) {
-        match stage {
-            Stage::Started => return,
-            Stage::Saved => self.saved.insert(unit),
-            Stage::Finished => self.saved.remove(&unit),
+    pub(super) fn note(&mut self, unit: Unit, completion: Completion) {
+        match completion {
+            Completion::Started => return,
+            Completion::Saved => self.saved.insert(unit),
+            Completion::Finished => self.saved.remove(&unit),
         };
         self.losses.remove(&unit);
     }
@@ -119,12 +110,12 @@ impl Backlog {
     /// Queues the samples of a lost lease, and returns those that are given up.
     pub(super) fn lose(&mut self, classifier: u32, mut samples: BTreeSet<u32>) -> Vec<Unit> {
         let unit = |sample| Unit { classifier, sample };
-        let hopeless = samples.extract_if(.., |&sample| {
+        let given_up = samples.extract_if(.., |&sample| {
             let losses = self.losses.entry(unit(sample)).or_default();
             *losses += 1;
             *losses >= MAX_LOSSES
         });
-        let abandoned = hopeless.map(unit).collect();
+        let abandoned = given_up.map(unit).collect();
         self.give_back(classifier, samples);
         abandoned
     }

@@ -6,16 +6,16 @@
 //! count exactly once.
 
 mod backlog;
-mod pace;
+mod batch_size;
 mod recall;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use svmcert_proto::{Capacity, JobId, LeaseId, WorkerId};
+use svmcert_proto::{Capacity, Completion, JobId, LeaseId, Unit, WorkerId};
 
-pub use backlog::{Backlog, MAX_LOSSES, Unit};
-use pace::Pace;
+pub use backlog::{Backlog, MAX_LOSSES};
+use batch_size::BatchSizer;
 
 /// The time since the caller's clock started.
 pub type Time = Duration;
@@ -34,9 +34,9 @@ impl Policy {
     pub const LOCAL: Self = Self { lease_time: Duration::MAX, batch_time: None };
 }
 
-/// A batch of one classifier's samples, lent to a worker.
+/// A batch of one classifier's samples, leased to a worker.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Grant {
+pub struct Lease {
     /// The lease that its results must name.
     pub lease: LeaseId,
     /// The job.
@@ -47,20 +47,9 @@ pub struct Grant {
     pub samples: Vec<u32>,
 }
 
-/// How far a worker has taken a sample.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Stage {
-    /// Every radius has an answer.
-    Finished,
-    /// The solver saved its state within a task.
-    Saved,
-    /// Some radii are open, and there is no state.
-    Started,
-}
-
 /// The answer to a heartbeat.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Orders {
+pub struct LeaseUpdates {
     /// Leases that no longer count.
     pub revoked: Vec<LeaseId>,
     /// Leases to checkpoint and release, so that their work can be shared.
@@ -71,13 +60,13 @@ pub struct Orders {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Losses {
     /// The leases that ran out.
-    pub leases: Vec<(WorkerId, LeaseId)>,
+    pub leases: Vec<(JobId, LeaseId, WorkerId)>,
     /// Units lost [`MAX_LOSSES`] times in a row. The caller records them as errors.
     pub abandoned: Vec<(JobId, Unit)>,
 }
 
 #[derive(Debug)]
-struct Lease {
+struct LeaseState {
     job: JobId,
     classifier: u32,
     worker: WorkerId,
@@ -89,19 +78,19 @@ struct Lease {
 }
 
 #[derive(Debug, Default)]
-struct Worker {
+struct WorkerState {
     threads: usize,
     seen: Time,
     /// Its last request for work got none.
     idle: bool,
     /// Its lease on a sample that may be crashing workers. It gets one at a time, so that only
-    /// the guilty sample keeps being lost.
+    /// the sample at fault keeps being lost.
     suspect: Option<LeaseId>,
-    pace: Pace,
+    sizer: BatchSizer,
 }
 
 #[derive(Debug)]
-struct Job {
+struct JobState {
     backlog: Backlog,
     leases: usize,
     /// The workers' time that it has had, for taking turns.
@@ -112,9 +101,9 @@ struct Job {
 #[derive(Debug)]
 pub struct Scheduler {
     policy: Policy,
-    jobs: BTreeMap<JobId, Job>,
-    workers: BTreeMap<WorkerId, Worker>,
-    leases: BTreeMap<LeaseId, Lease>,
+    jobs: BTreeMap<JobId, JobState>,
+    workers: BTreeMap<WorkerId, WorkerState>,
+    leases: BTreeMap<LeaseId, LeaseState>,
     epoch: u64,
     grants: u64,
 }
@@ -131,7 +120,7 @@ impl Scheduler {
     pub fn add_job(&mut self, job: JobId, backlog: Backlog) {
         self.remove_job(job);
         let served = self.jobs.values().map(|job| job.served).min().unwrap_or_default();
-        self.jobs.insert(job, Job { backlog, leases: 0, served });
+        self.jobs.insert(job, JobState { backlog, leases: 0, served });
     }
 
     /// Forgets a job, and revokes its leases.
@@ -161,12 +150,12 @@ impl Scheduler {
     }
 
     /// The job and classifier of a live lease.
-    pub fn subject(&self, lease: LeaseId) -> Option<(JobId, u32)> {
+    pub fn classifier_of(&self, lease: LeaseId) -> Option<(JobId, u32)> {
         self.leases.get(&lease).map(|lease| (lease.job, lease.classifier))
     }
 
-    /// Lends a batch from the job that holds the fewest leases and has had the least time.
-    pub fn lease(&mut self, id: WorkerId, capacity: Capacity, now: Time) -> Option<Grant> {
+    /// Leases a batch from the job that holds the fewest leases and has had the least time.
+    pub fn lease(&mut self, id: WorkerId, capacity: Capacity, now: Time) -> Option<Lease> {
         let peers = self.workers.len();
         let worker = self.workers.entry(id).or_default();
         (worker.threads, worker.seen, worker.idle) = (capacity.threads, now, true);
@@ -176,8 +165,8 @@ impl Scheduler {
 
         let share = job.backlog.queued().div_ceil(2 * peers.max(1));
         let size = |classifier| match self.policy.batch_time {
-            Some(_) => worker.pace.batch_size((job_id, classifier), capacity, share),
-            None => pace::largest_batch(worker.threads),
+            Some(_) => worker.sizer.batch_size((job_id, classifier), capacity, share),
+            None => batch_size::largest_batch(worker.threads),
         };
         let batch = job.backlog.take(takes_suspects, size)?;
         self.grants += 1;
@@ -186,7 +175,7 @@ impl Scheduler {
         if batch.suspect {
             worker.suspect = Some(lease);
         }
-        let held = Lease {
+        let held = LeaseState {
             job: job_id,
             classifier: batch.classifier,
             worker: id,
@@ -197,7 +186,7 @@ impl Scheduler {
             recalled: false,
         };
         self.leases.insert(lease, held);
-        Some(Grant { lease, job: job_id, classifier: batch.classifier, samples: batch.samples })
+        Some(Lease { lease, job: job_id, classifier: batch.classifier, samples: batch.samples })
     }
 
     /// Notes a sample's progress. None means that it is stale or a duplicate, and must be dropped.
@@ -205,20 +194,20 @@ impl Scheduler {
         &mut self,
         id: LeaseId,
         sample: u32,
-        stage: Stage,
+        completion: Completion,
         now: Time,
     ) -> Option<(JobId, Unit)> {
         let lease = self.leases.get_mut(&id)?;
-        let was_held = match stage {
-            Stage::Finished => lease.unfinished.remove(&sample),
-            Stage::Saved | Stage::Started => lease.unfinished.contains(&sample),
+        let was_held = match completion {
+            Completion::Finished => lease.unfinished.remove(&sample),
+            Completion::Saved | Completion::Started => lease.unfinished.contains(&sample),
         };
         if !was_held {
             return None;
         }
         let (job, unit) = (lease.job, Unit { classifier: lease.classifier, sample });
         lease.renewed = now;
-        self.jobs.get_mut(&job)?.backlog.note(unit, stage);
+        self.jobs.get_mut(&job)?.backlog.note(unit, completion);
         if lease.unfinished.is_empty() {
             self.release(id, now);
         }
@@ -232,33 +221,33 @@ impl Scheduler {
             (self.workers.get_mut(&lease.worker), self.policy.batch_time)
         {
             let (finished, took) = (lease.size - lease.unfinished.len(), now - lease.granted);
-            worker.pace.measure((lease.job, lease.classifier), finished, took, target);
+            worker.sizer.measure((lease.job, lease.classifier), finished, took, target);
         }
         if let Some(job) = self.jobs.get_mut(&lease.job) {
             job.leases -= 1;
-            // A lease outlives its turn only while no other job is waiting.
+            // Past that, a lease runs on only if no other job is waiting, so the time is free.
             job.served += (now - lease.granted).min(self.policy.lease_time);
             job.backlog.give_back(lease.classifier, lease.unfinished);
         }
     }
 
     /// Renews the leases that a worker says it holds.
-    pub fn heartbeat(&mut self, worker: WorkerId, held: &[LeaseId], now: Time) -> Orders {
+    pub fn heartbeat(&mut self, worker: WorkerId, held: &[LeaseId], now: Time) -> LeaseUpdates {
         self.workers.entry(worker).or_default().seen = now;
-        let mut orders = Orders::default();
+        let mut updates = LeaseUpdates::default();
         for id in held {
             match self.leases.get_mut(id).filter(|lease| lease.worker == worker) {
                 Some(lease) => {
                     lease.renewed = now;
-                    orders.recalled.extend(lease.recalled.then_some(*id));
+                    updates.recalled.extend(lease.recalled.then_some(*id));
                 }
-                None => orders.revoked.push(*id),
+                None => updates.revoked.push(*id),
             }
         }
-        orders
+        updates
     }
 
-    /// Forgets a worker that is shutting down, and queues its work without blaming it.
+    /// Forgets a worker that is shutting down, and queues its work without counting a loss.
     pub fn leave(&mut self, worker: WorkerId, now: Time) {
         self.workers.remove(&worker);
         let held = self.leases.iter().filter(|(_, lease)| lease.worker == worker);
@@ -273,7 +262,7 @@ impl Scheduler {
         self.workers.retain(|_, worker| !silent(worker.seen));
         let mut losses = Losses::default();
         for (id, lease) in self.leases.extract_if(.., |_, lease| silent(lease.renewed)) {
-            losses.leases.push((lease.worker, id));
+            losses.leases.push((lease.job, id, lease.worker));
             let Some(job) = self.jobs.get_mut(&lease.job) else { continue };
             job.leases -= 1;
             let abandoned = job.backlog.lose(lease.classifier, lease.unfinished);

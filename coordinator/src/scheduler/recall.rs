@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::{Lease, Scheduler, Time};
+use super::{LeaseState, Scheduler, Time};
 
 /// A batch that takes this many times its target was sized too large.
 const OVERDUE: u32 = 2;
 
 impl Scheduler {
-    /// Splits the tail: recalls overdue batches with samples that no thread has reached.
+    /// Shares out the end of a job: recalls overdue batches with samples that no thread has reached.
     pub(super) fn recall_for_idle_workers(&mut self, now: Time) {
         let Some(target) = self.policy.batch_time else { return };
         if !self.workers.values().any(|worker| worker.idle) || self.has_queued_work() {
@@ -34,11 +34,13 @@ impl Scheduler {
         }
         // One lease more than the waiting job's is as even as it gets, unless that job has none.
         let fair = if fewest == 0 { 0 } else { fewest + 1 };
-        let hogs = |lease: &&mut Lease| {
+        let is_over_share = |lease: &&mut LeaseState| {
             now - lease.granted > self.policy.lease_time
                 && self.jobs.get(&lease.job).is_some_and(|job| job.leases > fair)
         };
-        if let Some(lease) = self.leases.values_mut().filter(hogs).min_by_key(|l| l.granted) {
+        if let Some(lease) =
+            self.leases.values_mut().filter(is_over_share).min_by_key(|l| l.granted)
+        {
             lease.recalled = true;
         }
     }

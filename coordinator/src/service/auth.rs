@@ -36,8 +36,7 @@ pub(super) async fn check(
     let (status, code) = match role {
         Some(role) if allowed.contains(&role) => return next.run(request).await,
         Some(role) => {
-            let role = format!("{role:?}").to_lowercase();
-            let message = format!("a {role} credential does not allow this call");
+            let message = format!("a {} credential does not allow this call", role.name());
             (Status::permission_denied(message), StatusCode::FORBIDDEN)
         }
         None => {

@@ -6,11 +6,12 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use svmcert_proto::{Digest, Malformed, v1};
+use svmcert_store::StoreError;
+use svmcert_store::atomic::{self, Draft, Readers};
 use tokio::io::AsyncWriteExt;
 use tonic::{Status, Streaming};
 
 use super::secrets::create_private_folder;
-use crate::store::{StoreError, sync_folder};
 
 const SUFFIX: &str = ".input";
 
@@ -63,31 +64,29 @@ impl InputFiles {
                     fs::remove_file(path)?;
                 }
             }
-            Ok(())
+            io::Result::Ok(())
         };
         sweep().map_err(StoreError::io(&self.folder))
     }
 
     pub async fn receive(&self, mut chunks: Streaming<v1::Chunk>) -> Result<(), Status> {
-        let draft = tempfile::Builder::new().suffix(SUFFIX).tempfile_in(&self.folder);
-        let (file, draft) = draft.map_err(failed)?.into_parts();
+        let mut chunk = chunks.message().await?;
+        let digest = Digest::try_from(chunk.as_ref().map_or(&[][..], |first| &first.hash))?;
+        let (draft, file) = Draft::create(self.path(digest), Readers::Owner)?;
         let (mut file, mut hasher) = (tokio::fs::File::from_std(file), blake3::Hasher::new());
-        let mut stated = None;
-        while let Some(v1::Chunk { hash, data }) = chunks.message().await? {
-            stated.get_or_insert(hash);
+        while let Some(v1::Chunk { data, .. }) = chunk {
             if hasher.update(&data).count() > self.max_bytes {
                 let limit = self.max_bytes >> 20;
                 let message = format!("an input is over the limit of {limit} MiB (--max-upload)");
                 return Err(Status::resource_exhausted(message));
             }
             file.write_all(&data).await.map_err(failed)?;
+            chunk = chunks.message().await?;
         }
-        let digest = Digest::try_from(&stated.unwrap_or_default()[..])?;
         if hasher.finalize() != digest.0 {
             return Err(Malformed::Hash(digest).into());
         }
-        file.flush().await.and(file.sync_all().await).map_err(failed)?;
-        draft.persist(self.path(digest)).map_err(|error| failed(error.error))?;
-        tokio::task::block_in_place(|| sync_folder(&self.folder)).map_err(failed)
+        file.flush().await.map_err(failed)?;
+        Ok(tokio::task::block_in_place(|| atomic::publish(vec![draft], &[]))?)
     }
 }

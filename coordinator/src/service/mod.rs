@@ -1,14 +1,19 @@
-//! The coordinator as a server: gRPC and metrics over TLS, around one thread that owns the ledger.
+//! The coordinator as a server: gRPC and metrics over TLS, around one thread that owns its state.
+//!
+//! - `rpc` holds the handlers, and `auth` checks each call's token first.
+//! - `actor` is that one thread. `catalog` opens, exports and deletes jobs for it.
+//! - `validation` replays workers' counterexamples, and `tally` keeps a job's live counts.
+//! - `input_files` keeps the uploads, `secrets` the credentials, and `metrics` the counters.
 
+mod actor;
 mod auth;
 mod catalog;
-mod desk;
 mod input_files;
 mod metrics;
-mod referee;
 mod rpc;
 mod secrets;
 mod tally;
+mod validation;
 
 use std::io;
 use std::net::TcpListener;
@@ -18,13 +23,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use svmcert_proto::limits::{KEEPALIVE, WINDOW_BYTES};
+use svmcert_store::{Store, StoreError};
 use tonic::transport::server::TcpIncoming;
 use tonic::transport::{Server, ServerTlsConfig};
 
 use crate::scheduler::Policy;
-use crate::store::{Store, StoreError};
+use actor::CoordinatorActor;
 use catalog::Catalog;
-use desk::Desk;
 use input_files::InputFiles;
 use secrets::Secrets;
 pub use secrets::{OwnCertificate, Secret, rotate};
@@ -36,7 +41,7 @@ const CALLS_PER_CONNECTION: u32 = 64;
 
 /// How to run a coordinator.
 #[derive(Debug, Clone)]
-pub struct Options {
+pub struct ServeOptions {
     /// The folder for its store, inputs, secrets and access files.
     pub state: PathBuf,
     /// The `HOST:PORT` to listen on.
@@ -74,7 +79,7 @@ pub enum ServeError {
 }
 
 /// Serves until `stop` is set, or the store fails. All that was acknowledged is then durable.
-pub fn serve(options: &Options, stop: &AtomicBool) -> Result<(), ServeError> {
+pub fn serve(options: &ServeOptions, stop: &AtomicBool) -> Result<(), ServeError> {
     // Each worker holds a socket, and the usual soft limit is 1,024.
     if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
         tracing::warn!(%error, "cannot raise the limit on open files");
@@ -95,10 +100,10 @@ pub fn serve(options: &Options, stop: &AtomicBool) -> Result<(), ServeError> {
     })?;
 
     let policy = Policy { lease_time: options.lease_time, batch_time: Some(BATCH_TIME) };
-    let (mut desk, counter) = Desk::new(store.clone(), policy);
+    let mut actor = CoordinatorActor::new(store.clone(), policy);
     let inputs = InputFiles::open(&options.state.join("inputs"), options.max_upload_bytes)?;
-    let catalog = Catalog::new(store, inputs, counter, options.max_samples);
-    catalog.restore(&mut desk)?;
+    let catalog = Catalog::new(store, inputs, actor.handle.clone(), options.max_samples);
+    catalog.restore(&mut actor)?;
 
     let runtime = tokio::runtime::Runtime::new().map_err(ServeError::System)?;
     let inside = runtime.enter();
@@ -116,10 +121,10 @@ pub fn serve(options: &Options, stop: &AtomicBool) -> Result<(), ServeError> {
     runtime.spawn(secrets.follow_rotations());
     tracing::info!(%address, state = %options.state.display(), "the coordinator is listening");
 
-    let outcome = desk.run(|| stop.load(Ordering::Relaxed) || serving.is_finished());
-    let went_deaf = serving.is_finished();
+    let outcome = actor.run(|| stop.load(Ordering::Relaxed) || serving.is_finished());
+    let listener_closed = serving.is_finished();
     drop(inside);
     runtime.shutdown_timeout(Duration::from_secs(1));
     outcome?;
-    if went_deaf { Err(listen(io::Error::other("the listener closed"))) } else { Ok(()) }
+    if listener_closed { Err(listen(io::Error::other("the listener closed"))) } else { Ok(()) }
 }

@@ -11,10 +11,11 @@ use std::time::Duration;
 
 use parking_lot::RwLock;
 use svmcert_proto::{Access, Digest, Token};
+use svmcert_store::StoreError;
+use svmcert_store::atomic::{self, Readers};
 use tonic::transport::Identity;
 
-use super::{Options, ServeError};
-use crate::store::{StoreError, replace_file};
+use super::{ServeError, ServeOptions};
 
 /// The name in a certificate that the coordinator makes. It stays valid if the address changes.
 const SERVER_NAME: &str = "svmcert-coordinator";
@@ -48,12 +49,18 @@ pub struct OwnCertificate {
 }
 
 impl Secret {
+    /// Every secret.
+    pub const ALL: [Self; 4] = [Self::Client, Self::Worker, Self::Metrics, Self::Certificate];
+
+    /// Its name for users.
+    pub fn name(self) -> &'static str {
+        ["client", "worker", "metrics", "certificate"][self as usize]
+    }
+
     fn path(self, state: &Path) -> PathBuf {
         state.join("secrets").join(match self {
-            Self::Client => "client.token",
-            Self::Worker => "worker.token",
-            Self::Metrics => "metrics.token",
-            Self::Certificate => "identity.pem",
+            Self::Certificate => "identity.pem".to_owned(),
+            role => format!("{}.token", role.name()),
         })
     }
 
@@ -70,7 +77,8 @@ impl Secret {
                 .map_err(|e| ServeError::System(std::io::Error::other(e.to_string())))?;
             Digest(bytes).to_string()
         };
-        write(&self.path(state), &text).map(|()| text)
+        atomic::write(self.path(state), Readers::Owner, &text)?;
+        Ok(text)
     }
 
     fn read_or_make(self, state: &Path) -> Result<String, ServeError> {
@@ -79,10 +87,6 @@ impl Secret {
             text => Ok(text.map_err(StoreError::io(&self.path(state)))?),
         }
     }
-}
-
-fn write(path: &Path, text: &str) -> Result<(), ServeError> {
-    Ok(replace_file(path, text.as_bytes()).map_err(StoreError::io(path))?)
 }
 
 fn read(path: &Path) -> Result<String, ServeError> {
@@ -142,7 +146,7 @@ pub(super) struct Secrets {
 }
 
 impl Secrets {
-    pub fn load(options: &Options, bound: SocketAddr) -> Result<Self, ServeError> {
+    pub fn load(options: &ServeOptions, bound: SocketAddr) -> Result<Self, ServeError> {
         let state = options.state.clone();
         create_private_folder(&state.join("secrets"))?;
         let address = options.advertise.clone().unwrap_or_else(|| match bound.ip() {
@@ -187,7 +191,7 @@ impl Secrets {
 
     /// Writes the access files, the client's last, and the certificate for other tools.
     pub fn publish(&self) -> Result<(), ServeError> {
-        write(&self.state.join("trusted.pem"), &self.trusted)?;
+        atomic::write(self.state.join("trusted.pem"), Readers::Owner, &self.trusted)?;
         for (name, role) in [("worker.access", Secret::Worker), ("client.access", Secret::Client)] {
             let access = Access {
                 address: self.address.clone(),
@@ -195,7 +199,7 @@ impl Secrets {
                 token: self.tokens.read()[role as usize].clone(),
                 trusted: self.trusted.clone(),
             };
-            write(&self.state.join(name), &access.to_text())?;
+            atomic::write(self.state.join(name), Readers::Owner, &access.to_text())?;
         }
         Ok(())
     }

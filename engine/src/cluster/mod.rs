@@ -7,17 +7,18 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use svmcert_coordinator::scheduler::Unit;
 use svmcert_proto::limits::version;
 use svmcert_proto::v1::jobs_client::JobsClient;
 use svmcert_proto::v1::{self, JobSpec, JobStatus, job_status};
-use svmcert_proto::{Connection, Content, Digest, JobId, Library, Link, LinkError, Malformed};
+use svmcert_proto::{
+    Connection, Content, Digest, InputCache, JobId, Link, LinkError, Malformed, Unit,
+};
 
 use crate::session::Session;
-use crate::{Error, Run, Status};
+use crate::{Error, Run, RunStatus};
 
 /// How long to try a coordinator that has never answered. One that has is waited for.
-const PATIENCE: Duration = Duration::from_secs(10);
+const CONNECT_WITHIN: Duration = Duration::from_secs(10);
 /// How long an interrupted client waits for more of the results so far.
 const LAST_FETCH: Duration = Duration::from_secs(3);
 
@@ -30,7 +31,7 @@ pub struct Cluster {
 impl Cluster {
     /// Reads a client's access file. Setting `stop` ends any wait for the coordinator.
     pub fn open(access: &Path, stop: Arc<AtomicBool>) -> Result<Self, Error> {
-        Ok(Self { link: Link::open(access, PATIENCE)?, stop })
+        Ok(Self { link: Link::open(access, CONNECT_WITHIN)?, stop })
     }
 
     fn is_stopping(&self) -> bool {
@@ -87,16 +88,16 @@ impl Cluster {
         let spec = JobSpec::read(&download(Digest::try_from(&status.spec[..])?)?)?;
         let metadata =
             serde_json::from_str(&spec.metadata).map_err(|_| Malformed::Field("the metadata"))?;
-        Ok(Run { job: Arc::new(Library::default().job(spec, &mut download)?), metadata })
+        Ok(Run { job: Arc::new(InputCache::default().job(spec, &mut download)?), metadata })
     }
 
     /// Waits until the job stops running, or this client is stopped.
     pub(crate) fn follow(
         &self,
         job: JobId,
-        watch: &mut dyn FnMut(&Status),
+        watch: &mut dyn FnMut(&RunStatus),
     ) -> Result<(), LinkError> {
-        let mut reused = None;
+        let (_job, mut reused) = (job.span().entered(), None);
         loop {
             let status = match self.get(job, reused.is_some()) {
                 Err(LinkError::Stopped) => break,
@@ -106,13 +107,13 @@ impl Cluster {
                 job_status::State::Running => {}
                 job_status::State::Finished => return Ok(()),
                 state => {
-                    tracing::warn!(%job, ?state, "the job has stopped");
+                    tracing::warn!(?state, "the job has stopped");
                     return Ok(());
                 }
             }
             let (done, total) = (status.finished_tasks, status.tasks);
             let reused = done.min(*reused.get_or_insert(done));
-            watch(&Status { done, reused, total, cluster: Some(status) });
+            watch(&RunStatus { done, reused, total, cluster: Some(status) });
         }
         tracing::info!("job {job} goes on; `svmcert jobs cancel {job}` stops it");
         Ok(())

@@ -6,12 +6,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use prost::Message;
-use svmcert_coordinator::store::StoreError;
-use svmcert_coordinator::{Book, Pages, Undecided};
 use svmcert_proto::limits::CHUNK_BYTES;
 use svmcert_proto::v1::inputs_client::InputsClient;
 use svmcert_proto::v1::{self, Chunk, JobSpec};
 use svmcert_proto::{Content, Digest, Digests, JobId, LinkError};
+use svmcert_store::{JobResults, StoreError, Undecided};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 
@@ -19,9 +18,9 @@ use super::{Cluster, submit_request};
 use crate::{Error, Run};
 
 /// Writes an input's bytes, as often as its upload has to be tried.
-type Source = Arc<dyn Fn(&mut dyn Write) -> io::Result<()> + Send + Sync>;
+type InputWriter = Arc<dyn Fn(&mut dyn Write) -> io::Result<()> + Send + Sync>;
 
-fn source(content: &Arc<impl Content + Send + Sync + 'static>) -> Source {
+fn source(content: &Arc<impl Content + Send + Sync + 'static>) -> InputWriter {
     let content = Arc::clone(content);
     Arc::new(move |out| content.write(out))
 }
@@ -32,14 +31,14 @@ impl Cluster {
         &self,
         Run { job, metadata }: &Run,
         digests: &Digests,
-        earlier: &Book,
+        earlier: &JobResults,
         checkpoint_every: Duration,
     ) -> Result<JobId, Error> {
         let metadata =
             serde_json::to_string(metadata).expect("metadata has no map, so it serialises");
         let spec = Arc::new(JobSpec::new(job, digests, metadata));
         let (digest, models) = (spec.digest(), job.classifiers.iter().map(|c| source(&c.model)));
-        let mut inputs: BTreeMap<Digest, Source> =
+        let mut inputs: BTreeMap<Digest, InputWriter> =
             digests.models.iter().copied().zip(models).collect();
         inputs.extend([
             (digests.data, source(&job.data)),
@@ -67,7 +66,7 @@ impl Cluster {
         }
     }
 
-    fn upload_missing(&self, inputs: &BTreeMap<Digest, Source>) -> Result<(), LinkError> {
+    fn upload_missing(&self, inputs: &BTreeMap<Digest, InputWriter>) -> Result<(), LinkError> {
         let hashes = v1::Hashes { hashes: inputs.keys().map(|digest| digest.0.to_vec()).collect() };
         self.link.call(&|| self.is_stopping(), async |connection| {
             let mut client = InputsClient::new(connection);
@@ -86,25 +85,17 @@ impl Cluster {
 /// Past this many bytes of checkpoints, the cluster starts those tasks again.
 const MAX_SEED_STATE: usize = 1 << 30;
 
-/// The encoded `Seed` of a book, which is empty if the book is.
-fn seed(book: &Book) -> Result<Vec<u8>, StoreError> {
-    let (mut pages, mut results) = (Pages::default(), Vec::new());
-    let mut room = MAX_SEED_STATE;
-    book.export(Undecided::Retry, true, |unit, mut progress| {
-        let bytes: usize = progress.saved.iter().map(|state| state.bytes.len()).sum();
-        match room.checked_sub(bytes) {
-            Some(left) => room = left,
-            None => progress.saved.clear(),
-        }
-        results.extend(pages.add(unit, progress));
+/// The encoded `Seed` of a folder's results, which is empty if they are.
+fn seed(earlier: &JobResults) -> Result<Vec<u8>, StoreError> {
+    let mut seed = v1::Seed::default();
+    earlier.export(Undecided::Retry, MAX_SEED_STATE, |page| {
+        seed.results.push(page);
         Ok::<_, StoreError>(())
     })?;
-    results.push(pages.finish());
-    results.retain(|page| !page.samples.is_empty());
-    Ok(v1::Seed { results }.encode_to_vec())
+    Ok(seed.encode_to_vec())
 }
 
-fn chunks(digest: Digest, source: Source) -> ReceiverStream<Chunk> {
+fn chunks(digest: Digest, source: InputWriter) -> ReceiverStream<Chunk> {
     let (sender, receiver) = mpsc::channel(2);
     tokio::task::spawn_blocking(move || {
         // An empty input has only this chunk.

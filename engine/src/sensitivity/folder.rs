@@ -4,9 +4,9 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
-use svmcert_coordinator::store::StoreError;
 use svmcert_report::is_page;
 use svmcert_report::sensitivity::{FILES, PAGE};
+use svmcert_store::StoreError;
 
 use crate::FolderError;
 

@@ -12,7 +12,7 @@ pub use svmcert_report::sensitivity::Summary;
 pub use svmcert_sensitivity::Search;
 use svmcert_sensitivity::{Problem, kernel_inputs};
 
-use crate::{Engine, Selection, Status, classifiers};
+use crate::{Engine, RunStatus, Selection, classifiers};
 use inputs::Loaded;
 
 /// What to estimate, in terms of files.
@@ -80,7 +80,7 @@ impl Engine {
     pub fn sensitivity(
         &self,
         request: &Request,
-        watch: &mut (dyn FnMut(&Status) + Send),
+        watch: &mut (dyn FnMut(&RunStatus) + Send),
     ) -> Result<Summary, crate::Error> {
         request.out.iter().try_for_each(|out| folder::check(out))?;
         self.compute(|| request.answer(watch))
@@ -88,7 +88,7 @@ impl Engine {
 }
 
 impl Request {
-    fn answer(&self, watch: &mut dyn FnMut(&Status)) -> Result<Summary, crate::Error> {
+    fn answer(&self, watch: &mut dyn FnMut(&RunStatus)) -> Result<Summary, crate::Error> {
         let Loaded { training, test, settings, files } = Loaded::read(self)?;
         let (name, model) = (&test.models[0].name, &test.models[0].model);
         let selection =
@@ -110,7 +110,8 @@ impl Request {
             solver.predict(&test.data, &chosen.samples).into_iter().map(class).collect();
         drop(solver);
         let total = (predicted.len() * problem.pairs().len()) as u64;
-        let mut progress = |done| watch(&Status { done: done as u64, total, ..Status::default() });
+        let mut progress =
+            |done| watch(&RunStatus { done: done as u64, total, ..RunStatus::default() });
         let estimates = samples
             .and_then(|samples| problem.estimate(&samples, &predicted, self.search, &mut progress));
 

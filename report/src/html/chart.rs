@@ -9,9 +9,9 @@ type Points = Vec<(f64, f64)>;
 
 /// A colour. `style.css` knows each by its value, and gives it the theme's own.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Ink(RGBColor);
+pub(crate) struct Colour(RGBColor);
 
-impl Ink {
+impl Colour {
     pub const GOOD: Self = Self(RGBColor(0x1c, 0x6f, 0xc4));
     pub const OPEN: Self = Self(RGBColor(0xe9, 0xb4, 0x3a));
     pub const BAD: Self = Self(RGBColor(0xd2, 0x46, 0x2f));
@@ -28,11 +28,11 @@ impl Ink {
 /// Something to draw.
 #[derive(Debug)]
 pub(crate) enum Mark {
-    Line(Ink, Points),
+    Line(Colour, Points),
     /// The area between two lines.
-    Band(Ink, Points, Points),
-    Dots(Ink, Points),
-    Rings(Ink, Points),
+    Band(Colour, Points, Points),
+    Dots(Colour, Points),
+    Rings(Colour, Points),
 }
 
 /// A chart. Later marks lie on top.
@@ -68,7 +68,7 @@ impl Chart {
             .build_cartesian_2d(self.x.clone(), self.y.clone())?;
         let (x_label, y_label) = (|at: &f64| self.x.label(*at), |at: &f64| self.y.label(*at));
         let mut mesh = chart.configure_mesh();
-        mesh.disable_x_mesh().bold_line_style(Ink::GRID.0).axis_style(TRANSPARENT);
+        mesh.disable_x_mesh().bold_line_style(Colour::GRID.0).axis_style(TRANSPARENT);
         mesh.label_style(("sans-serif", 15.5)).set_all_tick_mark_size(4);
         mesh.x_label_formatter(&x_label).y_label_formatter(&y_label);
         if !self.x.title.is_empty() {
@@ -85,15 +85,15 @@ impl Chart {
         };
         for mark in &self.marks {
             match mark {
-                Mark::Line(ink, points) => {
-                    plot.draw(&PathElement::new(points.clone(), ink.0.stroke_width(2)))
+                Mark::Line(colour, points) => {
+                    plot.draw(&PathElement::new(points.clone(), colour.0.stroke_width(2)))
                 }
-                Mark::Band(ink, lower, upper) => {
+                Mark::Band(colour, lower, upper) => {
                     let outline: Points = lower.iter().chain(upper.iter().rev()).copied().collect();
-                    plot.draw(&Polygon::new(outline, ink.0.mix(0.55)))
+                    plot.draw(&Polygon::new(outline, colour.0.mix(0.55)))
                 }
-                Mark::Dots(ink, points) => circles(points, 3, ink.0.filled()),
-                Mark::Rings(ink, points) => circles(points, 5, ink.0.stroke_width(2)),
+                Mark::Dots(colour, points) => circles(points, 3, colour.0.filled()),
+                Mark::Rings(colour, points) => circles(points, 5, colour.0.stroke_width(2)),
             }?;
         }
         area.present()

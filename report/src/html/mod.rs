@@ -24,8 +24,8 @@ use minijinja::{Environment, UndefinedBehavior, escape_formatter};
 use serde::Serialize;
 
 pub(crate) use axis::Axis;
-pub(crate) use chart::{Chart, Ink, Mark};
-pub(crate) use shape::Shape;
+pub(crate) use chart::{Chart, Colour, Mark};
+pub(crate) use shape::ImageShape;
 
 use crate::table::{number, share};
 use crate::{Error, printable};

@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::Shape;
+use super::ImageShape;
 use crate::Error;
 
 /// A larger image is shown by every second pixel, or third, and so on.
@@ -10,7 +10,7 @@ const MAX_SIDE: usize = 64;
 const FALL: [u8; 3] = [0x35, 0x72, 0xb0];
 const RISE: [u8; 3] = [0xd9, 0x92, 0x4a];
 
-impl Shape {
+impl ImageShape {
     /// The values from `black` to `white`.
     pub fn picture(self, values: &[f64], [black, white]: [f64; 2]) -> Result<String, Error> {
         let level = |value: f64| (255.0 * (value - black) / (white - black)).round() as u8;
@@ -23,8 +23,8 @@ impl Shape {
         self.draw(values, |channels| {
             let value =
                 channels.into_iter().fold(0.0, |a: f64, b| if b.abs() > a.abs() { b } else { a });
-            let ink = if value < 0.0 { FALL } else { RISE };
-            ink.map(|full| (f64::from(full) * value.abs() / largest).round() as u8)
+            let colour = if value < 0.0 { FALL } else { RISE };
+            colour.map(|full| (f64::from(full) * value.abs() / largest).round() as u8)
         })
     }
 

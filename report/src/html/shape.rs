@@ -17,7 +17,7 @@ const MAX_FEATURES: usize = 1 << 20;
 
 /// How an image's pixels are laid out in a sample.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Shape {
+pub(crate) struct ImageShape {
     pub width: usize,
     pub height: usize,
     /// 1 or 3.
@@ -26,7 +26,7 @@ pub(crate) struct Shape {
     is_planar: bool,
 }
 
-impl Shape {
+impl ImageShape {
     /// The samples' shape, if they are images. `axes` are one sample's in its file, or empty.
     pub fn of(data: &Dataset, axes: &[usize]) -> Option<Self> {
         let axes: Vec<usize> = axes.iter().copied().filter(|&axis| axis > 1).collect();

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::counts::Counts;
-use crate::html::{Axis, Chart, Ink, Mark};
+use crate::html::{Axis, Chart, Colour, Mark};
 use crate::tally::spread;
 use crate::{ClassifierSummary, Error};
 
@@ -57,12 +57,12 @@ pub(super) fn draw(
     let y = Axis::linear("", 0.0..100.0, ticks, "%");
 
     let has_band = proved != at_most;
-    let mut marks = vec![Mark::Band(Ink::OPEN, proved.clone(), at_most.clone())];
-    for (ink, points) in [(Ink::BAD, at_most), (Ink::GOOD, proved)] {
+    let mut marks = vec![Mark::Band(Colour::OPEN, proved.clone(), at_most.clone())];
+    for (colour, points) in [(Colour::BAD, at_most), (Colour::GOOD, proved)] {
         if is_large && points.len() <= MAX_DOTS {
-            marks.push(Mark::Dots(ink, points.clone()));
+            marks.push(Mark::Dots(colour, points.clone()));
         }
-        marks.push(Mark::Line(ink, points));
+        marks.push(Mark::Line(colour, points));
     }
     Ok(Some(Drawing { svg: Chart { size, x, y, marks }.svg()?, has_band }))
 }

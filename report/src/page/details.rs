@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use super::counts::Counts;
 use super::fragile::{Fragile, Shortlist};
-use super::subject::Subject;
-use crate::sample::Sample;
+use super::group::ClassifierGroup;
+use crate::sample::SampleResult;
 use crate::tally::{Tally, percent};
 
 const MAX_FRAGILE: usize = 10;
@@ -13,7 +13,7 @@ const MAX_CLASSES: usize = 100;
 
 #[derive(Debug)]
 pub(super) struct Details<'a> {
-    /// One for each of the subject's classes, and a last one for samples that have none.
+    /// One for each of the group's classes, and a last one for samples that have none.
     tallies: Vec<Tally>,
     pub fragile: Shortlist<'a, ()>,
     /// With their counterexamples.
@@ -40,9 +40,9 @@ struct Class<'a> {
 }
 
 impl<'a> Details<'a> {
-    pub fn new(subject: &Subject<'_>, examples: usize) -> Self {
+    pub fn new(group: &ClassifierGroup<'_>, examples: usize) -> Self {
         Self {
-            tallies: (0..=subject.classes.len()).map(|_| Tally::default()).collect(),
+            tallies: (0..=group.classes.len()).map(|_| Tally::default()).collect(),
             fragile: Shortlist::new(MAX_FRAGILE, |a, b| a.most_fragile_first(b)),
             examples: Shortlist::new(examples, |a, b| a.correct_first(b)),
         }
@@ -50,13 +50,13 @@ impl<'a> Details<'a> {
 
     pub fn add(
         &mut self,
-        subject: &Subject<'_>,
-        sample: &Sample<'a, '_>,
+        group: &ClassifierGroup<'_>,
+        sample: &SampleResult<'a, '_>,
         radii: &[f64],
         row: Option<u64>,
     ) {
-        let class = sample.class.map(|own| subject.class(sample.position, own));
-        let tally = &mut self.tallies[class.unwrap_or(subject.classes.len())];
+        let class = sample.class.map(|own| group.class(sample.position, own));
+        let tally = &mut self.tallies[class.unwrap_or(group.classes.len())];
         tally.add(&sample.answers.runs, sample.correct);
         let Some(fragile) = Fragile::of(sample, radii, row) else { return };
         self.fragile.offer(fragile, || ());
@@ -68,7 +68,7 @@ impl<'a> Details<'a> {
     /// The table at some of the job's radii, ranked at `focus`.
     pub fn classes(
         &self,
-        subject: &Subject<'a>,
+        group: &ClassifierGroup<'a>,
         radii: &[f64],
         (columns, focus): (&[f64], f64),
     ) -> Classes<'a> {
@@ -76,7 +76,7 @@ impl<'a> Details<'a> {
             let curve = tally.curve(radii, false);
             let at = |eps: f64| Counts::pool([curve.row(radii.partition_point(|&r| r < eps))]);
             Class {
-                name: subject.classes.get(class).copied(),
+                name: group.classes.get(class).copied(),
                 accuracy: percent(tally.correct, tally.samples),
                 focus: at(focus),
                 columns: columns.iter().copied().map(at).collect(),

@@ -7,7 +7,7 @@ use svmcert_common::{Evaluator, Job};
 
 use super::effects::effects;
 use super::fragile::Fragile;
-use crate::html::Shape;
+use crate::html::ImageShape;
 use crate::{Error, Metadata};
 
 /// The moved features that an example lists.
@@ -38,13 +38,13 @@ struct Move {
 
 /// Describes a run's counterexamples.
 #[derive(Debug)]
-pub(super) struct Gallery<'a> {
+pub(super) struct ExampleBuilder<'a> {
     pub job: &'a Job,
     pub metadata: &'a Metadata,
-    pub shape: Option<Shape>,
+    pub shape: Option<ImageShape>,
 }
 
-impl<'a> Gallery<'a> {
+impl<'a> ExampleBuilder<'a> {
     pub fn examples(&self, found: &[(Fragile<'a>, Vec<f64>)]) -> Result<Vec<Example<'a>>, Error> {
         let mut examples = Vec::new();
         for group in found.chunk_by(|a, b| a.0.classifier == b.0.classifier) {
@@ -73,7 +73,7 @@ impl<'a> Gallery<'a> {
             let widen = |[low, high]: [f64; 2], &value: &f64| [low.min(value), high.max(value)];
             let range = original.iter().chain(point).fold([f64::MAX, f64::MIN], widen);
             let [from, to] = [&original[..], point].map(|values| shape.picture(values, range));
-            Ok([from?, shape.signed_picture(&change)?, to?])
+            Ok::<_, Error>([from?, shape.signed_picture(&change)?, to?])
         });
         Ok(Example {
             of,

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use serde::Serialize;
 use svmcert_common::Verdict;
 
-use crate::sample::Sample;
+use crate::sample::SampleResult;
 
 /// A sample with a counterexample or an unknown verdict.
 #[derive(Debug, Clone, Copy, Serialize)]
@@ -27,8 +27,8 @@ pub(super) struct Fragile<'a> {
 }
 
 impl<'a> Fragile<'a> {
-    /// None if nothing speaks against the sample.
-    pub fn of(sample: &Sample<'a, '_>, radii: &[f64], row: Option<u64>) -> Option<Self> {
+    /// None if the sample has neither.
+    pub fn of(sample: &SampleResult<'a, '_>, radii: &[f64], row: Option<u64>) -> Option<Self> {
         let (mut proved, mut refuted, mut is_unknown) = (None, None, false);
         for run in &sample.answers.runs {
             match run.verdict() {

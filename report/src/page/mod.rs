@@ -6,9 +6,9 @@ mod details;
 mod effects;
 mod examples;
 mod fragile;
-mod levels;
+mod group;
 mod pairs;
-mod subject;
+mod shown_radii;
 mod trend;
 mod view;
 
@@ -16,12 +16,12 @@ use serde::Serialize;
 use svmcert_common::{Job, Verdict};
 
 use crate::html::{self, Template};
-use crate::sample::Sample;
+use crate::sample::SampleResult;
 use crate::{Error, History, Metadata, Summary};
 use details::Details;
-use subject::Subject;
+use group::ClassifierGroup;
 
-/// The subjects that get a section.
+/// The groups that get a section.
 const MAX_SECTIONS: usize = 20;
 /// The counterexamples in each section, if there are few sections, and about how many in all.
 const EXAMPLES: (usize, usize) = (6, 40);
@@ -38,17 +38,17 @@ const TEMPLATES: [Template; 5] = [
 #[derive(Debug)]
 pub(crate) struct Page<'a> {
     job: &'a Job,
-    subjects: Vec<Subject<'a>>,
-    /// One for each of the first subjects.
+    groups: Vec<ClassifierGroup<'a>>,
+    /// One for each of the first groups.
     details: Vec<Details<'a>>,
-    /// The subject whose samples are arriving.
+    /// The group whose samples are arriving.
     current: usize,
-    gaps: Gaps,
+    gaps: Unfinished,
 }
 
 /// Why a run is incomplete, in samples of classifiers.
 #[derive(Debug, Default, Serialize)]
-struct Gaps {
+struct Unfinished {
     samples: u64,
     unfinished: u64,
     failed: u64,
@@ -57,21 +57,21 @@ struct Gaps {
 
 impl<'a> Page<'a> {
     pub fn new(job: &'a Job) -> Self {
-        let subjects = Subject::all(&job.classifiers);
-        let sections = subjects.len().min(MAX_SECTIONS);
+        let groups = ClassifierGroup::all(&job.classifiers);
+        let sections = groups.len().min(MAX_SECTIONS);
         let examples = (EXAMPLES.1 / sections.max(1)).min(EXAMPLES.0);
-        let details = subjects[..sections].iter().map(|of| Details::new(of, examples)).collect();
-        Self { job, subjects, details, current: 0, gaps: Gaps::default() }
+        let details = groups[..sections].iter().map(|of| Details::new(of, examples)).collect();
+        Self { job, groups, details, current: 0, gaps: Unfinished::default() }
     }
 
     /// Takes the next sample, and the row of its counterexample.
-    pub fn add(&mut self, sample: &Sample<'a, '_>, row: Option<u64>) {
+    pub fn add(&mut self, sample: &SampleResult<'a, '_>, row: Option<u64>) {
         self.gaps.add(sample);
-        while self.subjects[self.current].classifiers.end <= sample.position {
+        while self.groups[self.current].classifiers.end <= sample.position {
             self.current += 1;
         }
         if let Some(details) = self.details.get_mut(self.current) {
-            details.add(&self.subjects[self.current], sample, &self.job.radii, row);
+            details.add(&self.groups[self.current], sample, &self.job.radii, row);
         }
     }
 
@@ -85,8 +85,8 @@ impl<'a> Page<'a> {
     }
 }
 
-impl Gaps {
-    fn add(&mut self, sample: &Sample<'_, '_>) {
+impl Unfinished {
+    fn add(&mut self, sample: &SampleResult<'_, '_>) {
         let mut verdicts = sample.answers.runs.iter().map(|run| run.verdict());
         self.samples += 1;
         self.unfinished += u64::from(verdicts.clone().any(|verdict| verdict.is_none()));

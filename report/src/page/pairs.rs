@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::counts::Counts;
 use super::curve::Thumbnail;
-use super::subject::Subject;
+use super::group::ClassifierGroup;
 use crate::{ClassifierSummary, Error};
 
 /// With more classes, the matrix has those of the weakest pairs.
@@ -26,28 +26,28 @@ pub(super) struct Pairs<'a> {
 }
 
 impl<'a> Pairs<'a> {
-    /// Ranks the subject's classifiers at the position `focus` of their rows.
+    /// Ranks the group's classifiers at the position `focus` of their rows.
     pub fn new(
-        subject: &Subject<'a>,
+        group: &ClassifierGroup<'a>,
         classifiers: &[ClassifierSummary],
         focus: usize,
         max_curves: usize,
     ) -> Result<Self, Error> {
         let one = |pair: usize| slice::from_ref(&classifiers[pair]);
-        let names = |pair: usize| subject.pairs[pair].map(|class| subject.classes[class]);
+        let names = |pair: usize| group.pairs[pair].map(|class| group.classes[class]);
         let counts: Vec<_> = (0..classifiers.len()).map(|at| Counts::at(one(at), focus)).collect();
         let mut ranked: Vec<usize> = (0..classifiers.len()).collect();
         ranked.sort_by(|&a, &b| counts[a].weakest_first(&counts[b]));
 
         let mut shown = Vec::new();
-        for class in ranked.iter().flat_map(|&pair| subject.pairs[pair]) {
+        for class in ranked.iter().flat_map(|&pair| group.pairs[pair]) {
             if shown.len() < MAX_SIDE && !shown.contains(&class) {
                 shown.push(class);
             }
         }
-        shown.sort_by(|&a, &b| natural_order(subject.classes[a], subject.classes[b]));
+        shown.sort_by(|&a, &b| natural_order(group.classes[a], group.classes[b]));
         let cell = |a: usize, b: usize| {
-            let pair = subject.pairs.binary_search(&[a.min(b), a.max(b)]).ok()?;
+            let pair = group.pairs.binary_search(&[a.min(b), a.max(b)]).ok()?;
             (counts[pair].samples > 0).then_some(counts[pair].proved)
         };
 
@@ -55,8 +55,8 @@ impl<'a> Pairs<'a> {
         let curve = |&pair: &usize| Thumbnail::new(names(pair).join(" vs "), one(pair)).transpose();
         Ok(Self {
             count: classifiers.len(),
-            all_classes: subject.classes.len(),
-            classes: shown.iter().map(|&class| subject.classes[class]).collect(),
+            all_classes: group.classes.len(),
+            classes: shown.iter().map(|&class| group.classes[class]).collect(),
             matrix: shown.iter().map(|&a| shown.iter().map(|&b| cell(a, b)).collect()).collect(),
             weakest: ranked.iter().take(MAX_LISTED).map(|&at| (names(at), counts[at])).collect(),
             curves: ranked.iter().take(max_curves).filter_map(curve).collect::<Result<_, _>>()?,

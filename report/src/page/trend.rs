@@ -1,11 +1,11 @@
-//! One subject's figures over the latest audits.
+//! One group's figures over the latest audits.
 
 use std::collections::{BTreeSet, HashSet};
 
 use serde::Serialize;
 
 use super::counts::Counts;
-use crate::html::{Axis, Chart, Ink, Mark};
+use crate::html::{Axis, Chart, Colour, Mark};
 use crate::tally::spread;
 use crate::{ClassifierSummary, Error, History, Row, Summary};
 
@@ -23,7 +23,7 @@ pub(super) struct Trend<'a> {
     earlier: usize,
     svg: String,
     /// Newest first.
-    latest: Vec<Entry<'a>>,
+    latest: Vec<TrendPoint<'a>>,
     change: Option<Change>,
 }
 
@@ -37,7 +37,7 @@ struct Change {
 }
 
 #[derive(Debug, Clone, Serialize)]
-struct Entry<'a> {
+struct TrendPoint<'a> {
     when: &'a str,
     /// None for this run, whose gates are judged after the page is written.
     passed: Option<bool>,
@@ -77,7 +77,7 @@ impl<'a> Trend<'a> {
             let counts = radii.iter().map(|&eps| pooled(same.as_ref()?, eps));
             let values = counts.map(|at| at.map(|at| at.certified.unwrap_or(at.proved))).collect();
             let changed = before.replace(run).map(|old| differences(old, run)).unwrap_or_default();
-            entries.push(Entry { when, passed, is_complete: run.complete, changed, values });
+            entries.push(TrendPoint { when, passed, is_complete: run.complete, changed, values });
         }
         let baseline =
             past.iter().rfind(|run| run.passed).and_then(|run| counterparts(&run.summary));
@@ -128,17 +128,17 @@ fn change(old: &[&ClassifierSummary], new: &[&ClassifierSummary]) -> Option<Chan
     accuracy.0.or(robustness.0).or(accuracy.1).or(robustness.1)
 }
 
-fn chart(entries: &[Entry<'_>], lines: usize) -> Chart {
+fn chart(entries: &[TrendPoint<'_>], lines: usize) -> Chart {
     let mut marks = Vec::new();
-    for (line, ink) in (0..lines).zip(Ink::SERIES) {
-        let points = |wanted: fn(&Entry<'_>) -> bool| -> Vec<(f64, f64)> {
+    for (line, colour) in (0..lines).zip(Colour::SERIES) {
+        let points = |wanted: fn(&TrendPoint<'_>) -> bool| -> Vec<(f64, f64)> {
             let chosen = entries.iter().enumerate().filter(|(_, entry)| wanted(entry));
             chosen.filter_map(|(at, entry)| Some((at as f64, entry.values[line]?))).collect()
         };
         let all = points(|_| true);
         let dots = if all.len() <= MAX_DOTS { all.clone() } else { points(|e| e.passed.is_none()) };
-        marks.extend([Mark::Line(ink, all), Mark::Dots(ink, dots)]);
-        marks.push(Mark::Rings(Ink::BAD, points(|entry| entry.passed == Some(false))));
+        marks.extend([Mark::Line(colour, all), Mark::Dots(colour, dots)]);
+        marks.push(Mark::Rings(Colour::BAD, points(|entry| entry.passed == Some(false))));
     }
     let values = || entries.iter().flat_map(|entry| entry.values.iter().flatten().copied());
     let low = (values().reduce(f64::min).unwrap_or(0.0) - 2.0).floor().max(0.0);

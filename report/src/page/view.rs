@@ -6,14 +6,14 @@ use svmcert_common::Settings;
 use super::counts::Counts;
 use super::curve::{self, Drawing, MAX_THUMBNAILS, Thumbnail};
 use super::details::{Classes, Details};
-use super::examples::{Example, Gallery, first_feature};
+use super::examples::{Example, ExampleBuilder, first_feature};
 use super::fragile::Fragile;
-use super::levels::Levels;
+use super::group::ClassifierGroup;
 use super::pairs::Pairs;
-use super::subject::Subject;
+use super::shown_radii::ShownRadii;
 use super::trend::Trend;
-use super::{Gaps, Page};
-use crate::html::{Chart, Ink, Shape};
+use super::{Page, Unfinished};
+use crate::html::{Chart, Colour, ImageShape};
 use crate::tally::percent;
 use crate::{
     ClassifierSummary, Error, History, InputFile, MedianRadii, Metadata, RegionSummary, Summary,
@@ -27,7 +27,7 @@ const CLASS_COLUMNS: usize = 5;
 #[derive(Debug, Serialize)]
 pub(super) struct View<'a> {
     is_complete: bool,
-    gaps: &'a Gaps,
+    gaps: &'a Unfinished,
     rounding_advice: Vec<String>,
     has_labels: bool,
     /// The headline's radius.
@@ -36,12 +36,12 @@ pub(super) struct View<'a> {
     radii: (usize, f64, f64),
     /// The radii in a table of classes.
     columns: Vec<f64>,
-    subjects: usize,
-    /// The lowest and the highest provable robustness of a subject.
+    groups: usize,
+    /// The lowest and the highest provable robustness of a group.
     extremes: [Overview<'a>; 2],
     overview: Vec<Overview<'a>>,
     sections: Vec<Section<'a>>,
-    /// The curves of the subjects after those.
+    /// The curves of the groups after those.
     curves: Vec<Thumbnail>,
     image: Option<[usize; 2]>,
     /// The first feature's number, if they have no names.
@@ -56,7 +56,7 @@ pub(super) struct View<'a> {
     settings: Settings,
 }
 
-/// A subject's main figures.
+/// A group's main figures.
 #[derive(Debug, Clone, Serialize)]
 struct Overview<'a> {
     name: &'a str,
@@ -82,33 +82,33 @@ struct Section<'a> {
 struct Sources<'a> {
     summary: &'a Summary,
     history: &'a History,
-    levels: Levels,
-    gallery: Gallery<'a>,
-    /// The curves that each subject's pairs may have.
+    shown: ShownRadii,
+    builder: ExampleBuilder<'a>,
+    /// The curves that each group's pairs may have.
     pair_curves: usize,
 }
 
 impl<'a> View<'a> {
     pub fn new(
-        Page { job, subjects, details, gaps, .. }: &'a Page<'a>,
+        Page { job, groups, details, gaps, .. }: &'a Page<'a>,
         summary: &'a Summary,
         metadata: &'a Metadata,
         history: &'a History,
     ) -> Result<Self, Error> {
-        let shape = Shape::of(&job.data, &metadata.sample_axes);
-        let with_pairs = subjects[..details.len()].iter().filter(|of| !of.pairs.is_empty()).count();
+        let shape = ImageShape::of(&job.data, &metadata.sample_axes);
+        let with_pairs = groups[..details.len()].iter().filter(|of| !of.pairs.is_empty()).count();
         let sources = Sources {
             summary,
             history,
-            levels: Levels::of(summary),
-            gallery: Gallery { job, metadata, shape },
+            shown: ShownRadii::of(summary),
+            builder: ExampleBuilder { job, metadata, shape },
             pair_curves: MAX_THUMBNAILS / with_pairs.max(1),
         };
-        let sections = subjects.iter().zip(details).map(|(of, kept)| sources.section(of, kept));
-        let curves = subjects[details.len()..].iter().take(MAX_THUMBNAILS).filter_map(|subject| {
-            Thumbnail::new(subject.name.to_owned(), sources.classifiers(subject)).transpose()
+        let sections = groups.iter().zip(details).map(|(of, kept)| sources.section(of, kept));
+        let curves = groups[details.len()..].iter().take(MAX_THUMBNAILS).filter_map(|group| {
+            Thumbnail::new(group.name.to_owned(), sources.classifiers(group)).transpose()
         });
-        let mut overview: Vec<_> = subjects.iter().map(|of| sources.overview(of)).collect();
+        let mut overview: Vec<_> = groups.iter().map(|of| sources.overview(of)).collect();
         let mut ranked: Vec<_> = overview.iter().collect();
         ranked.sort_by(|a, b| a.focus.weakest_first(&b.focus));
         let best = ranked.iter().rposition(|entry| entry.focus.samples > 0).unwrap_or(0);
@@ -130,7 +130,7 @@ impl<'a> View<'a> {
             focus,
             radii: (job.radii.len(), job.radii[0], job.radii[job.radii.len() - 1]),
             columns,
-            subjects: subjects.len(),
+            groups: groups.len(),
             extremes,
             overview,
             sections: sections.collect::<Result<_, _>>()?,
@@ -150,21 +150,21 @@ impl<'a> View<'a> {
 }
 
 impl<'a> Sources<'a> {
-    fn classifiers(&self, subject: &Subject<'_>) -> &'a [ClassifierSummary] {
-        &self.summary.classifiers[subject.classifiers.clone()]
+    fn classifiers(&self, group: &ClassifierGroup<'_>) -> &'a [ClassifierSummary] {
+        &self.summary.classifiers[group.classifiers.clone()]
     }
 
     /// At most `count` radii, and the headline's, which is one of them.
     fn columns(&self, count: usize) -> (Vec<f64>, f64) {
         let eps = |position: usize| self.summary.radii[position];
-        (self.levels.columns(count).into_iter().map(eps).collect(), eps(self.levels.focus))
+        (self.shown.columns(count).into_iter().map(eps).collect(), eps(self.shown.focus))
     }
 
-    fn overview(&self, subject: &Subject<'a>) -> Overview<'a> {
-        let own = self.classifiers(subject);
-        let focus = Counts::at(own, self.levels.focus);
+    fn overview(&self, group: &ClassifierGroup<'a>) -> Overview<'a> {
+        let own = self.classifiers(group);
+        let focus = Counts::at(own, self.shown.focus);
         Overview {
-            name: subject.name,
+            name: group.name,
             focus,
             accuracy: percent(own.iter().filter_map(|entry| entry.correct).sum(), focus.samples),
             unknown_labels: own.iter().map(|entry| entry.unknown_labels).sum(),
@@ -172,23 +172,32 @@ impl<'a> Sources<'a> {
         }
     }
 
-    fn section(&self, subject: &Subject<'a>, details: &Details<'a>) -> Result<Section<'a>, Error> {
-        let (own, job) = (self.classifiers(subject), self.gallery.job);
+    fn section(
+        &self,
+        group: &ClassifierGroup<'a>,
+        details: &Details<'a>,
+    ) -> Result<Section<'a>, Error> {
+        let (own, job) = (self.classifiers(group), self.builder.job);
         let (has_pairs, (columns, focus)) = (own.len() > 1, self.columns(CLASS_COLUMNS));
-        let pairs = || Pairs::new(subject, own, self.levels.focus, self.pair_curves);
+        let pairs = || Pairs::new(group, own, self.shown.focus, self.pair_curves);
         let with_rival = |(fragile, ()): &(Fragile<'a>, ())| {
             let classes = job.classifiers[fragile.classifier].model.classes().iter();
             let rival = classes.map(String::as_str).find(|&class| class != fragile.predicted);
             (*fragile, rival.filter(|_| has_pairs))
         };
         Ok(Section {
-            rows: self.levels.rows.iter().map(|&position| Counts::at(own, position)).collect(),
+            rows: self.shown.rows.iter().map(|&position| Counts::at(own, position)).collect(),
             curve: curve::draw(own, Chart::LARGE)?,
-            trend: Trend::new(self.history, self.summary, own, self.columns(Ink::SERIES.len()).0)?,
+            trend: Trend::new(
+                self.history,
+                self.summary,
+                own,
+                self.columns(Colour::SERIES.len()).0,
+            )?,
             pairs: has_pairs.then(pairs).transpose()?,
-            classes: details.classes(subject, &job.radii, (&columns, focus)),
+            classes: details.classes(group, &job.radii, (&columns, focus)),
             fragile: details.fragile.entries.iter().map(with_rival).collect(),
-            examples: self.gallery.examples(&details.examples.entries)?,
+            examples: self.builder.examples(&details.examples.entries)?,
         })
     }
 }

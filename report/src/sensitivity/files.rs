@@ -1,13 +1,13 @@
 //! The files of a study. Their names differ from a run's, so the two can share a folder.
 
-use std::io::Write;
 use std::path::Path;
+
+use svmcert_store::atomic::{self, Draft, Readers};
 
 use super::{Study, Summary, label};
 use crate::Error;
-use crate::atomic::{Draft, Synced};
-use crate::sheet::Cell::{self, Count, Empty, Number, Text};
-use crate::sheet::Sheet;
+use crate::csv_file::Cell::{self, Count, Empty, Number, Text};
+use crate::csv_file::CsvFile;
 
 /// The name of the HTML page.
 pub const PAGE: &str = "sensitivity.html";
@@ -38,21 +38,19 @@ impl Study<'_> {
             self.features(folder)?,
         ];
         for (name, text) in [(PAGE, summary.page()?), (SUMMARY, summary.to_json())] {
-            let (draft, mut file) = Draft::create(folder, name)?;
-            file.write_all(text.as_bytes()).map_err(Error::writing(&draft.destination))?;
-            files.push(draft.sync(file)?);
+            files.push(Draft::with_text(folder.join(name), Readers::Anyone, &text)?);
         }
-        files.into_iter().try_for_each(Synced::publish)
+        Ok(atomic::publish(files, &[])?)
     }
 
-    fn scores(&self, folder: &Path) -> Result<Synced, Error> {
-        let mut sheet = Sheet::create(folder, SCORES, SCORES_COLUMNS)?;
+    fn scores(&self, folder: &Path) -> Result<Draft, Error> {
+        let mut file = CsvFile::create(folder, SCORES, SCORES_COLUMNS)?;
         for pair in &self.estimates.pairs {
             let [first, second] = self.names(pair).map(Text);
             for (&sample, estimate) in self.samples.iter().zip(&pair.scores) {
                 let [row_1, row_2, row_3] = estimate.rows.map(count);
                 let feature = estimate.feature.map(|at| (self.feature_name)(at as usize));
-                sheet.push(&[
+                file.push(&[
                     first,
                     second,
                     Count(sample.into()),
@@ -66,17 +64,17 @@ impl Study<'_> {
                 ])?;
             }
         }
-        sheet.finish()
+        file.finish()
     }
 
-    fn rows(&self, folder: &Path) -> Result<Synced, Error> {
-        let mut sheet = Sheet::create(folder, ROWS, ROWS_COLUMNS)?;
+    fn rows(&self, folder: &Path) -> Result<Draft, Error> {
+        let mut file = CsvFile::create(folder, ROWS, ROWS_COLUMNS)?;
         for pair in &self.estimates.pairs {
             let [first, second] = self.names(pair).map(Text);
             for (row, &slopes) in pair.rows.iter().zip(&pair.row_slopes) {
                 let [g, psi] = row.multipliers(row.margin).map(Number);
                 let change = Number(self.mean_change(slopes, pair.concerned));
-                sheet.push(&[
+                file.push(&[
                     first,
                     second,
                     Count(row.row.into()),
@@ -90,29 +88,29 @@ impl Study<'_> {
                 ])?;
             }
         }
-        sheet.finish()
+        file.finish()
     }
 
-    fn features(&self, folder: &Path) -> Result<Synced, Error> {
-        let mut sheet = Sheet::create(folder, FEATURES, FEATURES_COLUMNS)?;
+    fn features(&self, folder: &Path) -> Result<Draft, Error> {
+        let mut file = CsvFile::create(folder, FEATURES, FEATURES_COLUMNS)?;
         for pair in &self.estimates.pairs {
             let [first, second] = self.names(pair).map(Text);
             for (&feature, &slopes) in &pair.feature_slopes {
                 let (name, change) =
                     ((self.feature_name)(feature), self.mean_change(slopes, pair.concerned));
-                sheet.push(&[first, second, Count(feature as u64), Text(&name), Number(change)])?;
+                file.push(&[first, second, Count(feature as u64), Text(&name), Number(change)])?;
             }
         }
-        sheet.finish()
+        file.finish()
     }
 }
 
-fn samples(summary: &Summary, folder: &Path) -> Result<Synced, Error> {
-    let mut sheet = Sheet::create(folder, SAMPLES, SAMPLES_COLUMNS)?;
+fn samples(summary: &Summary, folder: &Path) -> Result<Draft, Error> {
+    let mut file = CsvFile::create(folder, SAMPLES, SAMPLES_COLUMNS)?;
     for sample in &summary.predictions {
         let class = |at: usize| sample.pair.as_ref().map_or(Empty, |classes| Text(&classes[at]));
         let row = |at: usize| count(sample.rows.get(at).copied());
-        sheet.push(&[
+        file.push(&[
             Count(sample.sample.into()),
             Text(&sample.label),
             Text(&sample.predicted),
@@ -127,7 +125,7 @@ fn samples(summary: &Summary, folder: &Path) -> Result<Synced, Error> {
             sample.feature.as_deref().map_or(Empty, Text),
         ])?;
     }
-    sheet.finish()
+    file.finish()
 }
 
 fn count(value: Option<u32>) -> Cell<'static> {

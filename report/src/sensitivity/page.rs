@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use super::summary::{Sample, Summary};
+use super::summary::{SampleSummary, Summary};
 use crate::Error;
-use crate::html::{Axis, Chart, Ink, Mark, Template, render};
+use crate::html::{Axis, Chart, Colour, Mark, Template, render};
 use crate::tally::{percent, spread};
 
 const TEMPLATES: [Template; 2] = [
@@ -15,9 +15,9 @@ const TEMPLATES: [Template; 2] = [
 const STEPS: usize = 200;
 
 #[derive(Serialize)]
-struct View<'a> {
+struct StudyView<'a> {
     study: &'a Summary,
-    fragile: Vec<&'a Sample>,
+    fragile: Vec<&'a SampleSummary>,
     curve: Option<String>,
     refinement: Option<f64>,
     costs: String,
@@ -28,7 +28,7 @@ impl Summary {
         let curve = self.curve().map(Chart::svg).transpose()?;
         render(
             &TEMPLATES,
-            View {
+            StudyView {
                 study: self,
                 fragile: self.most_fragile(),
                 curve,
@@ -58,8 +58,8 @@ impl Summary {
             x: Axis::logarithmic("Noise in the training rows", low..high, 6),
             y: Axis::linear("Predictions that could flip", 0.0..100.0, 6, "%"),
             marks: vec![
-                Mark::Line(Ink::GOOD, points),
-                Mark::Dots(Ink::BAD, vec![(self.noise, height(self.may_flip))]),
+                Mark::Line(Colour::GOOD, points),
+                Mark::Dots(Colour::BAD, vec![(self.noise, height(self.may_flip))]),
             ],
         })
     }

@@ -37,7 +37,7 @@ pub struct Summary {
     pub(super) pairs: Vec<Pair>,
     pub(super) influential_rows: Vec<Influence>,
     pub(super) influential_features: Vec<Influence>,
-    pub(super) predictions: Vec<Sample>,
+    pub(super) predictions: Vec<SampleSummary>,
     inputs: Vec<InputFile>,
 }
 
@@ -54,12 +54,12 @@ pub(super) struct Pair {
     pub categories: BTreeMap<&'static str, usize>,
     pub refinement: f64,
     pub largest_worst_change: Option<f64>,
-    pub active_set: Option<ActiveSet>,
-    pub failure: Option<Failure>,
+    pub active_set: Option<ActiveSetChange>,
+    pub failure: Option<PairFailure>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
-pub(super) struct ActiveSet {
+pub(super) struct ActiveSetChange {
     pub noise: f64,
     pub at_least: f64,
     pub row: u32,
@@ -68,7 +68,7 @@ pub(super) struct ActiveSet {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
-pub(super) struct Failure {
+pub(super) struct PairFailure {
     hypothesis: Hypothesis,
     rows: Vec<u32>,
     pub message: String,
@@ -85,7 +85,7 @@ pub(super) struct Influence {
 
 /// A prediction, with the score of the pair whose vote would flip it.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-pub(super) struct Sample {
+pub(super) struct SampleSummary {
     pub sample: u32,
     pub label: String,
     pub predicted: String,
@@ -110,7 +110,7 @@ impl Summary {
     }
 
     /// The samples that would flip first.
-    pub(super) fn most_fragile(&self) -> Vec<&Sample> {
+    pub(super) fn most_fragile(&self) -> Vec<&SampleSummary> {
         let known = self.predictions.iter().filter_map(|it| Some((it.flip_noise?, it)));
         let mut samples: Vec<_> = known.filter(|found| found.0.is_finite()).collect();
         samples.sort_by(|a, b| a.0.total_cmp(&b.0));
@@ -164,7 +164,7 @@ impl Study<'_> {
             refinement: pair.moved,
             largest_worst_change: slopes.max_by(f64::total_cmp).map(|slope| self.noise * slope),
             active_set: pair.active_set.filter(|found| found.noise.is_finite()).map(|found| {
-                ActiveSet {
+                ActiveSetChange {
                     noise: found.noise,
                     at_least: found.at_least,
                     row: found.row,
@@ -172,7 +172,7 @@ impl Study<'_> {
                     to: found.change[1].name(),
                 }
             }),
-            failure: pair.failure.as_ref().map(|failure| Failure {
+            failure: pair.failure.as_ref().map(|failure| PairFailure {
                 hypothesis: failure.hypothesis,
                 rows: failure.rows.clone(),
                 message: failure.to_string(),
@@ -184,10 +184,10 @@ impl Study<'_> {
         &self,
         at: usize,
         &Prediction { class, flip_noise, deciding_pair }: &Prediction,
-    ) -> Sample {
+    ) -> SampleSummary {
         let pair = deciding_pair.map(|pair| &self.estimates.pairs[pair]);
         let estimate = pair.map(|pair| pair.scores[at]).unwrap_or_default();
-        Sample {
+        SampleSummary {
             sample: self.samples[at],
             label: label(self.data, self.samples[at]).to_owned(),
             predicted: self.classes[class].clone(),

@@ -2,7 +2,7 @@
 
 use svmcert_sensitivity::Origin;
 
-use super::summary::{ActiveSet, ClassCost, Influence, Pair, Sample, Summary};
+use super::summary::{ActiveSetChange, ClassCost, Influence, Pair, SampleSummary, Summary};
 use crate::printable;
 use crate::table::{align, share};
 
@@ -107,7 +107,7 @@ impl Summary {
 
 fn pair_cells(pair: &Pair) -> [String; 6] {
     let [a, b, c] = ["A", "B", "C"].map(|category| pair.categories[category].to_string());
-    let limit = |&ActiveSet { noise, at_least, row, from, to }: &ActiveSet| {
+    let limit = |&ActiveSetChange { noise, at_least, row, from, to }: &ActiveSetChange| {
         let low = if at_least < noise { format!("{} to ", short(at_least)) } else { String::new() };
         format!("{low}{} (row {row}, {from} to {to})", short(noise))
     };
@@ -116,7 +116,7 @@ fn pair_cells(pair: &Pair) -> [String; 6] {
     [pair.classes.join(" vs "), a, b, c, or_dash(change), or_dash(limit)]
 }
 
-fn sample_cells(sample: &Sample) -> [String; 7] {
+fn sample_cells(sample: &SampleSummary) -> [String; 7] {
     let [score, change, flip] = [sample.score, sample.worst_change, sample.flip_noise]
         .map(|value| or_dash(value.map(short)));
     let rows = sample.rows.iter().map(u32::to_string).collect::<Vec<_>>().join(", ");

@@ -42,6 +42,7 @@ fn an_easier_check_needs_accepting_and_a_harder_one_does_not() {
         (with("clip = [-1, inf]"), with("clip = [0, inf]"), "`clip`", true),
         (plain.into(), with("domain = 'domain.txt'"), "`domain`", true),
         (plain.into(), with("feature_radii = 'radii.txt'"), "`feature_radii`", false),
+        (plain.into(), with("arithmetic = 'exact'"), "`arithmetic`", true),
         (plain.into(), with("limit = 99"), "it had 100 samples, and this run has 99", true),
         (plain.into(), with("classes = [1, 2]"), "it had this classifier", false),
         (plain.into(), plain.replace("[0, 1]", "[0, 0.5]"), "it had eps 1", false),
@@ -56,6 +57,14 @@ fn an_easier_check_needs_accepting_and_a_harder_one_does_not() {
         sandbox.ok(AUDIT);
         audit(&sandbox, &keys(&hard)).exited(i32::from(!is_reversible));
     }
+}
+
+#[test]
+fn stating_what_was_already_assumed_needs_no_accepting() {
+    let sandbox = ramp(100);
+    audit(&sandbox, &format!("{CHECK}{GATE}")).exited(0);
+    let stated = "scale = 'none'\ndecision = 'vote'\narithmetic = 'runtime'\nfeatures = 2";
+    audit(&sandbox, &format!("{CHECK}{GATE}{stated}")).exited(0).printed("1 passed");
 }
 
 #[test]

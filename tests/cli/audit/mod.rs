@@ -50,7 +50,11 @@ fn junit(sandbox: &Sandbox) -> ([usize; 3], String) {
     let text = document.descendants().flat_map(|node| {
         node.attributes().map(|attribute| attribute.value()).chain(node.text()).collect::<Vec<_>>()
     });
-    (["failure", "error", "skipped"].map(count), text.collect::<Vec<_>>().join("\n"))
+    let counts = ["failure", "error", "skipped"].map(count);
+    let stated = |name| document.root_element().attribute(name).unwrap().parse::<usize>().unwrap();
+    assert_eq!(["failures", "errors", "skipped"].map(stated), counts);
+    assert_eq!(stated("tests"), count("testcase"));
+    (counts, text.collect::<Vec<_>>().join("\n"))
 }
 
 #[test]

@@ -3,10 +3,10 @@
 use std::fs;
 
 use prost::Message;
-use svmcert_coordinator::store::Store;
 use svmcert_proto::v1::JobStatus;
 use svmcert_proto::v1::job_status::State;
 use svmcert_proto::{Digest, JobId};
+use svmcert_store::Store;
 
 use super::{CLIENT, Cluster};
 use crate::support::{DIGITS, LONG_TASK, eventually};
@@ -23,6 +23,21 @@ fn a_job_gives_a_local_runs_files_and_inputs_travel_once() {
     let again = sandbox.ok(&format!("{DIGITS} --eps 0.02 {CLIENT} -v"));
     assert_eq!(again.stderr.matches("uploading").count(), 1, "only the description is new");
     assert_eq!(worker.log().matches("downloading").count(), 4 + 1);
+}
+
+#[test]
+fn both_ends_log_a_lease_under_the_same_ids() {
+    let cluster = Cluster::start("");
+    let (id, worker) =
+        (cluster.detach("verify line.model --data points.csv --eps 0.1"), cluster.worker());
+    worker.wait_for_log("took a batch");
+    let log = cluster.coordinator().log();
+    let line = log.lines().find(|line| line.contains("leased a batch")).unwrap();
+    let spans = &serde_json::from_str::<serde_json::Value>(line).unwrap()["spans"];
+    assert_eq!(spans[0], serde_json::json!({ "name": "job", "id": id }));
+    assert!(log.lines().any(|line| line.contains("started a job") && line.contains(&id)));
+    let lease = spans[1]["id"].as_str().unwrap();
+    assert!(worker.log().contains(&format!("job{{id={id}}}:lease{{id={lease}}}: took a batch")));
 }
 
 #[test]

@@ -33,6 +33,7 @@ fn stored_jobs_count_only_once_they_are_proved_again() {
     let is_done = || cluster.jobs().iter().all(|job| job.finished_tasks == job.tasks);
     eventually("both jobs", || is_done().then_some(()));
     jobs(&fetch).exited(0);
+    assert_eq!(cluster.sandbox.verdicts("fetched"), "v");
     cluster.sandbox.ok(&format!("{FALSE_PROOF} --out fresh"));
     assert_eq!(
         cluster.sandbox.read("fetched/results.csv"),

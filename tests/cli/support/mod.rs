@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use svmcert_coordinator::store::Store;
+use svmcert_store::Store;
 use tempfile::TempDir;
 
 pub use process::{Outcome, Process};

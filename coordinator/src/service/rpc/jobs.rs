@@ -11,7 +11,6 @@ use svmcert_proto::{JobId, Malformed};
 use tonic::{Request, Response, Status};
 
 use super::{Handler, Reply, Stream, check_version, hung_up, stream};
-use crate::Pages;
 
 const WAIT: Duration = Duration::from_millis(250);
 
@@ -21,7 +20,7 @@ fn job_id(text: &str) -> Result<JobId, Malformed> {
 
 impl Handler {
     async fn status(&self, id: JobId) -> Result<JobStatus, Status> {
-        let status = self.0.counter.ask(move |desk| Ok(desk.status(id))).await?;
+        let status = self.0.handle.ask(move |actor| Ok(actor.status(id))).await?;
         status.ok_or_else(|| Status::not_found(format!("there is no job {id}")))
     }
 }
@@ -42,8 +41,8 @@ impl Jobs for Handler {
 
     async fn list(&self, _: Request<Empty>) -> Reply<JobList> {
         let brief = |job| JobStatus { classifiers: Vec::new(), inputs: Vec::new(), ..job };
-        let listed = self.0.counter.ask(move |desk| {
-            Ok(desk.jobs.keys().filter_map(|&id| desk.status(id)).map(brief).collect())
+        let listed = self.0.handle.ask(move |actor| {
+            Ok(actor.jobs.keys().filter_map(|&id| actor.status(id)).map(brief).collect())
         });
         let mut jobs: Vec<JobStatus> = listed.await?;
         jobs.sort_by_key(|job| job.submitted);
@@ -51,8 +50,7 @@ impl Jobs for Handler {
     }
 
     async fn get(&self, request: Request<GetRequest>) -> Reply<JobStatus> {
-        let (id, mut endings) =
-            (job_id(&request.get_ref().id)?, self.0.counter.endings.subscribe());
+        let (id, mut endings) = (job_id(&request.get_ref().id)?, self.0.handle.endings.subscribe());
         if request.get_ref().wait && self.status(id).await?.state() == State::Running {
             // Either way, the status is read next.
             let _ = tokio::time::timeout(WAIT, endings.changed()).await;
@@ -62,9 +60,9 @@ impl Jobs for Handler {
 
     async fn cancel(&self, request: Request<JobName>) -> Reply<JobStatus> {
         let id = job_id(&request.get_ref().id)?;
-        let counter = &self.0.counter;
-        counter
-            .ask(move |desk| desk.settle().and_then(|()| desk.end(id, State::Cancelled)))
+        let handle = &self.0.handle;
+        handle
+            .ask(move |actor| actor.commit_results().and_then(|()| actor.end(id, State::Cancelled)))
             .await?;
         self.status(id).await.map(Response::new)
     }
@@ -73,15 +71,8 @@ impl Jobs for Handler {
         let FetchRequest { id, with_state } = request.into_inner();
         let (job, handler) = (self.status(job_id(&id)?).await?, self.clone());
         stream(|sender| async move {
-            let export = handler.blocking(move |catalog| {
-                let send = |page| sender.blocking_send(Ok(page)).map_err(hung_up);
-                let mut pages = Pages::default();
-                catalog.export(&job, with_state, |unit, progress| {
-                    pages.add(unit, progress).map_or(Ok(()), send)
-                })?;
-                send(pages.finish())
-            });
-            export.await
+            let send = move |page| sender.blocking_send(Ok(page)).map_err(hung_up);
+            handler.blocking(move |catalog| catalog.export(&job, with_state, send)).await
         })
     }
 

@@ -1,4 +1,4 @@
-//! The gRPC handlers, one file for each service. They validate, and then call the desk or catalog.
+//! The gRPC handlers, one file for each service. They validate, and then call the actor or catalog.
 
 mod inputs;
 mod jobs;
@@ -28,7 +28,7 @@ type Stream<T> = ReceiverStream<Result<T, Status>>;
 struct Handler(Arc<Catalog>);
 
 pub(super) fn routes(catalog: Catalog, secrets: Arc<Secrets>) -> Routes {
-    let counters = Arc::clone(&catalog.counter.metrics);
+    let counters = Arc::clone(&catalog.handle.metrics);
     let guard = axum::middleware::from_fn_with_state((secrets, Arc::clone(&counters)), auth::check);
     let scrape =
         move || std::future::ready(([(CONTENT_TYPE, metrics::CONTENT_TYPE)], counters.to_text()));

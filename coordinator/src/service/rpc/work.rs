@@ -12,38 +12,39 @@ use svmcert_proto::v1::{
     self, Empty, HeartbeatReply, HeartbeatRequest, LeaseReply, LeaseRequest, LeaveRequest,
     ReportReply, ReportRequest,
 };
-use svmcert_proto::{Capacity, LeaseId, Malformed, Report, WorkerId};
+use svmcert_proto::{Capacity, JobId, LeaseId, Malformed, Unit, WorkerId, WorkerReport};
+use svmcert_store::StoreError;
 use tokio::time::{Instant, timeout_at};
 use tonic::{Request, Response};
 
 use super::{Handler, Reply, check_version};
-use crate::scheduler::{Orders, Unit};
-use crate::service::desk::Desk;
+use crate::scheduler::LeaseUpdates;
+use crate::service::actor::CoordinatorActor;
 use crate::service::metrics::Metrics;
-use crate::service::referee::Referee;
-use crate::store::StoreError;
+use crate::service::validation::Validator;
 
 const MAX_THREADS: usize = 1 << 16;
 const LEASE_WAIT: Duration = Duration::from_secs(10);
 /// Heartbeats also carry cancellations and recalls, so they are at least this frequent.
 const LONGEST_HEARTBEAT: Duration = Duration::from_secs(1);
 
-/// The job and classifier of each live lease.
-type Subjects = BTreeMap<u64, (Arc<Referee>, u32)>;
+/// Each live lease's job and classifier, and the job's validator.
+type LiveLeases = BTreeMap<u64, (JobId, u32, Arc<Validator>)>;
 
-fn lend(
-    desk: &mut Desk,
+fn lease_batch(
+    actor: &mut CoordinatorActor,
     worker: WorkerId,
     capacity: Capacity,
 ) -> Result<Option<Batch>, StoreError> {
-    let Some((grant, samples)) = desk.ledger.lease(worker, capacity, desk.now)? else {
+    let Some((grant, samples)) = actor.dispatcher.lease(worker, capacity, actor.now)? else {
         return Ok(None);
     };
     let resumed = samples.iter().any(|(_, progress)| !progress.saved.is_empty());
-    tracing::debug!(%worker, job = %grant.job, samples = samples.len(), resumed, "leased a batch");
+    let _lease = grant.lease.span(grant.job).entered();
+    tracing::debug!(%worker, samples = samples.len(), resumed, "leased a batch");
     let message =
         |(sample, Progress { findings, saved })| v1::Progress::new(sample, &findings, saved);
-    let job = &desk.jobs[&grant.job];
+    let job = &actor.jobs[&grant.job];
     Ok(Some(Batch {
         lease: grant.lease.0,
         spec: job.spec.clone(),
@@ -54,25 +55,27 @@ fn lend(
 }
 
 /// Validates the entries and replays their counterexamples. Those of dead leases are dropped.
-fn screen(
+fn validate(
     entries: Vec<Entry>,
-    subjects: &Subjects,
+    live: &LiveLeases,
     metrics: &Metrics,
-) -> Result<Vec<Report>, Malformed> {
-    let screen = |entry: Entry| {
-        let Some((referee, classifier)) = subjects.get(&entry.lease) else { return Ok(None) };
-        let mut report = Report::try_from(entry)?;
-        if let Report::Sample(_, sample, progress) = &mut report {
+) -> Result<Vec<WorkerReport>, Malformed> {
+    let validate = |entry: Entry| {
+        let Some((job, classifier, validator)) = live.get(&entry.lease) else { return Ok(None) };
+        let mut report = WorkerReport::try_from(entry)?;
+        if let WorkerReport::Sample(lease, sample, progress) = &mut report {
             let unit = Unit { classifier: *classifier, sample: *sample };
-            if !referee.knows(unit) {
+            if !validator.knows(unit) {
                 return Err(Malformed::Field("a reported sample"));
             }
-            metrics.rejected.inc_by(u64::from(!referee.screen(unit, progress)));
+            metrics
+                .rejected
+                .inc_by(u64::from(!validator.validate(unit, progress, || lease.span(*job))));
             metrics.checkpoints.inc_by(u64::from(!progress.saved.is_empty()));
         }
         Ok(Some(report))
     };
-    entries.into_iter().map(screen).filter_map(Result::transpose).collect()
+    entries.into_iter().map(validate).filter_map(Result::transpose).collect()
 }
 
 #[tonic::async_trait]
@@ -84,10 +87,11 @@ impl Work for Handler {
         if free == 0 || free > threads || capacity.threads > MAX_THREADS {
             return Err(Malformed::Field("the number of threads").into());
         }
-        let (counter, deadline) = (&self.0.counter, Instant::now() + LEASE_WAIT);
-        let mut work = counter.work.subscribe();
+        let (handle, deadline) = (&self.0.handle, Instant::now() + LEASE_WAIT);
+        let mut work = handle.work.subscribe();
         loop {
-            let batch = counter.ask(move |desk| lend(desk, WorkerId(worker), capacity)).await?;
+            let batch =
+                handle.ask(move |actor| lease_batch(actor, WorkerId(worker), capacity)).await?;
             if batch.is_some() || timeout_at(deadline, work.changed()).await.is_err() {
                 return Ok(Response::new(LeaseReply { batch }));
             }
@@ -99,45 +103,46 @@ impl Work for Handler {
         if leases.len() > 4 * MAX_THREADS {
             return Err(Malformed::Field("the number of leases").into());
         }
-        let (counter, held) =
-            (&self.0.counter, leases.into_iter().map(LeaseId).collect::<Vec<_>>());
-        let Orders { revoked, recalled } = counter
-            .ask(move |desk| Ok(desk.ledger.scheduler.heartbeat(WorkerId(worker), &held, desk.now)))
+        let (handle, held) = (&self.0.handle, leases.into_iter().map(LeaseId).collect::<Vec<_>>());
+        let LeaseUpdates { revoked, recalled } = handle
+            .ask(move |actor| {
+                Ok(actor.dispatcher.scheduler.heartbeat(WorkerId(worker), &held, actor.now))
+            })
             .await?;
         let numbers = |leases: Vec<LeaseId>| leases.into_iter().map(|lease| lease.0).collect();
-        let next_millis = (counter.policy.lease_time / 5).min(LONGEST_HEARTBEAT).as_millis() as u64;
+        let next_millis = (handle.policy.lease_time / 5).min(LONGEST_HEARTBEAT).as_millis() as u64;
         let (revoked, recalled) = (numbers(revoked), numbers(recalled));
         Ok(Response::new(HeartbeatReply { revoked, recalled, next_millis }))
     }
 
     async fn report(&self, request: Request<ReportRequest>) -> Reply<ReportReply> {
-        let (counter, entries) = (&self.0.counter, request.into_inner().entries);
+        let (handle, entries) = (&self.0.handle, request.into_inner().entries);
         let sent = entries.iter().filter(|entry| entry.progress.is_some()).count();
         let leases: BTreeSet<u64> = entries.iter().map(|entry| entry.lease).collect();
-        let subjects = counter.ask(|desk| {
-            let subject = |lease| {
-                let (job, classifier) = desk.ledger.scheduler.subject(LeaseId(lease))?;
-                Some((lease, (Arc::clone(desk.running.get(&job)?), classifier)))
+        let live = handle.ask(|actor| {
+            let describe = |lease| {
+                let (job, classifier) = actor.dispatcher.scheduler.classifier_of(LeaseId(lease))?;
+                Some((lease, (job, classifier, Arc::clone(actor.running.get(&job)?))))
             };
-            Ok(leases.into_iter().filter_map(subject).collect::<Subjects>())
+            Ok(leases.into_iter().filter_map(describe).collect::<LiveLeases>())
         });
-        let subjects = subjects.await?;
-        let screened =
-            self.blocking(move |catalog| Ok(screen(entries, &subjects, &catalog.counter.metrics)?));
-        let reports = screened.await?;
-        let taken = counter.commit(|desk| {
-            let mut take = |report| desk.ledger.report(report, desk.now).map(usize::from);
+        let live = live.await?;
+        let validated =
+            self.blocking(move |catalog| Ok(validate(entries, &live, &catalog.handle.metrics)?));
+        let reports = validated.await?;
+        let taken = handle.commit(|actor| {
+            let mut take = |report| actor.dispatcher.report(report, actor.now).map(usize::from);
             reports.into_iter().map(&mut take).sum::<Result<usize, _>>()
         });
         let dropped = sent - taken.await?;
-        counter.metrics.dropped.inc_by(dropped as u64);
+        handle.metrics.dropped.inc_by(dropped as u64);
         Ok(Response::new(ReportReply { dropped: dropped as u32 }))
     }
 
     async fn leave(&self, request: Request<LeaveRequest>) -> Reply<Empty> {
         let worker = WorkerId(request.get_ref().worker);
-        let left = self.0.counter.ask(move |desk| {
-            desk.ledger.scheduler.leave(worker, desk.now);
+        let left = self.0.handle.ask(move |actor| {
+            actor.dispatcher.scheduler.leave(worker, actor.now);
             Ok(Empty {})
         });
         left.await.map(Response::new)

@@ -1,4 +1,4 @@
-//! The one thread that owns the ledger. It takes the calls that are waiting, syncs the store once
+//! The one thread that owns the dispatcher. It takes the calls that are waiting, syncs the store once
 //! for all of them, and only then counts their results and acknowledges them.
 
 use std::collections::BTreeMap;
@@ -9,52 +9,53 @@ use prost::Message;
 use svmcert_proto::v1::JobStatus;
 use svmcert_proto::v1::job_status::State;
 use svmcert_proto::{JobId, unique_number};
+use svmcert_store::{JobResults, Store, StoreError};
 use tokio::sync::{oneshot, watch};
 use tonic::Status;
 
 use super::metrics::Metrics;
-use super::referee::Referee;
 use super::tally;
+use super::validation::Validator;
+use crate::Dispatcher;
 use crate::scheduler::{Backlog, Policy, Time};
-use crate::store::{Store, StoreError};
-use crate::{Book, Ledger};
 
 /// The prefix of the slots that hold jobs' records.
 pub(super) const JOBS: &[u8] = b"j";
 const TICK: Duration = Duration::from_millis(100);
 const LARGEST_GROUP: usize = 4096;
 
-type Call = Box<dyn FnOnce(&mut Desk) -> Result<(), StoreError> + Send>;
+type Call = Box<dyn FnOnce(&mut CoordinatorActor) -> Result<(), StoreError> + Send>;
 
 /// A job that is ready to run.
-pub(super) struct Opened {
+pub(super) struct OpenedJob {
     pub id: JobId,
     pub status: JobStatus,
-    pub referee: Arc<Referee>,
-    pub book: Book,
+    pub validator: Arc<Validator>,
+    pub results: JobResults,
     pub backlog: Backlog,
 }
 
-pub(super) struct Desk {
-    pub ledger: Ledger,
+pub(super) struct CoordinatorActor {
+    pub dispatcher: Dispatcher,
     pub now: Time,
     pub jobs: BTreeMap<JobId, JobStatus>,
-    pub running: BTreeMap<JobId, Arc<Referee>>,
+    pub running: BTreeMap<JobId, Arc<Validator>>,
     store: Store,
     calls: mpsc::Receiver<Call>,
-    acknowledgements: Vec<Box<dyn FnOnce() + Send>>,
-    counter: Counter,
+    /// The replies that wait for the next sync.
+    replies: Vec<Box<dyn FnOnce() + Send>>,
+    pub handle: CoordinatorHandle,
 }
 
-/// Where other threads hand calls to the desk.
+/// How other threads send calls to the actor.
 #[derive(Clone)]
-pub(super) struct Counter {
+pub(super) struct CoordinatorHandle {
     calls: mpsc::Sender<Call>,
     pub policy: Policy,
     pub metrics: Arc<Metrics>,
-    /// Marked when there may be work to lease.
+    /// Signalled when there may be work to lease.
     pub work: watch::Sender<()>,
-    /// Marked when a job stops running.
+    /// Signalled when a job stops running.
     pub endings: watch::Sender<()>,
 }
 
@@ -62,23 +63,23 @@ pub(super) fn job_slot(id: JobId) -> Vec<u8> {
     [JOBS, &id.0.to_be_bytes()].concat()
 }
 
-impl Counter {
-    /// Runs `call` on the desk. A store error in it stops the coordinator.
+impl CoordinatorHandle {
+    /// Runs `call` on the actor. A store error in it stops the coordinator.
     pub async fn ask<T: Send + 'static>(
         &self,
-        call: impl FnOnce(&mut Desk) -> Result<T, StoreError> + Send + 'static,
+        call: impl FnOnce(&mut CoordinatorActor) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, Status> {
-        self.send(|desk, reply| call(desk).map(|value| drop(reply.send(value)))).await
+        self.send(|actor, reply| call(actor).map(|value| drop(reply.send(value)))).await
     }
 
     /// The same, but returns only once what `call` wrote is durable.
     pub async fn commit<T: Send + 'static>(
         &self,
-        call: impl FnOnce(&mut Desk) -> Result<T, StoreError> + Send + 'static,
+        call: impl FnOnce(&mut CoordinatorActor) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, Status> {
-        self.send(|desk, reply| {
-            let value = call(desk)?;
-            desk.acknowledgements.push(Box::new(|| drop(reply.send(value))));
+        self.send(|actor, reply| {
+            let value = call(actor)?;
+            actor.replies.push(Box::new(|| drop(reply.send(value))));
             Ok(())
         })
         .await
@@ -86,33 +87,25 @@ impl Counter {
 
     async fn send<T: Send + 'static>(
         &self,
-        call: impl FnOnce(&mut Desk, oneshot::Sender<T>) -> Result<(), StoreError> + Send + 'static,
+        call: impl FnOnce(&mut CoordinatorActor, oneshot::Sender<T>) -> Result<(), StoreError>
+        + Send
+        + 'static,
     ) -> Result<T, Status> {
         let (reply, answer) = oneshot::channel();
-        // If the desk has closed, the reply is dropped with the call.
-        let _ = self.calls.send(Box::new(|desk| call(desk, reply)));
+        // If the actor has stopped, the reply is dropped with the call.
+        let _ = self.calls.send(Box::new(|actor| call(actor, reply)));
         answer.await.map_err(|_| Status::unavailable("the coordinator is stopping"))
     }
 }
 
-impl Desk {
-    pub fn new(store: Store, policy: Policy) -> (Self, Counter) {
+impl CoordinatorActor {
+    pub fn new(store: Store, policy: Policy) -> Self {
         let (sender, calls) = mpsc::channel();
         let (metrics, work, endings) = Default::default();
-        let counter = Counter { calls: sender, policy, metrics, work, endings };
-        let (now, jobs, running, acknowledgements) = Default::default();
-        let ledger = Ledger::new(policy, unique_number());
-        let desk = Self {
-            ledger,
-            now,
-            jobs,
-            running,
-            store,
-            calls,
-            acknowledgements,
-            counter: counter.clone(),
-        };
-        (desk, counter)
+        let handle = CoordinatorHandle { calls: sender, policy, metrics, work, endings };
+        let (now, jobs, running, replies) = Default::default();
+        let dispatcher = Dispatcher::new(policy, unique_number());
+        Self { dispatcher, now, jobs, running, store, calls, replies, handle }
     }
 
     pub fn run(mut self, stop: impl Fn() -> bool) -> Result<(), StoreError> {
@@ -121,50 +114,50 @@ impl Desk {
             let first = self.calls.recv_timeout(TICK).ok();
             let group: Vec<Call> =
                 first.into_iter().chain(self.calls.try_iter().take(LARGEST_GROUP)).collect();
-            // While this thread stalls it hears no heartbeats, so a stall is not held against them.
+            // While this thread stalls it hears no heartbeats, so a stall must not expire leases.
             let elapsed = std::mem::replace(&mut clock, Instant::now()).elapsed();
-            self.now += elapsed.min(self.counter.policy.lease_time / 4);
-            let had_work = self.ledger.scheduler.has_queued_work();
+            self.now += elapsed.min(self.handle.policy.lease_time / 4);
+            let had_work = self.dispatcher.scheduler.has_queued_work();
             group.into_iter().try_for_each(|call| call(&mut self))?;
             let ticks = self.now >= next_tick;
             if ticks {
                 next_tick = self.now + TICK;
                 self.expire()?;
             }
-            if self.ledger.scheduler.has_queued_work() && (ticks || !had_work) {
-                self.counter.work.send_replace(());
+            if self.dispatcher.scheduler.has_queued_work() && (ticks || !had_work) {
+                self.handle.work.send_replace(());
             }
-            self.settle()?;
+            self.commit_results()?;
             self.measure();
-            self.acknowledgements.drain(..).for_each(|acknowledge| acknowledge());
+            self.replies.drain(..).for_each(|send| send());
         }
         Ok(())
     }
 
     fn expire(&mut self) -> Result<(), StoreError> {
-        let losses = self.ledger.tick(self.now)?;
-        for (worker, _) in losses.leases {
-            tracing::warn!(%worker, "a lease ran out; its tasks go to other workers");
-            self.counter.metrics.lost_leases.inc();
+        let losses = self.dispatcher.tick(self.now)?;
+        for (job, lease, worker) in losses.leases {
+            tracing::warn!(parent: &lease.span(job), %worker, "a lease ran out; its tasks go to other workers");
+            self.handle.metrics.lost_leases.inc();
         }
         for (job, unit) in losses.abandoned {
-            tracing::error!(%job, unit.classifier, unit.sample, "gave up a task that keeps losing workers");
+            tracing::error!(parent: &job.span(), unit.classifier, unit.sample, "gave up a task that keeps losing workers");
         }
         Ok(())
     }
 
     /// Makes what was reported durable, counts it, and ends the jobs that it finishes.
-    pub fn settle(&mut self) -> Result<(), StoreError> {
-        if let Some(finished) = self.ledger.flush()? {
+    pub fn commit_results(&mut self) -> Result<(), StoreError> {
+        if let Some(finished) = self.dispatcher.flush()? {
             self.store.sync()?;
             for done in finished {
                 let radii = self.running[&done.job].job.radii.len();
                 let status = self.jobs.get_mut(&done.job).expect("every running job has a status");
                 tally::count(status, done.unit.classifier, &done.findings, radii);
-                self.counter.metrics.finished.inc_by(radii as u64);
+                self.handle.metrics.finished.inc_by(radii as u64);
             }
         }
-        let idle = self.running.keys().filter(|&&id| !self.ledger.scheduler.is_running(id));
+        let idle = self.running.keys().filter(|&&id| !self.dispatcher.scheduler.is_running(id));
         idle.copied()
             .collect::<Vec<_>>()
             .into_iter()
@@ -172,7 +165,7 @@ impl Desk {
     }
 
     fn measure(&self) {
-        let (metrics, scheduler) = (&self.counter.metrics, &self.ledger.scheduler);
+        let (metrics, scheduler) = (&self.handle.metrics, &self.dispatcher.scheduler);
         let left = |id| self.jobs.get(id).map_or(0, |job| job.tasks - job.finished_tasks);
         metrics.backlog.set(self.running.keys().map(left).sum::<u64>() as i64);
         metrics.jobs.set(self.running.len() as i64);
@@ -180,24 +173,24 @@ impl Desk {
         metrics.leases.set(scheduler.leases() as i64);
     }
 
-    pub fn start(&mut self, job: Opened) -> Result<(), StoreError> {
-        let Opened { id, status, referee, book, backlog } = job;
-        tracing::info!(job = %id, status.tasks, status.finished_tasks, "started a job");
+    pub fn start(&mut self, job: OpenedJob) -> Result<(), StoreError> {
+        let OpenedJob { id, status, validator, results, backlog } = job;
+        tracing::info!(parent: &id.span(), status.tasks, status.finished_tasks, "started a job");
         self.jobs.insert(id, status);
-        self.running.insert(id, referee);
-        self.ledger.add_job(id, book, backlog);
+        self.running.insert(id, validator);
+        self.dispatcher.add_job(id, results, backlog);
         self.save(id)
     }
 
-    /// Stops a job, if it is running. Call [`Self::settle`] first.
+    /// Stops a job, if it is running. Call [`Self::commit_results`] first.
     pub fn end(&mut self, id: JobId, state: State) -> Result<(), StoreError> {
         let (Some(_), Some(status)) = (self.running.remove(&id), self.jobs.get_mut(&id)) else {
             return Ok(());
         };
-        tracing::info!(job = %id, ?state, status.finished_tasks, "ended a job");
+        tracing::info!(parent: &id.span(), ?state, status.finished_tasks, "ended a job");
         status.set_state(state);
-        self.ledger.remove_job(id);
-        self.counter.endings.send_replace(());
+        self.dispatcher.remove_job(id);
+        self.handle.endings.send_replace(());
         self.save(id)
     }
 
@@ -207,7 +200,7 @@ impl Desk {
     }
 
     pub fn status(&self, id: JobId) -> Option<JobStatus> {
-        let workers = self.ledger.scheduler.workers() as u64;
+        let workers = self.dispatcher.scheduler.workers() as u64;
         self.jobs.get(&id).map(|status| JobStatus { workers, ..status.clone() })
     }
 }

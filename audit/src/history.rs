@@ -2,8 +2,8 @@
 //!
 //! A run is written in a draft folder and renamed when it is whole, so a kill leaves no half of one.
 
-use std::fs::{self, File, TryLockError};
-use std::io::{self, ErrorKind, Write};
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
 #[cfg(unix)]
 use std::os::unix::fs::symlink;
 #[cfg(windows)]
@@ -12,7 +12,8 @@ use std::path::{Path, PathBuf};
 
 use jiff::civil::DateTime;
 use jiff::{Timestamp, ToSpan};
-use svmcert_engine::sync_folder;
+use svmcert_store::atomic::{self, Readers, remove, rename};
+use svmcert_store::{StoreError, try_lock};
 
 use crate::Error;
 use crate::baseline::Baseline;
@@ -29,7 +30,7 @@ const DATED: &str = "%Y-%m-%dT%H-%M-%SZ";
 
 /// The folder, which is locked until this is dropped.
 #[derive(Debug)]
-pub(crate) struct Archive {
+pub(crate) struct HistoryFolder {
     pub root: PathBuf,
     /// The dated folders, oldest first.
     pub runs: Vec<String>,
@@ -39,7 +40,7 @@ pub(crate) struct Archive {
     _lock: File,
 }
 
-impl Archive {
+impl HistoryFolder {
     pub fn open(root: &Path) -> Result<Self, Error> {
         let (latest, state) = (root.join(LATEST), root.join(STATE));
         let mut foreign = Vec::from_iter((!has_latest(root)).then_some(latest));
@@ -49,11 +50,9 @@ impl Archive {
         if let Some(path) = foreign.into_iter().find(|path| path.symlink_metadata().is_ok()) {
             return Err(Error::Foreign(path));
         }
-        let lock = fs::create_dir_all(&state).and_then(|()| File::create(state.join(LOCK)));
-        let lock = lock.map_err(Error::writing(&state))?;
-        lock.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => Error::Busy(root.to_owned()),
-            TryLockError::Error(cause) => Error::writing(&state)(cause),
+        let lock = try_lock(&state).map_err(|error| match error {
+            StoreError::Locked { .. } => Error::Busy(root.to_owned()),
+            error => error.into(),
         })?;
 
         let runs = dated_folders(root).map_err(Error::reading(root))?;
@@ -84,15 +83,15 @@ impl Archive {
     /// An empty folder for this run's files, in place of any that a killed run left.
     pub fn start_draft(&self) -> Result<PathBuf, Error> {
         let draft = self.state.join(DRAFT);
-        let made = unless_absent(fs::remove_dir_all(&draft)).and_then(|()| fs::create_dir(&draft));
-        made.map_err(Error::writing(&draft))?;
+        remove(&draft, fs::remove_dir_all)?;
+        fs::create_dir(&draft).map_err(StoreError::io(&draft))?;
         Ok(draft)
     }
 
     /// Points `latest` away from the last run, and returns the folder that it points to.
     pub fn start_unfinished(&self) -> Result<PathBuf, Error> {
         let folder = self.state.join(UNFINISHED);
-        fs::create_dir_all(&folder).map_err(Error::writing(&folder))?;
+        fs::create_dir_all(&folder).map_err(StoreError::io(&folder))?;
         self.point_latest(&Path::new(STATE).join(UNFINISHED))?;
         Ok(folder)
     }
@@ -101,22 +100,18 @@ impl Archive {
     pub fn publish(&self, draft: &Path, baseline: Option<Baseline>) -> Result<(), Error> {
         // The baseline goes first, so that no crash leaves a passing run without one.
         if let Some(baseline) = baseline {
-            let new = self.state.join("baseline.draft");
-            write(&new, &baseline.encode())?;
-            rename(&new, &self.state, BASELINE)?;
+            atomic::write(self.state.join(BASELINE), Readers::Anyone, &baseline.encode())?;
         }
-        sync_folder(draft).map_err(Error::writing(draft))?;
-        rename(draft, &self.root, &self.run)?;
+        rename(draft, &self.root.join(&self.run))?;
         self.point_latest(self.run.as_ref())?;
-        let unfinished = self.state.join(UNFINISHED);
-        unless_absent(fs::remove_dir_all(&unfinished)).map_err(Error::writing(&unfinished))
+        Ok(remove(&self.state.join(UNFINISHED), fs::remove_dir_all)?)
     }
 
-    fn point_latest(&self, to: &Path) -> Result<(), Error> {
-        let link = self.state.join("latest.draft");
-        let linked = unless_absent(fs::remove_file(&link)).and_then(|()| symlink(to, &link));
-        linked.map_err(Error::writing(&self.root.join(LATEST)))?;
-        rename(&link, &self.root, LATEST)
+    fn point_latest(&self, to: &Path) -> Result<(), StoreError> {
+        let (link, latest) = (self.state.join("latest.draft"), self.root.join(LATEST));
+        remove(&link, fs::remove_file)?;
+        symlink(to, &link).map_err(StoreError::io(&latest))?;
+        rename(&link, &latest)
     }
 }
 
@@ -132,12 +127,6 @@ pub(crate) fn date(name: &str) -> Option<DateTime> {
     DateTime::strptime(DATED, name).ok()
 }
 
-/// Writes a file, and waits until it is on disk.
-pub(crate) fn write(path: &Path, text: &str) -> Result<(), Error> {
-    let write = |mut file: File| file.write_all(text.as_bytes()).and_then(|()| file.sync_all());
-    File::create(path).and_then(write).map_err(Error::writing(path))
-}
-
 fn dated_folders(root: &Path) -> io::Result<Vec<String>> {
     let mut names = Vec::new();
     for entry in fs::read_dir(root)? {
@@ -145,13 +134,4 @@ fn dated_folders(root: &Path) -> io::Result<Vec<String>> {
     }
     names.sort();
     Ok(names)
-}
-
-fn rename(from: &Path, folder: &Path, name: &str) -> Result<(), Error> {
-    let to = folder.join(name);
-    fs::rename(from, &to).and_then(|()| sync_folder(folder)).map_err(Error::writing(&to))
-}
-
-fn unless_absent(removed: io::Result<()>) -> io::Result<()> {
-    removed.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }

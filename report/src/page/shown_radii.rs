@@ -6,11 +6,11 @@ use crate::tally::spread;
 
 /// A longer list of radii is thinned out.
 const MAX_ROWS: usize = 12;
-/// Once no more than this percentage is unrefuted, larger radii have little to show.
+/// Once no more than this percentage has no counterexample, larger radii have little to show.
 const SPENT: f64 = 2.0;
 
 #[derive(Debug)]
-pub(super) struct Levels {
+pub(super) struct ShownRadii {
     /// Ascending.
     pub rows: Vec<usize>,
     /// The headline's: the largest of `rows` where half of the samples are robust, else the
@@ -18,7 +18,7 @@ pub(super) struct Levels {
     pub focus: usize,
 }
 
-impl Levels {
+impl ShownRadii {
     pub fn of(Summary { classifiers, radii, .. }: &Summary) -> Self {
         let overall = |position| Counts::at(classifiers, position);
         let mut rows: Vec<usize> = (0..radii.len()).collect();

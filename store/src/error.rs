@@ -7,7 +7,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 
-/// A failure to read or write the store.
+/// A failure to read or write the store, or a plain file.
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs, reason = "the messages document the variants")]
 pub enum StoreError {
@@ -30,15 +30,15 @@ pub enum StoreError {
 
 impl StoreError {
     /// For `map_err` on an operation on `path`.
-    pub fn io(path: &Path) -> impl Fn(io::Error) -> Self {
-        move |cause| Self::Io { path: path.to_owned(), cause }
+    pub fn io<E: Into<io::Error>>(path: &Path) -> impl Fn(E) -> Self {
+        move |cause| Self::Io { path: path.to_owned(), cause: cause.into() }
     }
 }
 
 thread_local!(static IN_SLED: Cell<bool> = const { Cell::new(false) });
 
 /// Runs calls to sled, and turns its panics into errors without printing them.
-pub(super) fn guarded<T>(
+pub(crate) fn guarded<T>(
     path: &Path,
     calls: impl FnOnce() -> sled::Result<T>,
 ) -> Result<T, StoreError> {
@@ -65,4 +65,10 @@ pub(super) fn guarded<T>(
         Err(_) => "its pages do not fit together".to_owned(),
     };
     Err(StoreError::Damaged { path: path.to_owned(), cause })
+}
+
+impl From<StoreError> for tonic::Status {
+    fn from(error: StoreError) -> Self {
+        Self::data_loss(error.to_string())
+    }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use svmcert_common::Classifier;
 
 #[derive(Debug)]
-pub(super) struct Subject<'a> {
+pub(super) struct ClassifierGroup<'a> {
     pub name: &'a str,
     /// Positions in the job's classifiers.
     pub classifiers: Range<usize>,
@@ -14,18 +14,18 @@ pub(super) struct Subject<'a> {
     pub pairs: Vec<[usize; 2]>,
 }
 
-impl<'a> Subject<'a> {
+impl<'a> ClassifierGroup<'a> {
     /// Groups a job's classifiers, in order.
     pub fn all(classifiers: &'a [Classifier]) -> Vec<Self> {
-        let (mut subjects, mut start) = (Vec::new(), 0);
+        let (mut groups, mut start) = (Vec::new(), 0);
         for group in classifiers.chunk_by(|a, b| model_name(a) == model_name(b)) {
             match Self::of_pairs(start, group) {
-                Some(subject) => subjects.push(subject),
-                None => subjects.extend((start..).zip(group).map(Self::of_one)),
+                Some(group) => groups.push(group),
+                None => groups.extend((start..).zip(group).map(Self::of_one)),
             }
             start += group.len();
         }
-        subjects
+        groups
     }
 
     fn of_one((position, classifier): (usize, &'a Classifier)) -> Self {

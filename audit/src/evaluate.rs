@@ -2,23 +2,23 @@
 
 use svmcert_engine::number;
 
-use crate::gate::{Gate, Kind};
-use crate::scores::{Measure, Row, Scores, Share, beside};
+use crate::gate::{Gate, GateKind};
+use crate::scores::{Measure, RadiusScores, Scores, Share, unambiguous};
 
-/// The most radii that one finding spells out.
+/// The most radii that one result spells out.
 const SHOWN: usize = 10;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum State {
+pub(crate) enum GateState {
     Failed,
     /// It would have failed without `--accept`.
     Accepted,
-    /// There was nothing to judge.
+    /// There was nothing to evaluate.
     Skipped,
     Passed,
 }
 
-impl State {
+impl GateState {
     pub fn name(self) -> &'static str {
         match self {
             Self::Failed => "FAILED",
@@ -30,27 +30,27 @@ impl State {
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct Finding {
-    pub kind: Kind,
-    pub state: State,
+pub(crate) struct GateResult {
+    pub kind: GateKind,
+    pub state: GateState,
     /// The radii that fail, the worst first, or else the one that comes closest. Never empty.
     pub details: Vec<String>,
 }
 
-impl Finding {
-    fn new(gate: &Gate, state: State, detail: impl Into<String>) -> Self {
+impl GateResult {
+    fn new(gate: &Gate, state: GateState, detail: impl Into<String>) -> Self {
         Self { kind: gate.kind, state, details: vec![detail.into()] }
     }
 
     /// A drop that could have happened, but cannot be measured.
-    pub fn in_doubt(kind: Kind, why: &str) -> Self {
+    pub fn not_comparable(kind: GateKind, why: &str) -> Self {
         let details = vec![format!("cannot be compared with the last passing run: {why}")];
-        Self { kind, state: State::Failed, details }
+        Self { kind, state: GateState::Failed, details }
     }
 }
 
 /// One figure against its limit.
-struct Test {
+struct Comparison {
     eps: f64,
     measure: Measure,
     now: Share,
@@ -58,7 +58,7 @@ struct Test {
     limit: f64,
 }
 
-impl Test {
+impl Comparison {
     /// By how many points it fails. The sign of a difference of floats is exact.
     fn excess(&self) -> f64 {
         match self.before {
@@ -72,73 +72,74 @@ impl Test {
         let (subject, Share { count, of }) =
             (format!("eps {}: {}", number(eps), self.measure.name()), now);
         let Some(before) = self.before else {
-            let percent = beside(now.percent(), limit);
+            let percent = unambiguous(now.percent(), limit);
             return format!("{subject} is {percent}% ({count} of {of}); the minimum is {limit}%");
         };
         let (drop, from, to) = (now.drop_from(before), before.percent(), now.percent());
         if drop <= 0.0 {
             return "no figure fell".to_owned();
         }
-        let drop = beside(drop, limit);
+        let drop = unambiguous(drop, limit);
         format!(
             "{subject} fell {drop} points, from {from:.2}% to {to:.2}% of {of}; the limit is {limit}"
         )
     }
 }
 
-pub(crate) fn judge(gate: &Gate, rows: &[Row]) -> Finding {
+pub(crate) fn evaluate(gate: &Gate, rows: &[RadiusScores]) -> GateResult {
     if rows.iter().all(|row| row.now == Scores::default()) {
-        return Finding::new(gate, State::Skipped, "it has no samples");
+        return GateResult::new(gate, GateState::Skipped, "it has no samples");
     }
     match gate.kind {
-        Kind::MinCertifiedAccuracy => minimum(gate, rows, Measure::Accuracy),
-        Kind::MinProvableRobustness => minimum(gate, rows, Measure::Robustness),
-        Kind::MaxDrop => drop(gate, rows, |row| row.last),
-        Kind::MaxTotalDrop => drop(gate, rows, |row| row.best),
+        GateKind::MinCertifiedAccuracy => minimum(gate, rows, Measure::Accuracy),
+        GateKind::MinProvableRobustness => minimum(gate, rows, Measure::Robustness),
+        GateKind::MaxDrop => drop(gate, rows, |row| row.last),
+        GateKind::MaxTotalDrop => drop(gate, rows, |row| row.best),
     }
 }
 
-fn minimum(gate: &Gate, rows: &[Row], measure: Measure) -> Finding {
-    let test = |(radius, row): (usize, &Row)| {
+fn minimum(gate: &Gate, rows: &[RadiusScores], measure: Measure) -> GateResult {
+    let test = |(radius, row): (usize, &RadiusScores)| {
         let now = row.now.get(measure)?;
-        Some(Test { eps: row.eps, measure, now, before: None, limit: gate.limit(radius) })
+        Some(Comparison { eps: row.eps, measure, now, before: None, limit: gate.limit(radius) })
     };
     conclude(gate, rows.iter().enumerate().filter_map(test).collect())
 }
 
-fn drop(gate: &Gate, rows: &[Row], earlier: fn(&Row) -> Scores) -> Finding {
+fn drop(gate: &Gate, rows: &[RadiusScores], earlier: fn(&RadiusScores) -> Scores) -> GateResult {
     let tests = rows.iter().enumerate().flat_map(|(radius, row)| {
         let test = move |measure, now: Scores| {
             let (now, before) = (now.get(measure)?, Some(earlier(row).get(measure)?));
-            Some(Test { eps: row.eps, measure, now, before, limit: gate.limit(radius) })
+            Some(Comparison { eps: row.eps, measure, now, before, limit: gate.limit(radius) })
         };
         // Easy new samples must not dilute a drop on the old ones.
         let both =
             move |now| Measure::BOTH.into_iter().filter_map(move |measure| test(measure, now));
         [row.now, row.on_old_samples].into_iter().flat_map(both)
     });
-    let mut finding = conclude(gate, tests.collect());
+    let mut result = conclude(gate, tests.collect());
     let new: Vec<_> = rows.iter().filter(|row| earlier(row) == Scores::default()).collect();
     if !new.is_empty() && new.len() < rows.len() {
         let radii = some_of(new.iter().take(SHOWN).map(|row| number(row.eps)), new.len());
-        finding.details.push(format!("nothing to compare with at eps {radii}"));
+        result.details.push(format!("nothing to compare with at eps {radii}"));
     }
-    finding
+    result
 }
 
-fn conclude(gate: &Gate, mut tests: Vec<Test>) -> Finding {
+fn conclude(gate: &Gate, mut tests: Vec<Comparison>) -> GateResult {
     if tests.is_empty() {
-        return Finding::new(gate, State::Skipped, "nothing to compare with");
+        return GateResult::new(gate, GateState::Skipped, "nothing to compare with");
     }
     let failures = tests.iter().filter(|test| test.excess() > 0.0).count();
     // A figure that fell says more than one that did not, whatever their limits.
-    let fell = |test: &Test| test.before.is_some_and(|before| test.now.drop_from(before) > 0.0);
+    let fell =
+        |test: &Comparison| test.before.is_some_and(|before| test.now.drop_from(before) > 0.0);
     tests.sort_by(|a, b| fell(b).cmp(&fell(a)).then(b.excess().total_cmp(&a.excess())));
     let mut details: Vec<_> =
-        tests.iter().take(failures.clamp(1, SHOWN)).map(Test::describe).collect();
+        tests.iter().take(failures.clamp(1, SHOWN)).map(Comparison::describe).collect();
     details.extend((failures > SHOWN).then(|| format!("and {} more", failures - SHOWN)));
-    let state = if failures > 0 { State::Failed } else { State::Passed };
-    Finding { kind: gate.kind, state, details }
+    let state = if failures > 0 { GateState::Failed } else { GateState::Passed };
+    GateResult { kind: gate.kind, state, details }
 }
 
 /// The first items of a list of `total`, and how many are left out.

@@ -4,34 +4,39 @@ use std::borrow::Cow;
 use std::fs::File;
 use std::path::Path;
 
+use svmcert_store::StoreError;
+use svmcert_store::atomic::{Draft, Readers};
+
 use crate::Error;
-use crate::atomic::{Draft, Synced};
 
 /// One value of a row.
 #[derive(Debug, Clone, Copy)]
-pub(crate) enum Cell<'a> {
+#[allow(missing_docs, reason = "the names say it")]
+pub enum Cell<'a> {
     Text(&'a str),
     Count(u64),
     Number(f64),
     Empty,
 }
 
+/// A CSV file under way.
 #[derive(Debug)]
-pub(crate) struct Sheet {
+pub struct CsvFile {
     draft: Draft,
     writer: csv::Writer<File>,
 }
 
-impl Sheet {
+impl CsvFile {
     /// Starts a file with the comma-separated `columns` as its header.
     pub fn create(folder: &Path, name: &str, columns: &str) -> Result<Self, Error> {
-        let (draft, file) = Draft::create(folder, name)?;
+        let (draft, file) = Draft::create(folder.join(name), Readers::Anyone)?;
         let writer = csv::WriterBuilder::new().buffer_capacity(1 << 16).from_writer(file);
         let mut sheet = Self { draft, writer };
         sheet.push(&columns.split(',').map(Cell::Text).collect::<Vec<_>>())?;
         Ok(sheet)
     }
 
+    /// Appends a row.
     pub fn push(&mut self, row: &[Cell<'_>]) -> Result<(), Error> {
         let writer = &mut self.writer;
         let cells = row.iter().try_for_each(|&cell| match cell {
@@ -41,13 +46,13 @@ impl Sheet {
             Cell::Empty => writer.write_field(""),
         });
         let written = cells.and_then(|()| writer.write_record(None::<&[u8]>));
-        written.map_err(Error::writing(&self.draft.destination))
+        Ok(written.map_err(StoreError::io(&self.draft.destination))?)
     }
 
-    pub fn finish(self) -> Result<Synced, Error> {
-        let flushed = self.writer.into_inner().map_err(csv::IntoInnerError::into_error);
-        let file = flushed.map_err(Error::writing(&self.draft.destination))?;
-        self.draft.sync(file)
+    /// The complete file, which has yet to be published.
+    pub fn finish(mut self) -> Result<Draft, Error> {
+        self.writer.flush().map_err(StoreError::io(&self.draft.destination))?;
+        Ok(self.draft)
     }
 }
 

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use prost::Message;
 use svmcert_common::{Attempt, Findings, Progress, Verdict};
-use svmcert_proto::{Digest, Outline, position};
+use svmcert_proto::limits::CHUNK_BYTES;
+use svmcert_proto::{Completion, Digest, TaskList, Unit, position, v1};
 
-use crate::scheduler::{Backlog, Stage, Unit};
-use crate::store::{Sheet, Store, StoreError};
+use crate::{ResultLog, Store, StoreError};
 
 /// What to do with stored errors, and with unknowns that the job's settings might settle.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -17,46 +18,48 @@ pub enum Undecided {
     Retry,
 }
 
-/// A job's tasks, its sheets in the store, and the findings of its unfinished samples. Finished samples
+/// A job's tasks, its logs in the store, and the findings of its unfinished samples. Finished samples
 /// are handed on and forgotten, so memory does not grow with the results.
 #[derive(Debug)]
-pub struct Book {
-    outline: Outline,
+pub struct JobResults {
+    task_list: TaskList,
     /// One for each classifier, or none if nothing is stored.
-    sheets: Vec<Sheet>,
+    logs: Vec<ResultLog>,
     started: BTreeMap<Unit, Findings>,
 }
 
-impl Book {
-    /// A book that stores nothing.
-    pub fn in_memory(outline: Outline) -> Self {
-        Self { outline, sheets: Vec::new(), started: BTreeMap::new() }
+impl JobResults {
+    /// Results that are not stored.
+    pub fn in_memory(task_list: TaskList) -> Self {
+        Self { task_list, logs: Vec::new(), started: BTreeMap::new() }
     }
 
-    /// A book with each classifier's results under its key.
-    pub fn stored(outline: Outline, store: &Store, keys: &[Digest]) -> Result<Self, StoreError> {
-        let sheets = keys.iter().map(|&key| Sheet::open(store, key, outline.settings.method));
-        Ok(Self { sheets: sheets.collect::<Result<_, _>>()?, ..Self::in_memory(outline) })
+    /// Results in the store, each classifier's under its key.
+    pub fn stored(task_list: TaskList, store: &Store, keys: &[Digest]) -> Result<Self, StoreError> {
+        let logs = keys.iter().map(|&key| ResultLog::open(store, key, task_list.settings.method));
+        Ok(Self { logs: logs.collect::<Result<_, _>>()?, ..Self::in_memory(task_list) })
     }
 
     /// The job's tasks.
-    pub fn outline(&self) -> &Outline {
-        &self.outline
+    pub fn task_list(&self) -> &TaskList {
+        &self.task_list
     }
 
-    /// Passes each sample that is finished in the store to `finished`, and returns the rest.
+    /// Reads back the store. Passes each finished sample to `finished`, and each other one to
+    /// `open`, with whether it has a checkpoint.
     pub fn recover(
         &mut self,
         undecided: Undecided,
         mut finished: impl FnMut(Unit, Findings),
-    ) -> Result<Backlog, StoreError> {
-        let (mut backlog, mut started) = (Backlog::default(), BTreeMap::new());
+        mut open: impl FnMut(Unit, bool),
+    ) -> Result<(), StoreError> {
+        let mut started = BTreeMap::new();
         let outdated = self.replay(undecided, |unit, findings, is_finished| {
             match findings {
                 Some(findings) if is_finished => finished(unit, findings),
                 findings => {
                     started.extend(findings.map(|findings| (unit, findings)));
-                    backlog.push(unit, self.has_checkpoint(unit));
+                    open(unit, self.has_checkpoint(unit));
                 }
             }
             Ok::<_, StoreError>(())
@@ -67,31 +70,45 @@ impl Book {
             );
         }
         self.started = started;
-        Ok(backlog)
+        Ok(())
     }
 
-    /// Passes on each sample of which the store knows anything, with its saved state if wanted.
+    /// Sends each sample of which the store knows anything, in messages of a convenient size. Saved
+    /// solver state goes with them, up to `state_bytes` in all.
     pub fn export<E: From<StoreError>>(
         &self,
         undecided: Undecided,
-        with_state: bool,
-        mut send: impl FnMut(Unit, Progress) -> Result<(), E>,
+        mut state_bytes: usize,
+        mut send: impl FnMut(v1::Results) -> Result<(), E>,
     ) -> Result<(), E> {
+        let (mut page, mut page_bytes) = (v1::Results::default(), 0);
         self.replay(undecided, |unit, findings, is_finished| {
             if findings.is_none() && !self.has_checkpoint(unit) {
-                return Ok(());
+                return Ok::<_, E>(());
             }
             let mut progress =
                 Progress { findings: findings.unwrap_or_default(), saved: Vec::new() };
             if !is_finished {
                 progress = self.resume(unit, progress.findings)?;
-                progress.saved.retain(|_| with_state);
-            } else if with_state {
+            } else if state_bytes > 0 {
                 progress.saved = self.checkpoint(unit)?.unwrap_or_default().saved;
             }
-            send(unit, progress)
-        })
-        .map(drop)
+            match state_bytes
+                .checked_sub(progress.saved.iter().map(|state| state.bytes.len()).sum())
+            {
+                Some(left) => state_bytes = left,
+                None => progress.saved.clear(),
+            }
+            if page_bytes >= CHUNK_BYTES || (page_bytes > 0 && page.classifier != unit.classifier) {
+                page_bytes = 0;
+                send(std::mem::take(&mut page))?;
+            }
+            let message = v1::Progress::new(unit.sample, &progress.findings, progress.saved);
+            (page.classifier, page_bytes) = (unit.classifier, page_bytes + message.encoded_len());
+            page.samples.push(message);
+            Ok(())
+        })?;
+        if page_bytes > 0 { send(page) } else { Ok(()) }
     }
 
     /// Visits every sample once, with its findings in the log and whether they finish it. Most are
@@ -102,7 +119,7 @@ impl Book {
         mut visit: impl FnMut(Unit, Option<Findings>, bool) -> Result<(), E>,
     ) -> Result<usize, E> {
         let mut outdated = 0;
-        let Outline { samples, radii, settings } = &self.outline;
+        let TaskList { samples, radii, settings } = &self.task_list;
         // No later entry can improve on a verdict like this.
         let is_final = |attempt: &Attempt| match attempt.verdict {
             Verdict::Robust(_) | Verdict::Vulnerable(_) => true,
@@ -110,7 +127,7 @@ impl Book {
             Verdict::Error(_) => false,
         };
         for (classifier, samples) in (0..).zip(samples) {
-            let history = self.sheets.get(classifier as usize).map(Sheet::history).transpose()?;
+            let history = self.logs.get(classifier as usize).map(ResultLog::history).transpose()?;
             let (mut visited, mut held) = (vec![false; samples.len()], BTreeMap::new());
             let mut has_outdated = vec![false; samples.len()];
             for record in history.into_iter().flatten() {
@@ -156,25 +173,26 @@ impl Book {
         let Some(Progress { mut findings, saved }) = self.checkpoint(unit)? else {
             return Ok(Progress { findings: known, saved: Vec::new() });
         };
-        findings.reopen(&self.outline.settings);
+        findings.reopen(&self.task_list.settings);
         Ok(Progress { findings: merge(findings, known), saved })
     }
 
     fn has_checkpoint(&self, unit: Unit) -> bool {
-        self.sheets.get(unit.classifier as usize).is_some_and(|s| s.has_checkpoint(unit.sample))
+        self.logs.get(unit.classifier as usize).is_some_and(|s| s.has_checkpoint(unit.sample))
     }
 
     fn checkpoint(&self, unit: Unit) -> Result<Option<Progress>, StoreError> {
-        let sheet = self.sheets.get(unit.classifier as usize);
-        sheet.map_or(Ok(None), |sheet| sheet.checkpoint(unit.sample))
+        let log = self.logs.get(unit.classifier as usize);
+        log.map_or(Ok(None), |log| log.checkpoint(unit.sample))
     }
 
     /// How far `progress` has taken its sample.
-    pub fn stage(&self, progress: &Progress) -> Stage {
-        match (progress.findings.open(&self.outline.radii).is_empty(), progress.saved.is_empty()) {
-            (true, _) => Stage::Finished,
-            (false, true) => Stage::Started,
-            (false, false) => Stage::Saved,
+    pub fn completion(&self, progress: &Progress) -> Completion {
+        match (progress.findings.open(&self.task_list.radii).is_empty(), progress.saved.is_empty())
+        {
+            (true, _) => Completion::Finished,
+            (false, true) => Completion::Started,
+            (false, false) => Completion::Saved,
         }
     }
 
@@ -184,14 +202,14 @@ impl Book {
         &mut self,
         unit: Unit,
         mut progress: Progress,
-        stage: Stage,
+        completion: Completion,
     ) -> Result<Option<Findings>, StoreError> {
         if let Some(older) = self.started.remove(&unit) {
             progress.findings = merge(progress.findings, older);
         }
-        let finished = stage == Stage::Finished;
-        if let Some(sheet) = self.sheets.get_mut(unit.classifier as usize) {
-            sheet.put(unit.sample, &mut progress, finished)?;
+        let finished = completion == Completion::Finished;
+        if let Some(log) = self.logs.get_mut(unit.classifier as usize) {
+            log.put(unit.sample, &mut progress, finished)?;
         }
         if finished {
             return Ok(Some(progress.findings));
@@ -202,7 +220,7 @@ impl Book {
 
     /// Hands everything that was put to the store, which has yet to be synced.
     pub fn flush(&mut self) -> Result<(), StoreError> {
-        self.sheets.iter_mut().try_for_each(Sheet::flush)
+        self.logs.iter_mut().try_for_each(ResultLog::flush)
     }
 
     /// What is known of the unfinished samples.

@@ -3,18 +3,17 @@
 use std::sync::{Arc, OnceLock};
 
 use svmcert_common::{Evaluator, Findings, Job, Progress, Verdict};
-use svmcert_proto::position;
-
-use crate::scheduler::Unit;
+use svmcert_proto::{Unit, position};
+use tracing::Span;
 
 /// A running job, with its models prepared for replay when first needed.
 #[derive(Debug)]
-pub(super) struct Referee {
+pub(super) struct Validator {
     pub job: Job,
     evaluators: Vec<OnceLock<Evaluator>>,
 }
 
-impl Referee {
+impl Validator {
     pub fn new(job: Job) -> Self {
         Self { evaluators: job.classifiers.iter().map(|_| OnceLock::new()).collect(), job }
     }
@@ -25,10 +24,12 @@ impl Referee {
         entry.is_some_and(|entry| position(&entry.samples, sample).is_some())
     }
 
-    /// Whether the findings for a unit of the job hold up. If not, they are replaced by errors.
-    pub fn screen(&self, unit: Unit, progress: &mut Progress) -> bool {
+    /// Whether the findings for a unit of the job hold up. If not, they are replaced by errors,
+    /// and the fault is logged in `span`.
+    pub fn validate(&self, unit: Unit, progress: &mut Progress, span: impl Fn() -> Span) -> bool {
         let Some(fault) = self.fault(unit, &progress.findings) else { return true };
-        tracing::error!(unit.classifier, unit.sample, "rejected a result: {fault}");
+        let _sample = tracing::info_span!(parent: &span(), "sample", id = unit.sample).entered();
+        tracing::error!(unit.classifier, "rejected a result: {fault}");
         *progress = Progress::default();
         progress.findings.fail(&self.job.radii, &format!("the result was rejected: {fault}"));
         false

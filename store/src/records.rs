@@ -1,21 +1,16 @@
-//! Named, checksummed records in sled. `docs/resuming.md` specifies the format.
+//! Named, checksummed records in sled.
 //!
 //! sled never reclaims the space of large values and does not sync them, so a record is cut into
 //! chunks. Its manifest goes last, and holds a hash of its name and contents. A record that fails
 //! its hash is treated as missing, and a missing result is work to do.
 
-mod error;
-mod folder;
-mod sheet;
-
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use error::StoreError;
-use error::guarded;
-pub use folder::{replace_file, sync_folder};
-pub use sheet::Sheet;
+use crate::atomic::sync_folder;
+use crate::error::guarded;
+use crate::{StoreError, folder};
 
 const CHUNK: usize = 4096;
 const CACHE_BYTES: u64 = 8 << 20;
@@ -24,10 +19,10 @@ const CHUNKS: u8 = b'd';
 
 /// A handle on an open store. Writes are durable once [`Store::sync`] has returned.
 #[derive(Debug, Clone)]
-pub struct Store(Arc<Open>);
+pub struct Store(Arc<OpenStore>);
 
 #[derive(Debug)]
-struct Open {
+struct OpenStore {
     path: PathBuf,
     db: Option<sled::Db>,
     /// sled's own file. Its `flush` only hands the data to the drive's cache.
@@ -37,8 +32,8 @@ struct Open {
 
 /// What a record's manifest says, apart from the hash.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Manifest {
-    generation: u64,
+pub(crate) struct Manifest {
+    pub generation: u64,
     length: u64,
 }
 
@@ -49,7 +44,7 @@ impl Manifest {
         Some(Self { generation: u64::from_be_bytes(*generation), length })
     }
 
-    fn seal(name: &[u8], generation: u64, bytes: &[u8]) -> Vec<u8> {
+    fn encode(name: &[u8], generation: u64, bytes: &[u8]) -> Vec<u8> {
         let head = [generation.to_be_bytes(), (bytes.len() as u64).to_be_bytes()].concat();
         let hash = blake3::Hasher::new().update(name).update(&head).update(bytes).finalize();
         [&head[..], hash.as_bytes()].concat()
@@ -76,7 +71,8 @@ fn halves(slot: &[u8]) -> [Vec<u8>; 2] {
 impl Store {
     /// Opens or creates the store in the folder `path`, and locks it.
     pub fn open(path: &Path) -> Result<Self, StoreError> {
-        let lock = folder::claim(path)?;
+        let lock = folder::try_lock(path)?;
+        folder::check_format(path)?;
         folder::wait_until_closed(&path.join("db"));
         let config =
             sled::Config::new().path(path).cache_capacity(CACHE_BYTES).flush_every_ms(None);
@@ -84,7 +80,7 @@ impl Store {
         let file =
             File::options().write(true).open(path.join("db")).map_err(StoreError::io(path))?;
         sync_folder(path).map_err(StoreError::io(path))?;
-        Ok(Self(Arc::new(Open { path: path.to_owned(), db: Some(db), file, lock })))
+        Ok(Self(Arc::new(OpenStore { path: path.to_owned(), db: Some(db), file, lock })))
     }
 
     fn with<T>(&self, calls: impl FnOnce(&sled::Db) -> sled::Result<T>) -> Result<T, StoreError> {
@@ -101,7 +97,7 @@ impl Store {
     }
 
     /// The records whose names start with `prefix`, in order.
-    fn list(&self, prefix: &[u8]) -> Result<Vec<(Vec<u8>, Manifest)>, StoreError> {
+    pub(crate) fn list(&self, prefix: &[u8]) -> Result<Vec<(Vec<u8>, Manifest)>, StoreError> {
         let entries: Vec<_> = self.with(|db| db.scan_prefix(manifest_key(prefix)).collect())?;
         let parse = |(key, value): &(sled::IVec, sled::IVec)| {
             Some((key.get(1..)?.to_vec(), Manifest::parse(value)?))
@@ -109,7 +105,12 @@ impl Store {
         Ok(entries.iter().filter_map(parse).collect())
     }
 
-    fn write(&self, name: &[u8], generation: u64, bytes: &[u8]) -> Result<(), StoreError> {
+    pub(crate) fn write(
+        &self,
+        name: &[u8],
+        generation: u64,
+        bytes: &[u8],
+    ) -> Result<(), StoreError> {
         let had = self.manifest(name)?.map_or(0, Manifest::chunks);
         self.with(|db| {
             for (index, chunk) in (0..).zip(bytes.chunks(CHUNK)) {
@@ -120,20 +121,20 @@ impl Store {
                     break;
                 }
             }
-            db.insert(manifest_key(name), Manifest::seal(name, generation, bytes)).map(drop)
+            db.insert(manifest_key(name), Manifest::encode(name, generation, bytes)).map(drop)
         })
     }
 
-    fn read(&self, name: &[u8]) -> Result<Option<Vec<u8>>, StoreError> {
+    pub(crate) fn read(&self, name: &[u8]) -> Result<Option<Vec<u8>>, StoreError> {
         self.with(|db| {
-            let Some(seal) = db.get(manifest_key(name))? else { return Ok(None) };
-            let Some(manifest) = Manifest::parse(&seal) else { return Ok(None) };
+            let Some(stored) = db.get(manifest_key(name))? else { return Ok(None) };
+            let Some(manifest) = Manifest::parse(&stored) else { return Ok(None) };
             let mut bytes = Vec::new();
             for index in 0..manifest.chunks() {
                 let Some(chunk) = db.get(chunk_key(name, index))? else { break };
                 bytes.extend_from_slice(&chunk);
             }
-            let intact = seal == Manifest::seal(name, manifest.generation, &bytes);
+            let intact = stored == Manifest::encode(name, manifest.generation, &bytes);
             if !intact {
                 tracing::warn!("a stored record fails its checksum, so its work is done again");
             }
@@ -179,7 +180,7 @@ impl Store {
     }
 }
 
-impl Drop for Open {
+impl Drop for OpenStore {
     fn drop(&mut self) {
         // Closing flushes, which panics on a full disk. Nothing unsynced was ever acknowledged.
         let _ = guarded(&self.path, || {

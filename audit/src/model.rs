@@ -1,4 +1,4 @@
-//! One model in one check, and what it can be recognised by on another night.
+//! One model in one check, and what it can be recognised by in another run.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -11,7 +11,7 @@ use svmcert_engine::{Run, Selection};
 use crate::check::Check;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Subject {
+pub(crate) struct AuditedModel {
     /// The name that the user gave its check.
     pub check: Option<String>,
     /// Its check's position in the file.
@@ -33,7 +33,7 @@ pub(crate) struct Subject {
     pub proof_version: u32,
 }
 
-impl Subject {
+impl AuditedModel {
     /// The subjects of the check at `position`, whose paths were joined to `folder`.
     pub fn all(check: &Check, position: usize, run: &Run, folder: &Path) -> Vec<Self> {
         let (job, inputs) = (run.job(), &run.metadata().inputs);
@@ -84,13 +84,13 @@ impl Subject {
 
 /// One of a model's classifiers.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Part {
+pub(crate) struct ClassifierKey {
     pub name: String,
     /// A pair's classes, or none for a whole model. Sorted, since training decides their order.
     pub pair: Vec<String>,
 }
 
-impl Part {
+impl ClassifierKey {
     pub fn of(check: &Check, classifier: &Classifier) -> Self {
         let is_whole = check.request.selection == Selection::Whole;
         let mut pair = if is_whole { Vec::new() } else { classifier.model.classes().to_vec() };

@@ -6,9 +6,9 @@ use prost::Message;
 use svmcert_common::{Findings, Method, Progress};
 use svmcert_proto::{Digest, v1};
 
-use super::{Store, StoreError};
+use crate::{Store, StoreError};
 
-const SHEET: u8 = b's';
+const RESULTS: u8 = b's';
 const LOG: u8 = b'l';
 const CHECKPOINT: u8 = b'c';
 /// How much of the hash is in each key.
@@ -20,7 +20,7 @@ const KEPT_STATE_BYTES: u64 = 1 << 30;
 
 /// The records under one key, which must name everything that the verdicts depend on.
 #[derive(Debug)]
-pub struct Sheet {
+pub struct ResultLog {
     store: Store,
     log: Vec<u8>,
     /// Each method has its own checkpoints, so trying another does not discard them.
@@ -32,11 +32,11 @@ pub struct Sheet {
 }
 
 fn prefix(key: Digest, rest: &[u8]) -> Vec<u8> {
-    [&[SHEET], &key.0[..KEY_BYTES], rest].concat()
+    [&[RESULTS], &key.0[..KEY_BYTES], rest].concat()
 }
 
-impl Sheet {
-    /// Opens the sheet named `key`, which may be empty.
+impl ResultLog {
+    /// Opens the log named `key`, which may be empty.
     pub fn open(store: &Store, key: Digest, method: Method) -> Result<Self, StoreError> {
         let log = prefix(key, &[LOG]);
         let slots = prefix(key, &[CHECKPOINT, v1::Method::from(method) as u8]);
@@ -56,7 +56,7 @@ impl Sheet {
         })
     }
 
-    /// Deletes the sheet named `key`.
+    /// Deletes the log named `key`.
     pub fn delete(store: &Store, key: Digest) -> Result<(), StoreError> {
         store.remove(&prefix(key, &[]))
     }

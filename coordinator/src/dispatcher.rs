@@ -1,13 +1,13 @@
-//! The scheduler joined to the books: the synchronous core of local runs and of the service.
+//! Hands out leases, and records what workers report under them. The scheduler decides what counts,
+//! and each job's results keep it. Local runs and the server both drive this.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use svmcert_common::{Findings, Progress};
-use svmcert_proto::{Capacity, JobId, Report, WorkerId};
+use svmcert_proto::{Capacity, Completion, JobId, Unit, WorkerId, WorkerReport};
+use svmcert_store::{JobResults, StoreError};
 
-use crate::Book;
-use crate::scheduler::{Backlog, Grant, Losses, MAX_LOSSES, Policy, Scheduler, Stage, Time, Unit};
-use crate::store::StoreError;
+use crate::scheduler::{Backlog, Lease, Losses, MAX_LOSSES, Policy, Scheduler, Time};
 
 /// A sample that has an answer at every radius. It counts once the store has been synced.
 #[derive(Debug, Clone, PartialEq)]
@@ -21,78 +21,78 @@ pub struct Finished {
 }
 
 /// A lease, and where to continue each of its samples.
-pub type Loan = (Grant, Vec<(u32, Progress)>);
+pub type LeasedBatch = (Lease, Vec<(u32, Progress)>);
 
-/// The running jobs.
+/// The scheduler, and the results of each running job.
 #[derive(Debug)]
-pub struct Ledger {
+pub struct Dispatcher {
     /// Who holds what.
     pub scheduler: Scheduler,
-    books: BTreeMap<JobId, Book>,
+    results: BTreeMap<JobId, JobResults>,
     written: BTreeSet<JobId>,
     finished: Vec<Finished>,
 }
 
-impl Ledger {
+impl Dispatcher {
     /// Starts with no jobs. See [`Scheduler::new`].
     pub fn new(policy: Policy, epoch: u64) -> Self {
-        let (books, written, finished) = Default::default();
-        Self { scheduler: Scheduler::new(policy, epoch), books, written, finished }
+        let (results, written, finished) = Default::default();
+        Self { scheduler: Scheduler::new(policy, epoch), results, written, finished }
     }
 
     /// Starts handing out a job's backlog.
-    pub fn add_job(&mut self, job: JobId, book: Book, backlog: Backlog) {
+    pub fn add_job(&mut self, job: JobId, results: JobResults, backlog: Backlog) {
         self.scheduler.add_job(job, backlog);
-        self.books.insert(job, book);
+        self.results.insert(job, results);
     }
 
-    /// Stops a job, and fences its leases. Call [`Self::flush`] first.
-    pub fn remove_job(&mut self, job: JobId) -> Option<Book> {
+    /// Stops a job, and revokes its leases. Call [`Self::flush`] first.
+    pub fn remove_job(&mut self, job: JobId) -> Option<JobResults> {
         self.scheduler.remove_job(job);
-        self.books.remove(&job)
+        self.results.remove(&job)
     }
 
-    /// Lends a batch, with the progress of each of its samples.
+    /// Leases a batch, with the progress of each of its samples.
     pub fn lease(
         &mut self,
         worker: WorkerId,
         capacity: Capacity,
         now: Time,
-    ) -> Result<Option<Loan>, StoreError> {
+    ) -> Result<Option<LeasedBatch>, StoreError> {
         let Some(grant) = self.scheduler.lease(worker, capacity, now) else { return Ok(None) };
-        let (book, classifier) = (&self.books[&grant.job], grant.classifier);
-        let resume = |&sample: &u32| Ok((sample, book.progress(Unit { classifier, sample })?));
+        let (results, classifier) = (&self.results[&grant.job], grant.classifier);
+        let resume = |&sample: &u32| Ok((sample, results.progress(Unit { classifier, sample })?));
         let samples = grant.samples.iter().map(resume).collect::<Result<_, StoreError>>()?;
         Ok(Some((grant, samples)))
     }
 
     /// Takes a worker's report. Returns whether it held progress that was neither stale nor repeated.
-    pub fn report(&mut self, report: Report, now: Time) -> Result<bool, StoreError> {
+    pub fn report(&mut self, report: WorkerReport, now: Time) -> Result<bool, StoreError> {
         let (lease, sample, progress) = match report {
-            Report::Sample(lease, sample, progress) => (lease, sample, progress),
-            Report::Release(lease) => {
+            WorkerReport::Sample(lease, sample, progress) => (lease, sample, progress),
+            WorkerReport::Release(lease) => {
                 self.scheduler.release(lease, now);
                 return Ok(false);
             }
         };
-        let Some((job, _)) = self.scheduler.subject(lease) else { return Ok(false) };
-        let stage = self.books[&job].stage(&progress);
-        let Some((job, unit)) = self.scheduler.record(lease, sample, stage, now) else {
+        let Some((job, _)) = self.scheduler.classifier_of(lease) else { return Ok(false) };
+        let completion = self.results[&job].completion(&progress);
+        let Some((job, unit)) = self.scheduler.record(lease, sample, completion, now) else {
             return Ok(false);
         };
-        self.put(job, unit, progress, stage).map(|()| true)
+        self.put(job, unit, progress, completion).map(|()| true)
     }
 
     /// Takes back the leases that ran out, and fails the samples that keep being lost.
     pub fn tick(&mut self, now: Time) -> Result<Losses, StoreError> {
         let losses = self.scheduler.tick(now);
         for &(job, unit) in &losses.abandoned {
-            let book = &self.books[&job];
-            let mut progress = book.progress(unit)?;
+            let results = &self.results[&job];
+            let mut progress = results.progress(unit)?;
             let cause =
                 format!("{MAX_LOSSES} workers in a row were lost while they held this task");
-            progress.findings.fail(&book.outline().radii, &cause);
-            self.put(job, unit, progress, Stage::Finished)?;
+            progress.findings.fail(&results.task_list().radii, &cause);
+            self.put(job, unit, progress, Completion::Finished)?;
         }
         Ok(losses)
     }
@@ -102,11 +102,11 @@ impl Ledger {
         job: JobId,
         unit: Unit,
         progress: Progress,
-        stage: Stage,
+        completion: Completion,
     ) -> Result<(), StoreError> {
-        let book = self.books.get_mut(&job).expect("every scheduled job has a book");
+        let results = self.results.get_mut(&job).expect("every scheduled job has results");
         self.written.insert(job);
-        let findings = book.put(unit, progress, stage)?;
+        let findings = results.put(unit, progress, completion)?;
         self.finished.extend(findings.map(|findings| Finished { job, unit, findings }));
         Ok(())
     }
@@ -116,7 +116,7 @@ impl Ledger {
     pub fn flush(&mut self) -> Result<Option<Vec<Finished>>, StoreError> {
         let written = std::mem::take(&mut self.written);
         for job in &written {
-            self.books.get_mut(job).map_or(Ok(()), Book::flush)?;
+            self.results.get_mut(job).map_or(Ok(()), JobResults::flush)?;
         }
         Ok((!written.is_empty()).then(|| std::mem::take(&mut self.finished)))
     }
