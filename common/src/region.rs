@@ -7,8 +7,6 @@
 //! The ends are real numbers. They are rounded outward for proofs and inward for counterexamples,
 //! and not at all where they are exact, so a frozen feature keeps zero width.
 
-use std::hint::select_unpredictable;
-
 use serde::{Deserialize, Serialize};
 
 use crate::rounding::TINY;
@@ -37,25 +35,6 @@ impl Bounds {
         for ((x, low), high) in point.iter_mut().zip(&self.low).zip(&self.high) {
             *x = x.max(*low).min(*high);
         }
-    }
-
-    /// The largest ‖x‖² in the box.
-    pub fn square_norm(&self) -> f64 {
-        // Independent sums hide the latency of addition.
-        let mut sums = [0.0; 8];
-        for (low, high) in self.low.chunks(sums.len()).zip(self.high.chunks(sums.len())) {
-            for ((sum, low), high) in sums.iter_mut().zip(low).zip(high) {
-                let farthest = if -low > *high { low } else { high };
-                *sum += farthest * farthest;
-            }
-        }
-        sums.iter().sum()
-    }
-
-    /// The vertex where a linear function with these slopes is least.
-    pub fn lowest_vertex(&self, slopes: &[f64]) -> Vec<f64> {
-        let ends = slopes.iter().zip(self.low.iter().zip(&self.high));
-        ends.map(|(&slope, (&low, &high))| select_unpredictable(slope > 0.0, low, high)).collect()
     }
 
     pub(crate) fn validate(&self, features: usize) -> Result<(), Invalid> {

@@ -1,40 +1,34 @@
-//! Decides whether a model's label survives every perturbation in a region.
+//! Decides whether a model's label survives every perturbation in a region. Nothing here does I/O.
 //!
-//! From the top down: `triage` screens a batch, `sweep` searches one sample's radii, `task` reasons
-//! about votes at one radius, `claim` branches, and `ladder` bounds one box. The bounds work on a
-//! `ridge`, and know the kernels only through `curve`. Nothing here does I/O.
+//! Everything rests on one question: is this kernel expansion above this threshold on this domain?
+//! A bound answers yes, with a witness, and an attack answers no, with a point.
+//!
+//! | Module | Owns |
+//! |---|---|
+//! | `objective` | The question's expansion and threshold |
+//! | `domain` | The sets that it is asked on |
+//! | `property` | Which questions make up a task, such as those that keep a vote's winner |
+//! | `search` | Batches, radii, branching and attacks. None of it is trusted |
+//! | `bound` | The rungs of the ladder, which make the proofs |
+//! | `ridge` | The form of an objective on a domain that the rungs share |
+//! | `kernel` | Each kernel's scalar function, common factor and rounding |
+//! | `algebra` | Products and factorisations over shared support vectors |
+//! | `workspace` | What a rung works with: the algebra, a budget and a deadline |
+//!
+//! A caller makes a [`Solver`] for each model, and gives [`Solver::solve`] a batch of samples. The
+//! results go to its [`Supervisor`].
 
-mod attack;
-mod claim;
-mod curve;
-mod first_order;
-mod frontier;
-mod game;
-mod intervals;
-mod joint;
-mod ladder;
-mod linear;
-mod matrix_game;
-mod meter;
-mod monotone;
+mod algebra;
+mod bound;
+mod domain;
+mod kernel;
 mod objective;
-mod planes;
-mod predict;
+mod property;
 mod ridge;
-mod saved;
-mod screen;
 mod search;
-mod second_order;
-mod simd;
-mod split;
-mod stage;
-mod subgradient;
-mod sweep;
-mod task;
 #[cfg(test)]
 mod tests;
-mod triage;
-mod votes;
+mod workspace;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -43,10 +37,11 @@ use rayon::prelude::*;
 use svmcert_common::{Dataset, Evaluator, Model, Progress, Radii, Region, Settings};
 pub use svmcert_cuda::{Error as GpuError, Gpu};
 
-use crate::planes::Planes;
-use crate::screen::Screen;
-use crate::stage::Stage;
-use crate::sweep::Sweep;
+use crate::algebra::Algebra;
+use crate::bound::screen::{self, Screen};
+pub use crate::bound::{SecondOrderRound, Witness};
+use crate::objective::SharedModel;
+use crate::search::{batch, predict, sweep::Sweep};
 
 /// What every sample of a batch is asked.
 #[derive(Debug, Clone, Copy)]
@@ -71,13 +66,15 @@ pub trait Supervisor: Sync {
     fn checkpoint(&self, sample: u32, progress: Progress);
     /// Takes a sample that has an answer at every radius.
     fn finish(&self, sample: u32, progress: Progress);
+    /// Takes the witness of each bound past the screen, in the order of the work.
+    fn witness(&self, _sample: u32, _eps: f64, _witness: Witness) {}
 }
 
 /// A model prepared for verification.
 #[derive(Debug)]
 pub struct Solver {
-    evaluator: Evaluator,
-    screen: Option<Box<dyn Stage>>,
+    model: SharedModel,
+    screen: Option<Box<dyn Screen>>,
     gpu: Option<Arc<Gpu>>,
 }
 
@@ -90,13 +87,8 @@ impl Solver {
     /// The same, with the heavy work on `gpu`. If that has a fault, the CPU takes over, so the
     /// results still hold. A caller that would rather stop asks [`Self::has_fault`].
     pub fn on(gpu: Option<&Arc<Gpu>>, model: Arc<Model>, features: usize) -> Self {
-        let evaluator = Evaluator::new(model, features);
-        let screen: Option<Box<dyn Stage>> = match (Planes::new(&evaluator), gpu) {
-            (Some(planes), _) => Some(Box::new(planes)),
-            (None, Some(gpu)) => Screen::new(&evaluator).map(|screen| screen.onto(gpu, &evaluator)),
-            (None, None) => Screen::new(&evaluator).map(|screen| Box::new(screen) as _),
-        };
-        Self { screen, evaluator, gpu: gpu.cloned() }
+        let model = SharedModel::new(Evaluator::new(model, features));
+        Self { screen: screen::choose(&model.evaluator, gpu), model, gpu: gpu.cloned() }
     }
 
     /// Whether its GPU has failed.
@@ -106,8 +98,8 @@ impl Solver {
 
     /// The class of each given sample.
     pub fn predict(&self, data: &Dataset, samples: &[u32]) -> Vec<usize> {
-        let predictions = predict::predict(self.screen.as_deref(), &self.evaluator, data, samples);
-        predictions.into_iter().map(|prediction| prediction.class).collect()
+        let found = predict::predict(self.screen.as_deref(), &self.model.evaluator, data, samples);
+        found.into_iter().map(|prediction| prediction.class).collect()
     }
 
     /// Continues each sample from its progress, on the current rayon pool, until it has an answer
@@ -116,22 +108,23 @@ impl Solver {
     pub fn solve(
         &self,
         query: Query<'_>,
-        batch: Vec<(u32, Progress)>,
+        samples: Vec<(u32, Progress)>,
         supervisor: &dyn Supervisor,
     ) {
-        let screened =
-            triage::run(self.screen.as_deref(), &self.evaluator, query, batch, supervisor);
+        let (screen, evaluator) = (self.screen.as_deref(), &self.model.evaluator);
         let mut open = Vec::new();
-        for item in screened {
+        for item in batch::screen(screen, evaluator, query, samples, supervisor) {
             if item.is_settled() {
                 supervisor.finish(item.sample, item.progress);
             } else {
                 open.push(item);
             }
         }
+        let (algebra, parent) = (Algebra::new(self.gpu.clone()), tracing::Span::current());
         open.into_par_iter().with_max_len(1).for_each(|item| {
-            let sweep =
-                || Sweep::new(&self.evaluator, self.gpu.as_ref(), query, supervisor, &item).run();
+            let _span =
+                tracing::debug_span!(parent: &parent, "sample", row = item.sample).entered();
+            let sweep = || Sweep::new(&self.model, &algebra, query, supervisor, &item).run();
             if let Err(panic) = catch_unwind(AssertUnwindSafe(sweep)) {
                 let text = panic.downcast_ref::<String>().map(String::as_str);
                 let cause = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");

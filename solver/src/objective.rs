@@ -1,76 +1,97 @@
-//! The function that one bound is about: a signed score, or a convex combination of several.
+//! The question that search asks of the bounds: is this expansion above its threshold?
 //!
-//! If Σλₖsₖ > 0 throughout a box, the scores sₖ are nowhere all at or below zero. The objective's
-//! margin covers the runtime's rounding of each score, and the rounding of the merged coefficients,
-//! which is at most one more such error for each further score.
+//! An objective is one [`Condition`], or a convex combination of several. If Σλₖsₖ > 0 throughout a
+//! domain, the sₖ are nowhere all at or below zero. Its margin covers the runtime's rounding of
+//! each score, and the rounding of the merged coefficients, which is at most one more such error for
+//! each further score.
 
-use std::borrow::Cow;
 use std::cell::OnceCell;
+use std::sync::Arc;
 
 use svmcert_common::rounding::{ErrorBound, LowerBound};
-use svmcert_common::{Evaluator, Expansion, Kernel, Metric, Rule, Vector};
+use svmcert_common::{Evaluator, Expansion, Form, Kernel, KernelPoint, SparseRow, Vector};
 
-use crate::votes::Upset;
+use crate::algebra::{ColumnCache, Columns};
 
-/// A kernel expansion that must stay above its margin.
+/// A model, with what the tasks of all its samples share.
+#[derive(Debug)]
+pub struct SharedModel {
+    pub evaluator: Evaluator,
+    columns: ColumnCache,
+}
+
+impl SharedModel {
+    pub fn new(evaluator: Evaluator) -> Self {
+        Self { evaluator, columns: ColumnCache::default() }
+    }
+}
+
+/// That the runtime's value of a signed sum of scores is above a threshold. They share a kernel.
+#[derive(Debug, Clone)]
+pub struct Condition {
+    /// Each score's place in [`Evaluator::pairs`], and its sign.
+    pub scores: Vec<(usize, f64)>,
+    pub threshold: f64,
+    /// How far above the threshold the value must be for the runtime to tell them apart.
+    pub resolution: ErrorBound,
+}
+
+impl Condition {
+    /// That a signed sum of scores is positive.
+    pub fn positive(scores: Vec<(usize, f64)>) -> Self {
+        Self { scores, threshold: 0.0, resolution: ErrorBound::of(0.0) }
+    }
+}
+
+/// A kernel expansion, with its threshold taken off, that must stay above its margin.
 #[derive(Debug)]
 pub struct Objective<'a> {
-    evaluator: &'a Evaluator,
-    kernel: Kernel,
+    model: &'a SharedModel,
+    pub kernel: Kernel,
     expansion: Expansion,
     margin: ErrorBound,
+    /// The scores that it merges, ascending.
+    scores: Vec<usize>,
     entries: usize,
-    uses: OnceCell<Vec<u32>>,
+    columns: OnceCell<Arc<Columns>>,
 }
 
 impl<'a> Objective<'a> {
-    /// The weighted sum of the upsets' scores, at points with ‖x‖² ≤ `square_norm`. The weights are
-    /// not negative and sum to 1, and the pairs share a kernel.
-    pub fn new(evaluator: &'a Evaluator, parts: &[(Upset, f64)], square_norm: f64) -> Self {
-        let kernel = parts[0].0.kernel(evaluator.model());
-        assert!(parts.iter().all(|part| part.0.kernel(evaluator.model()) == kernel));
-        let (mut terms, mut bias, mut margin) = (Vec::new(), 0.0, ErrorBound::double(1, 0.0));
-        let parts: Vec<_> = parts
-            .iter()
-            .map(|&(upset, weight)| (upset, weight, upset.terms(evaluator.model())))
-            .collect();
-        let merged: usize = parts.iter().map(|part| part.2.len()).sum();
-        for (upset, weight, pairs) in parts {
-            for &(index, sign) in &pairs {
-                let pair = &evaluator.pairs()[index];
-                terms.extend(pair.terms().map(|(row, a)| (row as u32, sign * weight * a)));
-                bias += sign * weight * pair.bias;
+    /// The weighted sum of the conditions, at points with ‖x‖² ≤ `square_norm`. The weights are
+    /// not negative and sum to 1, and the conditions share a kernel.
+    pub fn new(model: &'a SharedModel, parts: &[(&Condition, f64)], square_norm: f64) -> Self {
+        let evaluator = &model.evaluator;
+        let (mut terms, mut scores) = (Vec::new(), Vec::new());
+        let (mut bias, mut margin) = (0.0, ErrorBound::of(0.0));
+        let merged: usize = parts.iter().map(|part| part.0.scores.len()).sum();
+        for &(condition, weight) in parts {
+            for &(index, sign) in &condition.scores {
+                let score = &evaluator.pairs()[index];
+                terms.extend(score.terms().map(|(row, a)| (row as u32, sign * weight * a)));
+                bias += sign * weight * score.bias;
                 margin =
                     margin + evaluator.tolerance(index, square_norm).times(weight * merged as f64);
+                scores.push(index);
             }
-            if upset.in_sums {
-                let size = pairs
-                    .iter()
-                    .map(|&(index, _)| evaluator.tolerance(index, square_norm).get() / f64::EPSILON)
-                    .sum();
-                margin = margin
-                    + Rule::tie_resolution(evaluator.model().classes().len(), size).times(weight);
-            }
+            bias -= weight * condition.threshold;
+            let subtraction = ErrorBound::double(2 * merged + 2, condition.threshold.abs());
+            margin = margin + (condition.resolution + subtraction).times(weight);
         }
+        let kernel = evaluator.model().kernel_of(scores[0]);
+        assert!(scores.iter().all(|&score| evaluator.model().kernel_of(score) == kernel));
+        scores.sort();
+        scores.dedup();
         terms.sort_by_key(|&(row, _)| row);
         let merge = |run: &[(u32, f64)]| (run[0].0, run.iter().map(|term| term.1).sum::<f64>());
         let (rows, coefficients): (Vec<u32>, _) =
             terms.chunk_by(|a, b| a.0 == b.0).map(merge).unzip();
         let entries = rows.iter().map(|&r| evaluator.vectors().row(r as usize).values.len()).sum();
         let expansion = Expansion { rows, coefficients, bias };
-        Self { evaluator, kernel, expansion, margin, entries, uses: OnceCell::new() }
+        Self { model, kernel, expansion, margin, scores, entries, columns: OnceCell::new() }
     }
 
-    pub fn kernel(&self) -> Kernel {
-        self.kernel
-    }
-
-    pub fn is_linear(&self) -> bool {
-        matches!(self.kernel(), Kernel::Linear | Kernel::Polynomial { degree: 0 | 1, .. })
-    }
-
-    pub fn features(&self) -> usize {
-        self.evaluator.features()
+    pub fn evaluator(&self) -> &'a Evaluator {
+        &self.model.evaluator
     }
 
     pub fn bias(&self) -> f64 {
@@ -83,42 +104,33 @@ impl<'a> Objective<'a> {
 
     /// Each term's support vector.
     pub fn vectors(&self) -> impl Iterator<Item = Vector<'a>> {
-        self.expansion.terms().map(|(row, _)| self.evaluator.vector(row))
+        self.expansion.terms().map(|(row, _)| self.evaluator().vector(row))
     }
 
-    /// See [`Evaluator::metric`].
-    pub fn metric(&self) -> Option<&'a Metric> {
-        self.evaluator.metric()
+    /// Those vectors by feature, then a row of zeros for the bias, and then the rows of any metric
+    /// over 2√γ. So scaled, they need no other factor than the vectors to give √γ·Ax.
+    pub fn columns(&self) -> &Columns {
+        let build = || {
+            let empty = SparseRow { columns: &[], values: &[] };
+            let own = self.vectors().map(|vector| vector.row).chain([empty]).map(|row| (row, 1.0));
+            let outputs = self.evaluator().metric().into_iter().flat_map(|m| m.matrix.iter());
+            let gamma = self.kernel.gamma();
+            let factor = if gamma > 0.0 { 0.5 / gamma.sqrt() } else { 0.0 };
+            let rows: Vec<_> = own.chain(outputs.map(|row| (row, factor))).collect();
+            Columns::new(&rows, self.evaluator().features())
+        };
+        self.columns.get_or_init(|| self.model.columns.get(&self.scores, build))
     }
 
-    /// Each term's [`Evaluator::input`] at a point, and half the gradient of the point's square norm.
-    pub fn inputs<'p>(&self, point: &'p [f64]) -> (Vec<(f64, f64)>, Cow<'p, [f64]>) {
-        let (evaluator, at) = (self.evaluator, self.evaluator.kernel_point(point));
-        let input =
-            |(row, _)| evaluator.input(self.kernel, row, evaluator.vector(row).row.dot(point), &at);
-        (self.expansion.terms().map(input).collect(), evaluator.half_norm_gradient(&at))
-    }
-
-    /// How many of the support vectors have each feature.
-    pub fn uses(&self) -> &[u32] {
-        self.uses.get_or_init(|| {
-            // Through a metric, every feature moves every distance.
-            let mut uses = vec![u32::from(self.metric().is_some()); self.features()];
-            for Vector { row, .. } in self.vectors() {
-                if row.is_nearly_dense(uses.len()) {
-                    row.runs()
-                        .for_each(|(run, _)| uses[run].iter_mut().for_each(|count| *count += 1));
-                } else {
-                    row.columns.iter().for_each(|&column| uses[column as usize] += 1);
-                }
-            }
-            uses
-        })
+    /// Each term's [`Evaluator::input`] at a point.
+    pub fn inputs(&self, at: &KernelPoint<'_>) -> impl Iterator<Item = (f64, f64)> {
+        let terms = self.expansion.terms().zip(self.columns().times(at.x));
+        terms.map(move |((row, _), dot)| self.evaluator().input(self.kernel, row, dot, at))
     }
 
     /// The work of one pass over the support vectors and the features.
     pub fn pass_work(&self) -> usize {
-        self.entries + 16 * self.expansion.rows.len() + self.features() + 100
+        self.entries / 2 + 16 * self.expansion.rows.len() + self.evaluator().features() + 100
     }
 
     /// How far above zero the exact value must be for the runtime's to be.
@@ -133,16 +145,20 @@ impl<'a> Objective<'a> {
 
     /// The value and the gradient at a point, for searches.
     pub fn linearise(&self, point: &[f64]) -> (f64, Vec<f64>) {
-        let (kernel, (inputs, pull)) = (self.kernel(), self.inputs(point));
-        let (mut value, mut gradient, mut total_slope) = (self.bias(), vec![0.0; point.len()], 0.0);
-        for ((vector, &a), (input, _)) in self.vectors().zip(self.coefficients()).zip(inputs) {
+        let (kernel, at) = (self.kernel, self.evaluator().kernel_point(point));
+        let (mut value, mut slopes) = (self.bias(), vec![0.0; self.columns().rows]);
+        for (((input, _), a), slope) in self.inputs(&at).zip(self.coefficients()).zip(&mut slopes) {
             let k = kernel.value(input);
-            let slope = a * kernel.slope(input, || k);
-            vector.row.add_to(slope, &mut gradient);
-            (value, total_slope) = (value + a * k, total_slope + slope);
+            (value, *slope) = (value + a * k, a * kernel.slope(input, || k));
         }
-        if let Kernel::Rbf { .. } = kernel {
-            gradient.iter_mut().zip(&*pull).for_each(|(g, x)| *g -= total_slope * x);
+        let mut gradient = self.columns().transposed_times(&slopes, 0..point.len());
+        match kernel.form() {
+            Form::Dot { .. } => {}
+            Form::Radial { .. } => {
+                let (total, own) =
+                    (slopes.iter().sum::<f64>(), self.evaluator().half_norm_gradient(&at));
+                gradient.iter_mut().zip(&*own).for_each(|(g, x)| *g -= total * x);
+            }
         }
         (value, gradient)
     }

@@ -2,15 +2,9 @@
 
 use crate::support::Sandbox;
 
-fn case(name: &str) -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.copy(format!("tests/cases/{name}/."), ".");
-    sandbox
-}
-
 #[test]
 fn a_model_with_probabilities_asks_for_the_decision() {
-    let sandbox = case("probability-silent");
+    let sandbox = Sandbox::case("probability-silent");
     let verify = "verify m.model --data d.svm --eps 0.3";
     for command in [
         verify,
@@ -35,7 +29,7 @@ fn a_model_with_probabilities_asks_for_the_decision() {
 
 #[test]
 fn a_shard_that_counts_from_zero_is_not_read_shifted() {
-    let sandbox = case("liblinear-zero-based-shard");
+    let sandbox = Sandbox::case("liblinear-zero-based-shard");
     let verify = "verify m.model --data d.svm --eps 0.01 --json";
     sandbox.run(verify).exited(2).said("--index-base");
     let summary = sandbox.ok(&format!("{verify} --index-base 0")).json();

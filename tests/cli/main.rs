@@ -8,6 +8,7 @@ mod damage;
 #[cfg(target_os = "linux")]
 mod gpu;
 mod guesses;
+mod numerics;
 mod older_proofs;
 mod page;
 mod resume;

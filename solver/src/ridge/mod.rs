@@ -1,57 +1,64 @@
-//! An objective on a box, in the one form that all the bounds use.
+//! An objective on a domain, in the one form that all the bounds use.
 //!
-//! With x = c + r∘y and y in [−1, 1]ⁿ,
+//! With x = c + r∘y, for y in the domain's unit set,
 //!
 //! ```text
 //! g(y) = Σ wᵢ h(zᵢ + Dᵢ·y) + constant
 //! ```
 //!
-//! is the objective itself for a dot-product kernel, and a positive multiple of it for RBF (see
-//! [`bowl`]). Features that are frozen, or that no support vector has, are left out of y.
+//! is the objective times a positive [`CommonFactor`]. Features that are frozen, or that no support
+//! vector has, are left out of y. [`crate::kernel::ridge`] builds it.
 //!
 //! Rounding: let Zᵢ bound the absolute sum of everything added to make zᵢ + Dᵢ·y (by
 //! Cauchy–Schwarz). The true argument is within ηᵢ = (n + 16)u·Zᵢ of that, and each term's interval
 //! is widened by ηᵢ, so relaxations hold at the true argument. Using the computed one instead costs
 //! |slope|·ηᵢ. That, the relaxation's own rounding, and the sums over terms and features are all
 //! relative to Σ|wᵢ|(max|h| + max|h′|·Zᵢ), so [`Ridge::error`] covers any first-order bound.
+//!
+//! Underflow: a product with D sums slope × sᵢⱼ first, and multiplies by the feature's scale
+//! afterwards. So each term's magnitude has one floor for that scale, besides its own.
 
-mod bowl;
-mod build;
-mod slopes;
+mod factor;
 mod terms;
 
-pub use bowl::{Bowl, Height};
-pub use build::centre_and_radius;
-pub use slopes::{Slopes, rows_of};
+use std::sync::Arc;
+
+pub use factor::{CommonFactor, Derivatives, NoFactor, Remainder};
 use svmcert_common::rounding::{ErrorBound, LowerBound, TINY};
 pub use terms::{Parabolas, Terms};
 
+use crate::algebra::Slopes;
+use crate::domain::Frame;
+use crate::kernel::{Curve, Shape};
+
 #[derive(Debug)]
-pub struct Ridge {
+pub struct Ridge<'a> {
     pub terms: Terms,
     /// zᵢ
     pub origins: Vec<f64>,
     /// Zᵢ
     pub sizes: Vec<f64>,
-    pub slopes: Slopes,
+    pub slopes: Slopes<'a>,
     pub constant: f64,
-    pub bowl: Option<Bowl>,
-    /// The features that y ranges over.
-    pub free: Vec<usize>,
+    pub factor: Box<dyn CommonFactor>,
+    /// The free parameter of that factor, in each free feature.
+    pub anchor: Arc<[f64]>,
+    pub frame: Frame,
+    /// Whether the domain is so much wider than the kernel that g is a poor guide to it.
+    pub is_wide: bool,
     /// The roundings on the longest path of a sum over the terms and the features.
     pub roundings: usize,
     pub error: ErrorBound,
-    centre: Vec<f64>,
-    radius: Vec<f64>,
+    /// The work of relaxing or evaluating every term, and of one product with D.
+    pub step_work: usize,
 }
 
-/// constant + Σ diagonalⱼ yⱼ² + bend × Σ (Dᵢ·y)² over the given rows.
+/// Each term's wᵢ, zᵢ and Zᵢ.
 #[derive(Debug)]
-pub struct Remainder {
-    pub constant: f64,
-    pub diagonal: Vec<f64>,
-    pub rows: std::ops::Range<usize>,
-    pub bend: f64,
+pub struct Rows {
+    pub weights: Vec<f64>,
+    pub origins: Vec<f64>,
+    pub sizes: Vec<f64>,
 }
 
 /// A point y, with D·y.
@@ -61,110 +68,87 @@ pub struct Point {
     pub moves: Vec<f64>,
 }
 
-impl Ridge {
-    /// The work of relaxing or evaluating every term, and of one product with D.
-    pub fn step_work(&self) -> usize {
-        self.terms.pass_work() + self.slopes.pass_work() + 2 * self.free.len()
+impl<'a> Ridge<'a> {
+    /// Pads the terms and finds their intervals. The ridge proves nothing before [`Self::finish`].
+    pub fn assemble(curve: Curve, mut rows: Rows, slopes: Slopes<'a>, frame: Frame) -> Self {
+        let mut reach = frame.set.reach(&slopes);
+        // Rows past the weights are a projection's outputs, which are summed over too.
+        let outputs = rows.sizes.len() - rows.weights.len();
+        for list in [&mut rows.weights, &mut rows.origins, &mut rows.sizes] {
+            list.resize(reach.len(), 0.0);
+        }
+        let Rows { weights: w, origins, sizes } = rows;
+        let argument_roundings = 2 * (frame.centre.len() + outputs) + 16;
+        for (reach, &size) in reach.iter_mut().zip(&sizes) {
+            *reach += ErrorBound::double(argument_roundings, size).get();
+        }
+        let [low, high] =
+            [-1.0, 1.0].map(|side| origins.iter().zip(&reach).map(|(z, t)| z + side * t).collect());
+        let roundings = 2 * (argument_roundings + w.len()) + curve.roundings();
+        let terms = Terms { curve, w, low, high };
+        Self {
+            step_work: terms.pass_work() + slopes.work(),
+            terms,
+            origins,
+            sizes,
+            slopes,
+            constant: 0.0,
+            factor: Box::new(NoFactor),
+            anchor: Arc::default(),
+            frame,
+            is_wide: false,
+            roundings,
+            error: ErrorBound::UNBOUNDED,
+        }
     }
 
-    /// The centre of the box.
+    /// Sets the error, once the terms and the constant are final.
+    pub fn finish(self) -> Self {
+        let underflow = self.terms.len() as f64 * TINY * self.slopes.scale.iter().sum::<f64>();
+        let magnitude = self.terms.magnitude(&self.sizes) + self.constant.abs() + underflow;
+        Self { error: ErrorBound::double(self.roundings, magnitude), ..self }
+    }
+
+    /// The length of y.
+    pub fn dimension(&self) -> usize {
+        self.frame.free.len()
+    }
+
+    /// The centre of the frame.
     pub fn centre(&self) -> Point {
-        Point { y: vec![0.0; self.free.len()], moves: vec![0.0; self.terms.len()] }
+        Point { y: vec![0.0; self.dimension()], moves: vec![0.0; self.terms.len()] }
     }
 
     pub fn point(&self, y: Vec<f64>) -> Point {
         Point { moves: self.slopes.times(&y), y }
     }
 
-    /// The point of the box nearest to `x`.
-    pub fn nearest(&self, x: &[f64]) -> Point {
-        let coordinate = |&j: &usize| ((x[j] - self.centre[j]) / self.radius[j]).clamp(-1.0, 1.0);
-        self.point(self.free.iter().map(coordinate).collect())
-    }
-
-    /// The point in the data's units.
-    pub fn locate(&self, y: &[f64]) -> Vec<f64> {
-        let mut x = self.centre.clone();
-        self.free.iter().zip(y).for_each(|(&j, y)| x[j] += self.radius[j] * y);
-        x
-    }
-
-    /// Each term's argument at a point, as the relaxations see it.
-    pub fn arguments(&self, point: &Point) -> Vec<f64> {
+    /// Each term's argument at a point, as its relaxations or else its value needs it.
+    pub fn arguments(&self, point: &Point, for_relaxations: bool) -> Vec<f64> {
         let mut arguments: Vec<f64> =
             self.origins.iter().zip(&point.moves).map(|(z, t)| z + t).collect();
-        if let Some(bowl) = self.bowl.as_ref().filter(|bowl| bowl.is_convex()) {
-            arguments[bowl.term] += bowl.height(point);
-        }
+        self.factor.correct(&mut arguments, point, for_relaxations);
         arguments
-    }
-
-    /// What turns the sum of the terms' minorants with these slopes into a minorant of g.
-    pub fn remainder(&self, slopes: &[f64]) -> Remainder {
-        let mut remainder = Remainder {
-            constant: self.constant,
-            diagonal: vec![0.0; self.free.len()],
-            rows: 0..0,
-            bend: 0.0,
-        };
-        if let Some(bowl) = &self.bowl {
-            let factor;
-            (remainder.constant, factor) = bowl.remainder(slopes[bowl.term]);
-            match &bowl.height {
-                Height::Diagonal(depths) => {
-                    remainder.diagonal = depths.iter().map(|q| factor * q).collect()
-                }
-                Height::Rows(rows, weight) => {
-                    (remainder.rows, remainder.bend) = (rows.clone(), factor * weight)
-                }
-            }
-        }
-        remainder
     }
 
     /// g at a point, and each term's slope there.
     pub fn evaluate(&self, point: &Point) -> (f64, Vec<f64>) {
-        let mut arguments = self.arguments(point);
-        if let Some(bowl) = &self.bowl {
-            arguments[bowl.term] = point.moves[bowl.term] + bowl.height(point);
-        }
-        let (value, slopes) = self.terms.evaluate(&arguments);
+        let (value, slopes) = self.terms.evaluate(&self.arguments(point, false));
         (value + self.constant, slopes)
-    }
-
-    /// ∇g at a point, from the terms' slopes there.
-    pub fn gradient(&self, point: &Point, mut slopes: Vec<f64>) -> Vec<f64> {
-        let mut depths: &[f64] = &[];
-        let pull = self.bowl.as_ref().map_or(0.0, |bowl| 2.0 * slopes[bowl.term]);
-        match self.bowl.as_ref().map(|bowl| &bowl.height) {
-            Some(Height::Diagonal(diagonal)) => depths = diagonal,
-            Some(Height::Rows(rows, weight)) => {
-                rows.clone().for_each(|i| slopes[i] = pull * weight * point.moves[i])
-            }
-            None => {}
-        }
-        let mut gradient = self.slopes.transposed_times::<false>(&slopes);
-        gradient
-            .iter_mut()
-            .zip(depths)
-            .zip(&point.y)
-            .for_each(|((gradient, q), y)| *gradient += pull * q * y);
-        gradient
     }
 
     /// The objective's value at a point where g is `value`.
     pub fn unscale_at(&self, point: &Point, value: f64) -> f64 {
-        let exponent = |bowl: &Bowl| point.moves[bowl.term] + bowl.height(point);
-        value * (-self.bowl.as_ref().map_or(0.0, exponent)).exp()
+        value * (-self.factor.log_at(point)).exp()
     }
 
     /// A bound on the objective from one on g.
     pub fn unscale(&self, bound: LowerBound) -> LowerBound {
-        self.bowl.as_ref().map_or(bound, |bowl| bowl.unscale(bound))
+        self.factor.unscale(bound)
     }
 
     /// A value of g above which the objective is above `level`, which is not negative.
     pub fn scale(&self, level: f64) -> f64 {
-        level / self.bowl.as_ref().map_or(1.0, |bowl| bowl.scale_range().0) * (1.0 + 1e-12) + TINY
+        level / self.factor.scale_range().0 * (1.0 + 1e-12) + TINY
     }
 }

@@ -1,10 +1,10 @@
-//! The relaxations of [`crate::curve::relax`], applied to all the terms of a ridge.
+//! The relaxations of [`crate::kernel::relax`], applied to all the terms of a ridge.
 
 use pulp::Simd;
 
-use crate::curve::relax::Term;
-use crate::curve::{Curve, Shape};
-use crate::simd::{Packs, dispatch};
+use crate::algebra::simd::{Packs, dispatch};
+use crate::kernel::relax::Term;
+use crate::kernel::{Curve, Shape};
 
 /// Terms wᵢ h(zᵢ) with zᵢ in `[lowᵢ, highᵢ]`, padded with zeros.
 #[derive(Debug, Clone)]

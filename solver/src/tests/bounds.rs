@@ -1,25 +1,38 @@
 //! No bound exceeds the true minimum. Each is checked before the runtime's margin is taken off, so
 //! that the margin cannot hide a missing error term.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use svmcert_common::rounding::{ErrorBound, LowerBound};
 use svmcert_common::{Bounds, Evaluator, Kernel, Model, Settings};
 
 use super::oracle::{self, Real, is_below, real};
 use super::problems::Random;
-use crate::first_order::{self, Stop};
-use crate::ladder::{Effort, Ladder};
-use crate::meter::Meter;
-use crate::objective::Objective;
-use crate::ridge::Ridge;
-use crate::votes::Upset;
-use crate::{attack, intervals, linear, second_order};
+use crate::algebra::Algebra;
+use crate::bound::first_order::{self, Stop};
+use crate::bound::ladder::{Effort, Ladder};
+use crate::bound::{intervals, linear, monotone, second_order};
+use crate::domain::Domain;
+use crate::kernel;
+use crate::objective::{Condition, Objective, SharedModel};
+use crate::search::attack;
+use crate::workspace::Workspace;
+
+pub fn workspace() -> Workspace<'static> {
+    static ALGEBRA: LazyLock<Algebra> = LazyLock::new(Algebra::default);
+    Workspace::new(&ALGEBRA)
+}
+
+/// A binary model's score, times `sign`, on a box.
+pub fn objective<'a>(model: &'a SharedModel, sign: f64, bounds: &Bounds) -> Objective<'a> {
+    Objective::new(model, &[(&Condition::positive(vec![(0, sign)]), 1.0)], bounds.square_norm())
+}
 
 pub struct Case<'a> {
     pub seed: u64,
     pub evaluator: &'a Evaluator,
-    pub upset: Upset,
+    /// The objective, as a screen takes it.
+    pub scores: [(usize, f64); 1],
     pub objective: Objective<'a>,
     pub bounds: Bounds,
     /// The exact score at the lowest point that brute force found.
@@ -55,16 +68,16 @@ pub fn for_cases(
     for seed in seeds {
         let mut random = Random::new(seed);
         let (model, bounds) = random.problem();
-        let evaluator = Evaluator::new(Arc::clone(&model), bounds.low.len());
+        let shared = SharedModel::new(Evaluator::new(Arc::clone(&model), bounds.low.len()));
+        let evaluator = &shared.evaluator;
         // The sign that the centre has is the one that proofs are about.
         let loser =
             if seed % 4 == 0 { random.pick(&[0, 1]) } else { evaluator.predict(&bounds.low) };
-        let upset = Upset::new(loser, 1 - loser);
-        let sign = upset.pair(&model).1;
+        let sign = [1.0, -1.0][loser];
         let lowest = random.minimiser(&bounds, |point| sign * model.replay_score(0, point));
-        let minimum = real(sign) * exact_score(&evaluator, &model, &lowest);
-        let objective = Objective::new(&evaluator, &[(upset, 1.0)], bounds.square_norm());
-        let case = Case { seed, evaluator: &evaluator, upset, objective, bounds, minimum };
+        let minimum = real(sign) * exact_score(evaluator, &model, &lowest);
+        let (objective, scores) = (objective(&shared, sign, &bounds), [(0, sign)]);
+        let case = Case { seed, evaluator, scores, objective, bounds, minimum };
         tight += usize::from(is_tight(&case));
     }
     assert!(100 * tight >= percent * count, "only {tight} of {count} bounds were tight");
@@ -84,21 +97,21 @@ pub fn exact_score(evaluator: &Evaluator, model: &Model, point: &[f64]) -> Real 
 #[test]
 fn the_first_order_dual_is_sound() {
     for_cases(3000..6000, 55, |case| {
-        let meter = &mut Meter::new();
-        let ridge = Ridge::new(&case.objective, &case.bounds, meter);
+        let work = &mut workspace();
+        let ridge = kernel::ridge(&case.objective, &case.bounds, work);
         let stop = Stop { goal: f64::INFINITY, gap: 0.0, steps: 30, polish: 30 };
-        let ascent = first_order::ascend(&ridge, ridge.centre(), stop, meter);
-        case.check("first order", ridge.unscale(ascent.bound))
+        let ascent = first_order::ascend(&ridge, ridge.centre(), stop, work);
+        case.check("first order", ridge.unscale(ascent.bound.lower))
     });
 }
 
 #[test]
 fn the_linear_minimum_is_sound() {
     for_cases(23000..26000, 10, |case| {
-        case.objective.kernel() == Kernel::Linear
+        case.objective.kernel == Kernel::Linear
             && case.check(
                 "linear",
-                linear::minimum(&case.objective, &case.bounds, &mut Meter::new()).0,
+                linear::minimum(&case.objective, &case.bounds, &mut workspace()).0.lower,
             )
     });
 }
@@ -106,26 +119,23 @@ fn the_linear_minimum_is_sound() {
 #[test]
 fn intervals_are_sound() {
     for_cases(6000..8000, 15, |case| {
-        matches!(case.objective.kernel(), Kernel::Rbf { .. })
-            && case.check(
-                "intervals",
-                intervals::bound(&case.objective, &case.bounds, &mut Meter::new()),
-            )
+        let bound = intervals::bound(&case.objective, &case.bounds, &mut workspace());
+        bound.is_some_and(|bound| case.check("intervals", bound.lower))
     });
 }
 
 #[test]
 fn the_second_order_dual_is_sound() {
     for_cases(8000..12000, 20, |case| {
-        let meter = &mut Meter::new();
-        let ridge = Ridge::new(&case.objective, &case.bounds, meter);
-        let mut low = attack::descend(&ridge, ridge.centre(), 0.0, 20, meter);
+        let work = &mut workspace();
+        let ridge = kernel::ridge(&case.objective, &case.bounds, work);
+        let mut low = attack::descend(&ridge, ridge.centre(), 0.0, 20, work);
         // A goal near the minimum makes the later rounds run.
         let goal = low.value - low.value.abs() * [0.6, 1e-3, 1e-6][case.seed as usize % 3];
         second_order::fits(&ridge)
             && case.check(
                 "second order",
-                ridge.unscale(second_order::bound(&ridge, &mut low, goal, meter)),
+                ridge.unscale(second_order::bound(&ridge, &mut low, goal, work).lower),
             )
     });
 }
@@ -134,24 +144,45 @@ fn the_second_order_dual_is_sound() {
 fn the_ladder_is_sound() {
     for_cases(12000..15000, 40, |case| {
         let (objective, settings) = (&case.objective, &Settings::default());
-        let ladder = Ladder { objective, settings, effort: Effort::Full, meter: &mut Meter::new() };
-        case.check("ladder", ladder.climb(case.bounds.clone(), None).lower)
+        let ladder = Ladder { objective, settings, effort: Effort::Full };
+        case.check("ladder", ladder.answer(case.bounds.clone(), None, &mut workspace()).lower)
+    });
+}
+
+#[test]
+fn a_threshold_moves_the_bound_by_as_much() {
+    for_cases(37000..37500, 40, |case| {
+        let shared = SharedModel::new(Evaluator::new(
+            Arc::new(case.evaluator.model().clone()),
+            case.bounds.low.len(),
+        ));
+        let threshold = case.minimum.to_f64().value().clamp(-1e300, 1e300) * 0.5 - 0.25;
+        let condition = Condition { threshold, ..Condition::positive(case.scores.to_vec()) };
+        let objective = &Objective::new(&shared, &[(&condition, 1.0)], case.bounds.square_norm());
+        let ladder = Ladder { objective, settings: &Settings::default(), effort: Effort::Full };
+        let lower = ladder.answer(case.bounds.clone(), None, &mut workspace()).lower;
+        assert!(
+            is_below(lower.get(), &(case.minimum.clone() - real(threshold))),
+            "seed {}",
+            case.seed
+        );
+        lower.is_positive()
     });
 }
 
 #[test]
 fn fixing_monotone_features_keeps_the_minimum() {
     for_cases(15000..18000, 15, |case| {
-        let (meter, mut core) = (&mut Meter::new(), case.bounds.clone());
-        let ridge = Ridge::new(&case.objective, &case.bounds, meter);
+        let (work, mut core) = (&mut workspace(), case.bounds.clone());
+        let ridge = kernel::ridge(&case.objective, &case.bounds, work);
         let stop = Stop { goal: f64::INFINITY, gap: 0.0, steps: 1, polish: 30 };
-        let floor = first_order::ascend(&ridge, ridge.centre(), stop, meter).bound;
+        let floor = first_order::ascend(&ridge, ridge.centre(), stop, work).bound.lower;
         let level = (1.5 * case.minimum.to_f64().value()).max(0.0);
-        let fixed = crate::monotone::fix(&ridge, floor, level, &mut core, meter);
-        let face = Ridge::new(&case.objective, &core, meter);
+        let fixed = monotone::fix(&ridge, floor, level, &mut core, work);
+        let face = kernel::ridge(&case.objective, &core, work);
         let stop = Stop { steps: 30, ..stop };
-        let bound = face.unscale(first_order::ascend(&face, face.centre(), stop, meter).bound);
-        case.check("monotone", bound.capped(level)) && fixed > 0
+        let bound = face.unscale(first_order::ascend(&face, face.centre(), stop, work).bound.lower);
+        case.check("monotone", bound.capped(level)) && fixed.is_some()
     });
 }
 

@@ -5,9 +5,9 @@ use svmcert_common::rounding::{ErrorBound, LowerBound};
 
 use super::oracle::{self, Real, is_below, real};
 use super::problems::Random;
-use crate::curve::relax::Term;
-use crate::curve::{Curve, Exp, Power, Shape, Tanh, exp};
-use crate::simd::{Pack, Packs, dispatch};
+use crate::algebra::simd::{Pack, Packs, dispatch};
+use crate::kernel::relax::Term;
+use crate::kernel::{Curve, Exp, Power, Shape, Tanh, exp};
 
 fn first_lane<S: Simd>(pack: Pack<S>) -> f64 {
     let mut lanes = [0.0; 8];

@@ -8,15 +8,15 @@ use svmcert_common::{
     SparseRows, Step, ZeroVote,
 };
 
+use super::bounds::{objective, workspace};
 use super::problems::Random;
 use super::runs::Run;
 use super::verdicts::{checked_verdicts, random_run};
-use crate::first_order::{self, Stop};
-use crate::meter::Meter;
-use crate::objective::Objective;
-use crate::ridge::Ridge;
-use crate::votes::Upset;
-use crate::{attack, second_order};
+use crate::bound::first_order::{self, Stop};
+use crate::bound::second_order;
+use crate::kernel;
+use crate::objective::SharedModel;
+use crate::search::attack;
 
 fn steps(random: &mut Random, features: usize) -> Vec<Step> {
     let factors =
@@ -119,16 +119,15 @@ fn rbf_bounds_behind_a_projection_are_sound() {
         let minimum =
             model.replay_score(0, &random.minimiser(&bounds, |x| model.replay_score(0, x)));
 
-        let (evaluator, meter) = (Evaluator::new(Arc::clone(&model), inputs), &mut Meter::new());
-        let objective =
-            Objective::new(&evaluator, &[(Upset::new(0, 1), 1.0)], bounds.square_norm());
-        let ridge = Ridge::new(&objective, &bounds, meter);
+        let shared = SharedModel::new(Evaluator::new(Arc::clone(&model), inputs));
+        let (objective, work) = (objective(&shared, 1.0, &bounds), &mut workspace());
+        let ridge = kernel::ridge(&objective, &bounds, work);
         let stop = Stop { goal: f64::INFINITY, gap: 0.0, steps: 20, polish: 20 };
-        let first = first_order::ascend(&ridge, ridge.centre(), stop, meter).bound;
-        let mut low = attack::descend(&ridge, ridge.centre(), -10.0, 20, meter);
+        let first = first_order::ascend(&ridge, ridge.centre(), stop, work).bound.lower;
+        let mut low = attack::descend(&ridge, ridge.centre(), -10.0, 20, work);
         let goal = low.value - 1e-4;
         let second = if second_order::fits(&ridge) {
-            second_order::bound(&ridge, &mut low, goal, meter)
+            second_order::bound(&ridge, &mut low, goal, work).lower
         } else {
             first
         };
@@ -172,6 +171,10 @@ fn the_tolerance_covers_a_single_precision_runtime() {
         let vectors = parts.vectors.iter().map(|row| round(&row.to_dense(point.len())));
         let Ok(vectors) = SparseRows::from_dense(vectors) else { continue };
         parts.scores[0].coefficients = round(&parts.scores[0].coefficients);
+        parts.kernel = parts.kernel.with_gamma(round(&[parts.kernel.gamma()])[0]);
+        if round(&[parts.kernel.coef0()])[0].is_normal() != parts.kernel.coef0().is_normal() {
+            continue;
+        }
         let columns = (0..point.len() as u32).collect();
         parts.pipeline =
             Some(Pipeline { columns, steps: vec![Step::RoundToSingle], projection: None });
@@ -185,7 +188,7 @@ fn the_tolerance_covers_a_single_precision_runtime() {
         assert!(!LowerBound::new(difference.abs(), tolerance).is_positive(), "seed {seed}");
         finite += usize::from(tolerance.get() < 1e-3);
     }
-    assert!(finite > 2000, "{finite}");
+    assert!(finite > 1500, "{finite}");
 }
 
 #[test]

@@ -5,7 +5,69 @@ use std::sync::Arc;
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
-use svmcert_common::{Bounds, Expansion, Kernel, Model, SparseRows, ZeroVote};
+use svmcert_common::{
+    Bounds, Expansion, Kernel, Model, Parts, Runtime, SparseRows, Step, ZeroVote,
+};
+
+/// Powers of two by which a problem is multiplied. γ and the coefficients make up the difference.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Exponents {
+    pub vectors: i32,
+    pub samples: i32,
+    /// That of a polynomial's argument.
+    pub argument: i32,
+    pub scores: i32,
+}
+
+/// x·2^exponent, if the runtime holds that exactly.
+pub fn power_of_two(x: f64, exponent: i32, runtime: Runtime) -> Option<f64> {
+    let product = [exponent / 2, exponent - exponent / 2].iter().fold(x, |x, &e| x * 2_f64.powi(e));
+    let is_normal =
+        if runtime.is_single() { (product as f32).is_normal() } else { product.is_normal() };
+    if x == 0.0 { Some(0.0) } else { is_normal.then_some(product) }
+}
+
+impl Exponents {
+    /// RBF measures samples and vectors in one unit.
+    pub fn of_samples(self, kernel: Kernel) -> i32 {
+        if let Kernel::Rbf { .. } = kernel { self.vectors } else { self.samples }
+    }
+
+    /// The model whose scores at the multiplied samples are the multiplied scores.
+    pub fn apply(self, parts: &Parts) -> Option<Model> {
+        let Self { vectors, argument, scores, .. } = self;
+        let (mut parts, runtime, samples) =
+            (parts.clone(), parts.runtime, self.of_samples(parts.kernel));
+        let scale =
+            |x: &mut f64, exponent| power_of_two(*x, exponent, runtime).map(|found| *x = found);
+        let scale_all =
+            |list: &mut [f64], exponent| list.iter_mut().try_for_each(|x| scale(x, exponent));
+        let values = match &mut parts.kernel {
+            Kernel::Linear => vectors + samples,
+            Kernel::Polynomial { gamma, coef0, degree } => {
+                scale(gamma, argument - vectors - samples).and(scale(coef0, argument))?;
+                argument * *degree as i32
+            }
+            Kernel::Sigmoid { gamma, .. } | Kernel::Rbf { gamma } => {
+                scale(gamma, -vectors - samples).map(|()| 0)?
+            }
+        };
+        let mut rows: Vec<_> =
+            parts.vectors.iter().map(|row| row.to_dense(parts.vectors.width())).collect();
+        rows.iter_mut().try_for_each(|row| scale_all(row, vectors))?;
+        parts.vectors = Arc::new(SparseRows::from_dense(rows).unwrap());
+        for score in &mut parts.scores {
+            scale_all(&mut score.coefficients, scores - values)
+                .and(scale(&mut score.bias, scores))?;
+        }
+        let projection = parts.pipeline.iter_mut().flat_map(|pipeline| &mut pipeline.projection);
+        for step in projection.flat_map(|projection| &mut projection.steps) {
+            let Step::Add(offsets) = step else { panic!("{step:?}") };
+            scale_all(offsets, samples)?;
+        }
+        parts.try_into().ok()
+    }
+}
 
 pub struct Random(pub SmallRng);
 
@@ -42,6 +104,17 @@ impl Random {
             3 => Kernel::Sigmoid { gamma, coef0 },
             _ => Kernel::Rbf { gamma: gamma * self.pick(&[1.0, 1.0, 10.0]) },
         }
+    }
+
+    /// Exponents that reach underflow or overflow, in f32 or f64, by one factor or by several.
+    pub fn exponents(&mut self) -> Exponents {
+        let (limit, side) =
+            (self.pick(&[60.0, 130.0, 400.0, 1000.0]), self.pick(&[1.0, -0.3, -0.3]));
+        let [vectors, samples, weights] =
+            [(); 3].map(|()| self.between(-limit, side * limit) as i32);
+        let argument = self.pick(&[0, vectors + samples]);
+        let scores = weights + self.pick(&[0, argument, 2 * argument, vectors + samples]);
+        Exponents { vectors, samples, argument, scores }
     }
 
     /// A model whose pairs all use most of `terms` vectors, of which a share of entries is zero.
@@ -110,7 +183,19 @@ impl Random {
         let radii: Vec<f64> =
             (0..features).map(|_| radius * self.pick(&[0.0, 0.5, 1.0, 1.0, 1.0])).collect();
         let corner = |side: f64| centre.iter().zip(&radii).map(|(c, r)| c + side * r).collect();
-        (build(kernel, 2, &vectors, vec![pair]), Bounds { low: corner(-1.0), high: corner(1.0) })
+        let (model, [low, high]) =
+            (build(kernel, 2, &vectors, vec![pair]), [-1.0, 1.0].map(corner));
+        let bounds = Bounds { low, high };
+        let tries = if self.0.random_bool(0.25) { 20 } else { 0 };
+        (0..tries).find_map(|_| self.rescaled(&model, &bounds)).unwrap_or((model, bounds))
+    }
+
+    fn rescaled(&mut self, model: &Model, bounds: &Bounds) -> Option<(Arc<Model>, Bounds)> {
+        let by = self.exponents();
+        let scale = |&x: &f64| power_of_two(x, by.of_samples(model.kernel()), Runtime::Double);
+        let [low, high] =
+            [&bounds.low, &bounds.high].map(|end| end.iter().map(scale).collect::<Option<_>>());
+        Some((Arc::new(by.apply(model.parts())?), Bounds { low: low?, high: high? }))
     }
 
     /// Where `value` is least in the box: the best of many points, refined by a pattern search.

@@ -2,19 +2,17 @@
 
 use svmcert_common::{Bounds, Evaluator, Kernel, Method, Model, Settings};
 
-use super::bounds::for_cases;
+use super::bounds::{for_cases, objective, workspace};
 use super::problems::Random;
 use super::runs::Run;
-use crate::meter::Meter;
-use crate::objective::Objective;
-use crate::subgradient::Sdver;
-use crate::votes::Upset;
+use crate::bound::subgradient::Sdver;
+use crate::objective::{Objective, SharedModel};
 
 fn ascend(objective: &Objective<'_>, bounds: &Bounds, max_steps: u64, rates: [f64; 2]) -> Sdver {
     let settings = Settings { max_steps, rates, ..Settings::default() };
-    let (mut sdver, meter) = (Sdver::new(), &mut Meter::new());
+    let (mut sdver, work) = (Sdver::new(), &mut workspace());
     while sdver.has_steps_left(&settings)
-        && !sdver.advance(objective, bounds, f64::INFINITY, &settings, meter)
+        && !sdver.advance(objective, bounds, f64::INFINITY, &settings, work)
     {}
     sdver
 }
@@ -83,8 +81,8 @@ fn the_bound_converges_to_the_optimum_at_any_scale() {
             let relaxed = |x: &[f64]| relaxed_score(&model, &bounds, x);
             let optimum = relaxed(&random.minimiser(&bounds, relaxed));
 
-            let evaluator = Evaluator::new(model.clone(), 2);
-            let objective = Objective::new(&evaluator, &[(Upset::new(0, 1), 1.0)], 1.0);
+            let shared = SharedModel::new(Evaluator::new(model.clone(), 2));
+            let objective = objective(&shared, 1.0, &bounds);
             let best = ascend(&objective, &bounds, 50_000, Settings::default().rates).best.get();
             assert!(
                 best <= optimum && optimum - best < 1e-3 * scale,

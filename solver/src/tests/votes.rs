@@ -3,7 +3,7 @@
 use svmcert_common::{Kernel, Score};
 
 use super::problems::Random;
-use crate::votes::{Contest, Excluded, Upset, deciding_score_ceiling};
+use crate::property::{Excluded, PairFlip, WinCondition, deciding_score_ceiling};
 
 /// Every way to give `pairs` scores a sign.
 fn outcomes(pairs: usize) -> impl Iterator<Item = Vec<f64>> {
@@ -19,23 +19,24 @@ fn a_pattern_exists_exactly_when_an_allowed_outcome_changes_the_label() {
         let model = random.model(Kernel::Linear, classes, 1, 1);
         let class = random.pick(&[0, 1, classes - 1]);
         let preference = random.vector(model.scores().len());
-        let mut excluded: Vec<Vec<Upset>> = Vec::new();
-        let patterns = |excluded: &[Vec<Upset>]| -> Vec<Vec<Upset>> {
+        let mut excluded: Vec<Vec<PairFlip>> = Vec::new();
+        let patterns = |excluded: &[Vec<PairFlip>]| -> Vec<Vec<PairFlip>> {
             // A set may be proved twice.
             let sets = Excluded::new(classes, excluded.iter().chain(excluded).map(Vec::as_slice));
-            let score = |upset: Upset| upset.score(&model, &preference);
-            let pattern = |contest: Contest| contest.pattern(&sets, score, &mut 1_000_000).unwrap();
-            Contest::all(&model, class).filter_map(pattern).collect()
+            let score = |flip: PairFlip| flip.score(&model, &preference);
+            let pattern =
+                |contest: WinCondition| contest.pattern(&sets, score, &mut 1_000_000).unwrap();
+            WinCondition::all(&model, class).filter_map(pattern).collect()
         };
         // Rule out parts of patterns, as the solver does.
         for _ in 0..random.pick(&[0, 2, 5, 12]) {
             let Some(mut part) = patterns(&excluded).pop() else { break };
             let kept = random.pick(&part);
-            part.retain(|&upset| upset == kept || random.signed() > 0.3);
+            part.retain(|&flip| flip == kept || random.signed() > 0.3);
             excluded.push(part);
         }
         let holds =
-            |set: &[Upset], scores: &[f64]| set.iter().all(|u| u.score(&model, scores) < 0.0);
+            |set: &[PairFlip], scores: &[f64]| set.iter().all(|u| u.score(&model, scores) < 0.0);
         let found = patterns(&excluded);
         for scores in outcomes(model.scores().len()) {
             let changes = model.vote(scores.iter().copied()) != class;
@@ -43,7 +44,8 @@ fn a_pattern_exists_exactly_when_an_allowed_outcome_changes_the_label() {
             assert!(!(found.is_empty() && is_allowed && changes), "a label change was missed");
             assert!(changes || !found.iter().any(|pattern| holds(pattern, &scores)));
         }
-        let contains = |pattern: &[Upset], set: &[Upset]| set.iter().all(|u| pattern.contains(u));
+        let contains =
+            |pattern: &[PairFlip], set: &[PairFlip]| set.iter().all(|u| pattern.contains(u));
         assert!(!found.iter().any(|pattern| excluded.iter().any(|set| contains(pattern, set))));
         robust += usize::from(found.is_empty());
     }
@@ -56,12 +58,14 @@ fn a_matrix_games_two_mixtures_meet_at_its_value() {
     for _ in 0..500 {
         let (components, count) = (random.pick(&[1, 2, 5, 20]), random.pick(&[1, 2, 7, 40]));
         let moves: Vec<_> = (0..count).map(|_| random.vector(components)).collect();
-        let solution = crate::matrix_game::solve(&moves).unwrap();
+        let solution = crate::search::simplex::solve(&moves).unwrap();
         let mixed =
             |k: usize| moves.iter().zip(&solution.shares).map(|(m, share)| m[k] * share).sum();
         let ceiling = (0..components).map(mixed).fold(f64::MIN, f64::max);
-        let floor =
-            moves.iter().map(|m| crate::simd::dot(m, &solution.weights)).fold(f64::MAX, f64::min);
+        let floor = moves
+            .iter()
+            .map(|m| crate::algebra::simd::dot(m, &solution.weights))
+            .fold(f64::MAX, f64::min);
         assert!((ceiling - solution.value).abs() < 1e-9 && (floor - solution.value).abs() < 1e-9);
     }
 }

@@ -57,6 +57,13 @@ impl Sandbox {
         sandbox
     }
 
+    /// With the files of one folder of `tests/cases` too.
+    pub fn case(name: &str) -> Self {
+        let sandbox = Self::new();
+        sandbox.copy(format!("tests/cases/{name}/."), ".");
+        sandbox
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }

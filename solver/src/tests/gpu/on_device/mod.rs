@@ -7,12 +7,15 @@ use std::sync::Arc;
 
 use svmcert_common::{Kernel, Rung};
 
-use crate::meter::Meter;
-use crate::ridge::Ridge;
+use crate::Gpu;
+use crate::algebra::Algebra;
+use crate::bound::second_order;
+use crate::kernel;
+use crate::search::attack;
 use crate::tests::bounds::for_cases;
 use crate::tests::problems::Random;
 use crate::tests::verdicts::{checked_verdicts, random_run};
-use crate::{Gpu, attack, second_order};
+use crate::workspace::Workspace;
 
 const KERNELS: [Kernel; 6] = [
     Kernel::Linear,
@@ -30,12 +33,6 @@ fn with_gpu(test: impl FnOnce(&Arc<Gpu>)) {
     let (calls, gpu) = (gpu.calls(), Arc::new(gpu));
     test(&gpu);
     assert!(gpu.fault().is_none() && gpu.calls() > calls, "{:?}", gpu.fault());
-}
-
-fn meter(gpu: Option<&Arc<Gpu>>) -> Meter {
-    let mut meter = Meter::new();
-    meter.gpu = gpu.cloned();
-    meter
 }
 
 #[test]
@@ -64,9 +61,11 @@ fn second_order_products_are_exact_across_tiles() {
         let (side, depth, mut random) = (261, 37, Random::new(0));
         let mut whole = |count| (0..count).map(|_| (99.0 * random.signed()).round()).collect();
         let (rows, weights): (Vec<f64>, Vec<f64>) = (whole(side * depth), whole(depth));
-        let rows_of = ndarray::aview1(&rows).into_shape_with_order((side, depth)).unwrap();
-        let expected = (&rows_of * &ndarray::aview1(&weights)).dot(&rows_of.t());
-        assert!(gpu.rank_update(&rows, side, &weights).unwrap().iter().eq(&expected));
+        let entry = |row: usize, k: usize| rows[row * depth + k];
+        let expected =
+            |at| (0..depth).map(|k| entry(at / side, k) * weights[k] * entry(at % side, k)).sum();
+        let expected: Vec<f64> = (0..side * side).map(expected).collect();
+        assert_eq!(gpu.rank_update(&rows, side, &weights).unwrap(), expected);
     });
 }
 
@@ -75,11 +74,13 @@ fn second_order_products_are_exact_across_tiles() {
 fn second_order_bounds_are_sound() {
     with_gpu(|gpu| {
         for_cases(8000..8400, 20, |case| {
-            let meter = &mut meter(Some(gpu));
-            let ridge = Ridge::new(&case.objective, &case.bounds, meter);
-            let mut low = attack::descend(&ridge, ridge.centre(), 0.0, 20, meter);
+            let algebra = Algebra::new(Some(Arc::clone(gpu)));
+            let work = &mut Workspace::new(&algebra);
+            let ridge = kernel::ridge(&case.objective, &case.bounds, work);
+            let mut low = attack::descend(&ridge, ridge.centre(), 0.0, 20, work);
             let goal = low.value - 1e-3 * low.value.abs();
-            let mut bound = || ridge.unscale(second_order::bound(&ridge, &mut low, goal, meter));
+            let mut bound =
+                || ridge.unscale(second_order::bound(&ridge, &mut low, goal, work).lower);
             second_order::fits(&ridge) && case.check("second order", bound())
         });
     });

@@ -8,46 +8,46 @@ use svmcert_cuda::{BoxFacts, Model, Pair, Resident, VectorFacts};
 
 use super::{KERNELS, with_gpu};
 use crate::Gpu;
-use crate::curve::Curve;
-use crate::curve::relax::Term;
-use crate::screen::Screen;
-use crate::simd::Packs;
-use crate::stage::Stage;
+use crate::algebra::simd::Packs;
+use crate::bound::screen::Screen;
+use crate::bound::screen::kernel::KernelScreen;
+use crate::kernel::Curve;
+use crate::kernel::relax::Term;
 use crate::tests::bounds::for_cases;
 use crate::tests::oracle::{self, is_below, real};
 use crate::tests::problems::{Random, build};
 use crate::tests::runs::Run;
 
-fn load(gpu: &Arc<Gpu>, evaluator: &Evaluator) -> Box<dyn Stage> {
-    Screen::new(evaluator).unwrap().onto(gpu, evaluator)
+fn load(gpu: &Arc<Gpu>, evaluator: &Evaluator) -> Box<dyn Screen> {
+    KernelScreen::new(evaluator).unwrap().onto(gpu, evaluator)
 }
 
 fn bound(
-    stage: &dyn Stage,
+    screen: &dyn Screen,
     evaluator: &Evaluator,
-    class: usize,
+    scores: &[(usize, f64)],
     bounds: &Bounds,
 ) -> Vec<LowerBound> {
-    stage.bound(evaluator, class, &mut std::iter::once(bounds.clone())).remove(0)
+    screen.bound(evaluator, scores, &mut std::iter::once(bounds.clone())).remove(0)
 }
 
 #[test]
 #[ignore = "needs a driver"]
 fn scores_and_bounds_are_sound() {
     with_gpu(|gpu| {
-        for_cases(0..400, 30, |case| {
+        for_cases(0..800, 30, |case| {
             let (evaluator, point) = (case.evaluator, &case.bounds.low);
-            let stage = load(gpu, evaluator);
+            let screen = load(gpu, evaluator);
             assert!(gpu.fault().is_none(), "seed {}: {:?}", case.seed, gpu.fault());
             let model = Arc::new(evaluator.model().clone());
             let data = Run::new(model, std::slice::from_ref(point), &[0.0]).data;
-            let score = stage.scores(evaluator, &data, &[0])[0][0];
+            let score = screen.scores(evaluator, &data, &[0])[0][0];
             if (score.value + score.error).is_finite() {
                 let miss = oracle::score(evaluator.model(), 0, point) - real(score.value);
                 let is_enclosed = is_below(-score.error, &miss) && is_below(-score.error, &-miss);
                 assert!(is_enclosed, "seed {}: {score:?}", case.seed);
             }
-            case.check("screen", bound(&*stage, evaluator, case.upset.loser, &case.bounds)[0])
+            case.check("screen", bound(&*screen, evaluator, &case.scores, &case.bounds)[0])
         });
     });
 }
@@ -63,7 +63,7 @@ fn a_long_sum_is_sound() {
             let pair = Expansion { rows, coefficients, bias: 0.0 };
             let evaluator = Evaluator::new(build(kernel, 2, &vec![vec![1.0]; 2000], vec![pair]), 1);
             let bounds = Bounds { low: vec![-1.0], high: vec![1.0] };
-            let found = bound(&*load(gpu, &evaluator), &evaluator, 0, &bounds)[0].get();
+            let found = bound(&*load(gpu, &evaluator), &evaluator, &[(0, 1.0)], &bounds)[0].get();
             assert!(is_below(found, &(real(weight) * real(-2000.0))) && found > -2002.0 * weight);
         }
     });
@@ -131,18 +131,22 @@ fn a_wide_panel_agrees_with_the_cpu_and_with_each_sample_alone() {
             let points: Vec<_> = (0..141).map(|_| random.vector(139)).collect();
             let Run { data, region, .. } = Run::new(Arc::clone(&model), &points, &[0.0]);
             let evaluator = Evaluator::new(model, 139);
-            let (stage, cpu) = (load(gpu, &evaluator), Screen::new(&evaluator).unwrap());
+            let (screen, cpu) = (load(gpu, &evaluator), KernelScreen::new(&evaluator).unwrap());
             let samples: Vec<u32> = (0..141).collect();
             let outer = |&sample: &u32| region.outer(&data, sample, 3e-4 * f64::from(sample));
-            let scores = stage.scores(&evaluator, &data, &samples);
-            let bounds = stage.bound(&evaluator, 1, &mut samples.iter().map(outer));
-            assert_eq!(bounds[133], bound(&*stage, &evaluator, 1, &outer(&133)));
+            let scores = screen.scores(&evaluator, &data, &samples);
+            let bounds =
+                screen.bound(&evaluator, &[(0, -1.0), (2, 1.0)], &mut samples.iter().map(outer));
+            assert_eq!(
+                bounds[133],
+                bound(&*screen, &evaluator, &[(0, -1.0), (2, 1.0)], &outer(&133))
+            );
             for (sample, (scores, bounds)) in samples.iter().zip(scores.iter().zip(bounds)) {
                 let exact = evaluator.scores(&data.point(*sample));
                 for (found, exact) in scores.iter().zip(&exact) {
                     assert!((found.value - exact.value).abs() <= found.error && found.error < 0.5);
                 }
-                let expected = bound(&cpu, &evaluator, 1, &outer(sample));
+                let expected = bound(&cpu, &evaluator, &[(0, -1.0), (2, 1.0)], &outer(sample));
                 for ((found, expected), score) in bounds.iter().zip(expected).zip([0, 2]) {
                     let leeway = 1e-3 * expected.get().abs() + scores[score].error;
                     assert!((found.get() - expected.get()).abs() < leeway, "{kernel:?} {sample}");

@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use svmcert_common::{Bounds, Evaluator, Kernel, Method, Settings};
 
-use super::{KERNELS, meter, with_gpu};
+use super::{KERNELS, with_gpu};
 use crate::Gpu;
-use crate::objective::Objective;
-use crate::subgradient::Sdver;
+use crate::algebra::Algebra;
+use crate::bound::subgradient::Sdver;
+use crate::objective::SharedModel;
+use crate::tests::bounds::objective;
 use crate::tests::problems::Random;
 use crate::tests::runs::Run;
-use crate::votes::Upset;
+use crate::workspace::Workspace;
 
 /// Each device in turn continues from the last one's checkpoint, up to its step.
 type Legs<'a> = [(Option<&'a Arc<Gpu>>, u64)];
@@ -26,18 +28,18 @@ fn ascend(
     let evaluator = Evaluator::new(random.model(kernel, 2, terms, features), features);
     let low = random.vector(features);
     let bounds = Bounds { high: low.iter().map(|x| x + 0.4).collect(), low };
-    let winner = evaluator.predict(&bounds.low);
-    let upset = [(Upset::new(1 - winner, winner), 1.0)];
-    let objective = Objective::new(&evaluator, &upset, bounds.square_norm());
+    let (sign, shared) = ([-1.0, 1.0][evaluator.predict(&bounds.low)], SharedModel::new(evaluator));
+    let objective = objective(&shared, sign, &bounds);
     let (mut sdver, mut steps) = (Sdver::new(), 0);
     for &(gpu, max_steps) in legs {
         sdver = postcard::from_bytes(&postcard::to_stdvec(&sdver).unwrap()).unwrap();
-        let (settings, meter) =
-            (Settings { max_steps, rates, ..Settings::default() }, &mut meter(gpu));
+        let algebra = Algebra::new(gpu.cloned());
+        let (settings, work) =
+            (Settings { max_steps, rates, ..Settings::default() }, &mut Workspace::new(&algebra));
         while sdver.has_steps_left(&settings)
-            && !sdver.advance(&objective, &bounds, f64::INFINITY, &settings, meter)
+            && !sdver.advance(&objective, &bounds, f64::INFINITY, &settings, work)
         {}
-        steps += meter.steps();
+        steps += work.spent.steps;
     }
     (sdver, steps)
 }
@@ -49,7 +51,7 @@ fn state(sdver: &Sdver) -> Vec<f32> {
     layers.concat().concat().concat()
 }
 
-/// Sums in another order can flip a choice between two ends, so a few values may differ. The CPU
+/// Sums in another order ca flip a choice between two ends, so a few values may differ. The CPU
 /// begins, since some of the first subgradients are only rounding, which Adam blows up.
 #[test]
 #[ignore = "needs a driver"]

@@ -1,0 +1,174 @@
+//! Answers the question for one objective on one domain, cheapest rung first.
+
+use svmcert_common::rounding::LowerBound;
+use svmcert_common::{Kernel, Method, Rung, Settings};
+
+use super::first_order::{self, Stop};
+use super::{Bound, Witness, intervals, linear, monotone, second_order};
+use crate::domain::Domain;
+use crate::kernel;
+use crate::objective::Objective;
+use crate::ridge::Ridge;
+use crate::search::attack::{self, Candidate};
+use crate::search::{split, wide_attack};
+use crate::workspace::Workspace;
+
+/// Frank–Wolfe steps before `auto` moves on. Later steps gain less than the next rung.
+const QUICK_STEPS: u64 = 3;
+/// Frank–Wolfe steps for a method that has no next rung.
+const PATIENT_STEPS: u64 = 5000;
+/// Frank–Wolfe steps that such a method spends on a bound that cannot become a proof.
+const POLISH_STEPS: u64 = 100;
+
+/// How far up the ladder to go.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Effort {
+    /// The first-order dual, the attack and monotone features.
+    Quick,
+    /// Every bound that the method allows.
+    Full,
+}
+
+/// A bound with its witnesses, and a low point. Either may settle the question.
+#[derive(Debug)]
+pub struct Answer<D> {
+    /// A bound on the runtime's value in the domain.
+    pub lower: LowerBound,
+    pub witnesses: Vec<Witness>,
+    /// The lowest point found, if any.
+    pub point: Option<Vec<f64>>,
+    /// The objective there.
+    pub value: f64,
+    /// A part of the domain. The objective's minimum lies in it, unless that is above `level`.
+    pub remaining: D,
+    pub level: f64,
+    /// The feature whose halving should help most, unless branching is hopeless.
+    pub split: Option<usize>,
+    /// Whether the first-order ascent ran out of steps.
+    pub cut_short: bool,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Ladder<'a> {
+    pub objective: &'a Objective<'a>,
+    pub settings: &'a Settings,
+    pub effort: Effort,
+}
+
+impl Ladder<'_> {
+    /// `hint` is a point near which the objective is thought to be low.
+    pub fn answer<D: Domain>(
+        self,
+        domain: D,
+        hint: Option<&[f64]>,
+        work: &mut Workspace<'_>,
+    ) -> Answer<D> {
+        let mut answer = Answer {
+            lower: LowerBound::NONE,
+            witnesses: Vec::new(),
+            point: hint.map(<[f64]>::to_vec),
+            value: f64::INFINITY,
+            remaining: domain,
+            level: f64::MAX,
+            split: None,
+            cut_short: false,
+        };
+        if self.objective.kernel == Kernel::Linear {
+            let (bound, point, value) = linear::minimum(self.objective, &answer.remaining, work);
+            work.count(if value > 0.0 { Rung::FirstOrder } else { Rung::Attack }, 1);
+            (answer.point, answer.value) = (Some(point), value);
+            self.raise(&mut answer, bound, None);
+        } else {
+            while self.round(&mut answer, work) {}
+        }
+        answer
+    }
+
+    /// Bounds the objective on what remains. Returns whether that shrank enough to repeat.
+    fn round<D: Domain>(self, answer: &mut Answer<D>, work: &mut Workspace<'_>) -> bool {
+        let Self { objective, settings, effort } = self;
+        let ridge = kernel::ridge(objective, &answer.remaining, work);
+        let goal = ridge.scale(objective.margin());
+        let hint = answer.point.as_ref().map(|x| ridge.point(ridge.frame.coordinates(x)));
+        let start = hint.clone().unwrap_or_else(|| ridge.centre());
+        let ascent = first_order::ascend(&ridge, start, self.stop(&ridge, goal, work), work);
+        answer.cut_short = !ascent.converged && work.spent.steps >= settings.max_steps;
+        let floor = ascent.bound.lower;
+        self.raise(answer, ascent.bound, Some(&ridge));
+        if !answer.lower.is_positive()
+            && ridge.is_wide
+            && let Some(bound) = intervals::bound(objective, &answer.remaining, work)
+        {
+            self.raise(answer, bound, None);
+        }
+        if answer.lower.is_positive() {
+            return false;
+        }
+
+        let start = hint.unwrap_or(ascent.vertex);
+        let mut low = attack::descend(&ridge, start, attack::floor(goal), attack::STEPS, work);
+        answer.value = f64::INFINITY;
+        answer.take(&ridge, &low);
+        if ridge.is_wide {
+            let found = wide_attack::search(objective, &answer.remaining, answer.value, work);
+            (answer.point, answer.value) =
+                found.map_or((answer.point.take(), answer.value), |(x, v)| (Some(x), v));
+        }
+        if settings.method != Method::Auto || work.timed_out() {
+            return false;
+        }
+        if low.value > goal && answer.value > objective.margin() {
+            if let Some(bounds) = answer.remaining.as_box()
+                && let Some((fixed, level)) =
+                    monotone::fix(&ridge, floor, answer.value, bounds, work)
+            {
+                let is_worth_repeating = 8 * fixed.len() > ridge.dimension();
+                answer.level = answer.level.min(level);
+                answer.witnesses.push(Witness::Monotone { fixed, level });
+                if is_worth_repeating {
+                    return true;
+                }
+            }
+            if effort == Effort::Full && second_order::fits(&ridge) {
+                let bound = second_order::bound(&ridge, &mut low, goal, work);
+                self.raise(answer, bound, Some(&ridge));
+                answer.take(&ridge, &low);
+            }
+        }
+        if effort == Effort::Full && !answer.lower.is_positive() {
+            answer.split = split::choose(&ridge, &answer.remaining, answer.shortfall(), work);
+        }
+        false
+    }
+
+    fn stop(self, ridge: &Ridge<'_>, goal: f64, work: &Workspace<'_>) -> Stop {
+        let is_last_rung = self.effort == Effort::Full && self.settings.method != Method::Auto;
+        let (steps, polish) =
+            if is_last_rung { (PATIENT_STEPS, POLISH_STEPS) } else { (QUICK_STEPS, 0) };
+        let allowed = self.settings.max_steps.saturating_sub(work.spent.steps);
+        let gap = self.settings.theta / ridge.factor.scale_range().1;
+        Stop { goal, gap, steps: steps.min(allowed), polish }
+    }
+
+    /// Takes a bound, in what remains, on a ridge or else on the exact objective.
+    fn raise<D>(self, answer: &mut Answer<D>, bound: Bound, ridge: Option<&Ridge<'_>>) {
+        let exact = ridge.map_or(bound.lower, |ridge| ridge.unscale(bound.lower));
+        answer.lower = answer.lower.max(self.objective.net(exact.capped(answer.level)));
+        answer.witnesses.push(bound.witness);
+    }
+}
+
+impl<D> Answer<D> {
+    /// The share of the gap between the bound and the lowest point that a proof has to close.
+    fn shortfall(&self) -> f64 {
+        (self.lower.get() / (self.lower.get() - self.value)).abs().min(1.0)
+    }
+
+    /// Keeps a point if it is the lowest so far. An overflow's NaN never is.
+    fn take(&mut self, ridge: &Ridge<'_>, low: &Candidate) {
+        let value = ridge.unscale_at(&low.point, low.value);
+        if value < self.value && ridge.error.get().is_finite() {
+            (self.point, self.value) = (Some(ridge.frame.locate(&low.point.y)), value);
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! The rungs of the ladder. Each bounds an objective from below, and says how it did.
+//!
+//! A rung that is valid only on boxes takes a box by name. The others take a ridge or any domain.
+
+pub mod first_order;
+pub mod intervals;
+pub mod ladder;
+pub mod linear;
+pub mod monotone;
+pub mod screen;
+pub mod second_order;
+pub mod subgradient;
+
+use std::sync::Arc;
+
+use svmcert_common::rounding::LowerBound;
+
+/// A rung's result.
+#[derive(Debug)]
+pub struct Bound {
+    pub lower: LowerBound,
+    pub witness: Witness,
+}
+
+/// The choices from which a bound can be worked out again with no search. A rung has them at hand
+/// anyway, so they cost nothing. Points and anchors are in the domain's free features.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Witness {
+    /// The exact minimum of a linear objective.
+    Linear,
+    /// Interval arithmetic.
+    Intervals,
+    /// Lines below the terms.
+    FirstOrder {
+        /// The parameter of the kernel's common factor.
+        anchor: Arc<[f64]>,
+        /// Where the lines have the slopes of the terms' convex envelopes.
+        point: Vec<f64>,
+    },
+    /// Features in which the objective is monotone. Later bounds are about the face that they leave.
+    Monotone {
+        /// Each feature, and the end at which it is held.
+        fixed: Vec<(usize, f64)>,
+        /// The value above which the objective need not be monotone.
+        level: f64,
+    },
+    /// Parabolas below the terms. Each round narrows the next one's intervals.
+    SecondOrder {
+        /// The parameter of the kernel's common factor.
+        anchor: Arc<[f64]>,
+        /// The value above which points are left out of the later rounds.
+        level: f64,
+        /// The rounds, in order.
+        rounds: Vec<SecondOrderRound>,
+    },
+}
+
+/// One round of [`Witness::SecondOrder`].
+#[derive(Debug, Clone, PartialEq)]
+pub struct SecondOrderRound {
+    /// Where the parabolas touch.
+    pub point: Vec<f64>,
+    /// The multiplier of each yⱼ² ≤ 1.
+    pub multipliers: Vec<f64>,
+}

@@ -1,0 +1,67 @@
+//! The first rung: scores and one cheap bound, for many samples at once. It works on boxes, and
+//! makes no choices, so it needs no witness.
+
+pub mod kernel;
+pub mod linear;
+
+use std::sync::Arc;
+
+use kernel::KernelScreen;
+use linear::LinearScreen;
+use svmcert_common::rounding::LowerBound;
+use svmcert_common::{Bounds, Dataset, Evaluator, Score};
+
+use crate::algebra::simd::dispatch;
+use crate::{Gpu, Query};
+
+/// The boxes of one panel, on prepared points.
+pub type Boxes<'a> = &'a mut dyn ExactSizeIterator<Item = Bounds>;
+
+/// Scores and bounds for a panel of samples. A sample's result must not depend on the others in its
+/// panel, so that verdicts do not depend on how samples are batched.
+pub trait Screen: Send + Sync + std::fmt::Debug {
+    /// The most samples in a panel.
+    fn width(&self) -> usize;
+
+    /// Every pair's score at each sample, or nothing if the device has failed.
+    fn scores(&self, evaluator: &Evaluator, data: &Dataset, samples: &[u32]) -> Vec<Vec<Score>>;
+
+    /// For each box, a bound on each of the signed scores, net of the runtime's rounding.
+    fn bound(
+        &self,
+        evaluator: &Evaluator,
+        scores: &[(usize, f64)],
+        boxes: Boxes<'_>,
+    ) -> Vec<Vec<LowerBound>>;
+
+    /// The same for the region of each sample at its radius.
+    fn bound_regions(
+        &self,
+        evaluator: &Evaluator,
+        scores: &[(usize, f64)],
+        query: Query<'_>,
+        tasks: &[(u32, f64)],
+    ) -> Vec<Vec<LowerBound>> {
+        self.bound(evaluator, scores, &mut outer_boxes(evaluator, query, tasks))
+    }
+}
+
+/// A box that holds the prepared points of each sample's region at its radius.
+pub fn outer_boxes(
+    evaluator: &Evaluator,
+    Query { data, region, .. }: Query<'_>,
+    tasks: &[(u32, f64)],
+) -> impl ExactSizeIterator<Item = Bounds> {
+    tasks.iter().map(move |&(sample, eps)| {
+        evaluator.prepare_box(dispatch!(|_simd| region.outer(data, sample, eps)))
+    })
+}
+
+/// The fastest screen for a model, if it has one.
+pub fn choose(evaluator: &Evaluator, gpu: Option<&Arc<Gpu>>) -> Option<Box<dyn Screen>> {
+    if let Some(linear) = LinearScreen::new(evaluator) {
+        return Some(Box::new(linear));
+    }
+    let screen = KernelScreen::new(evaluator)?;
+    Some(if let Some(gpu) = gpu { screen.onto(gpu, evaluator) } else { Box::new(screen) })
+}

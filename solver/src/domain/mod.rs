@@ -1,0 +1,100 @@
+//! The sets of prepared points that a question is asked on, one file for each.
+//!
+//! Searches and branching use a [`Domain`] in the data's units. Bounds use its [`Frame`], in which
+//! x = c + r∘y and y lies in a [`UnitSet`].
+
+mod boxes;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use svmcert_common::rounding::norm_from_squares;
+use svmcert_common::{Bounds, SparseRow};
+
+pub use boxes::centre_and_radius;
+
+use crate::algebra::Slopes;
+use crate::algebra::simd::dot;
+
+/// A convex set that branching can halve.
+pub trait Domain: Clone + Serialize + DeserializeOwned {
+    /// The length of its points.
+    fn features(&self) -> usize;
+
+    /// A point in the middle.
+    fn centre(&self) -> Vec<f64>;
+
+    /// Moves a point to the nearest one of the set.
+    fn project(&self, point: &mut [f64]);
+
+    /// The support function's point: where a linear function with these slopes is least.
+    fn lowest_point(&self, slopes: &[f64]) -> Vec<f64>;
+
+    /// The ends of an interval that holds one feature of every point.
+    fn range(&self, feature: usize) -> (f64, f64);
+
+    /// The largest ‖x‖².
+    fn square_norm(&self) -> f64;
+
+    /// For a vector, the largest square distance from it to the set or else the least, and the
+    /// absolute sum that the rounding of that is relative to.
+    fn square_distances(&self) -> impl Fn(SparseRow<'_>, bool) -> (f64, f64);
+
+    /// Coordinates that leave out the features that are not `used`. Those are held at the point
+    /// nearest to zero or else, with `outward`, the farthest.
+    fn frame(&self, used: impl Fn(usize) -> bool, outward: bool) -> Frame;
+
+    /// The parts below and above the middle of a feature's range.
+    fn split(&self, feature: usize) -> [Self; 2];
+
+    /// The set as a box, if it is one.
+    fn as_box(&mut self) -> Option<&mut Bounds>;
+}
+
+/// A convex part of [−1, 1]ⁿ.
+pub trait UnitSet: std::fmt::Debug {
+    /// The support function: the largest value of direction·y.
+    fn support(&self, direction: &[f64]) -> f64;
+
+    /// At least the largest |Dᵢ·y| for each row, up to rounding.
+    fn reach(&self, slopes: &Slopes<'_>) -> Vec<f64>;
+
+    /// The least value of linear·y + Σ diagonalⱼ yⱼ², and where it is.
+    fn minimise(&self, linear: Vec<f64>, diagonal: &[f64]) -> (f64, Vec<f64>);
+
+    /// The point of the set nearest to `y`.
+    fn project(&self, y: Vec<f64>) -> Vec<f64>;
+}
+
+/// A domain as c + r∘y. Features that cannot move have no coordinate in y.
+#[derive(Debug)]
+pub struct Frame {
+    /// c, in every feature.
+    pub centre: Vec<f64>,
+    /// The features that y ranges over.
+    pub free: Vec<usize>,
+    /// r, in those features.
+    pub radius: Vec<f64>,
+    pub set: Box<dyn UnitSet>,
+    /// At least how much ‖x‖² varies over the features that were left out as unused.
+    pub unused_squares: f64,
+}
+
+impl Frame {
+    /// At least ‖r‖.
+    pub fn radius_norm(&self) -> f64 {
+        norm_from_squares(dot(&self.radius, &self.radius))
+    }
+
+    /// The coordinates of the point of the domain that is about nearest to `x`.
+    pub fn coordinates(&self, x: &[f64]) -> Vec<f64> {
+        let coordinate = |(&j, r): (&usize, &f64)| (x[j] - self.centre[j]) / r;
+        self.set.project(self.free.iter().zip(&self.radius).map(coordinate).collect())
+    }
+
+    /// The point in the data's units.
+    pub fn locate(&self, y: &[f64]) -> Vec<f64> {
+        let mut x = self.centre.clone();
+        self.free.iter().zip(&self.radius).zip(y).for_each(|((&j, r), y)| x[j] += r * y);
+        x
+    }
+}

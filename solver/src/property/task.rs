@@ -1,0 +1,330 @@
+//! One (sample, ε) task: a value that advances in turns and can be saved between any two.
+//!
+//! The task keeps a subproblem for each set of flips that it tries to rule out. It starts with each
+//! of the predicted class's own pairs. Where that is not enough it asks for a pattern that the
+//! proofs so far leave open, and works on the part of it that has had the fewest turns. Every choice
+//! depends on the saved state alone, so a resumed task repeats an uninterrupted one bit for bit.
+
+use std::cell::OnceCell;
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+use svmcert_common::rounding::LowerBound;
+use svmcert_common::{
+    Attempt, Bounds, Counterexample, Method, Proof, Reason, Rule, Rung, Settings, Verdict,
+};
+
+use super::patterns::{Excluded, OutOfEffort};
+use super::votes::{self, PairFlip, WinCondition};
+use crate::bound::ladder::{Effort, Ladder};
+use crate::bound::subgradient;
+use crate::domain::Domain;
+use crate::objective::Condition;
+use crate::search::frontier::vacuous_bound;
+use crate::search::predict::Prediction;
+use crate::search::subproblem::{BoundContext, SearchState, Subproblem};
+use crate::workspace::Workspace;
+
+/// Work units in one unit of the budget.
+const BUDGET_UNIT: f64 = 1e9;
+/// The turns that an own pair gets before anything else is tried: one quick, and one full.
+const HEAD_START: u64 = 2;
+/// The most sets of flips tried in one search for patterns.
+const PATTERN_EFFORT: usize = 200_000;
+
+/// What a task is about. It is derived from the inputs, so it is not saved.
+pub struct TaskInput<'a, D> {
+    pub context: BoundContext<'a, D>,
+    pub eps: f64,
+    /// Lies in the region, in the sample's own features.
+    pub inner: Bounds,
+    pub sample: &'a [f64],
+    pub prediction: &'a Prediction,
+    /// Each pair's score at the sample, which its tasks share once one has needed them.
+    pub scores: &'a OnceCell<Vec<f64>>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Task<D> {
+    /// Each sorted set of flips, with its subproblem. The predicted class's own pairs come first.
+    parts: Vec<(Vec<PairFlip>, Subproblem<D>)>,
+    own_pairs: usize,
+    /// For some classes, at least the size of the sum of their scores in the region.
+    sum_sizes: Vec<(usize, f64)>,
+    upper: f64,
+}
+
+enum Next {
+    Advance(usize),
+    Done(Verdict),
+}
+
+/// What the proofs so far leave open.
+enum OpenPatterns {
+    None,
+    /// Patterns that no open subproblem could rule out.
+    Stuck,
+    /// The part of a pattern that has had the fewest turns.
+    Part(Vec<PairFlip>),
+}
+
+impl<D: Domain> Task<D> {
+    /// Starts from a bound on each of the predicted class's own pairs.
+    pub fn new(input: &TaskInput<'_, D>, known: &[LowerBound]) -> Self {
+        let own = PairFlip::losses(input.context.model.evaluator.model(), input.prediction.class);
+        let mut parts: Vec<_> =
+            own.zip(known).map(|(flip, &lower)| (vec![flip], Subproblem::new(1, lower))).collect();
+        parts.sort_by(|a, b| a.1.lower.get().total_cmp(&b.1.lower.get()));
+        Self { own_pairs: parts.len(), parts, sum_sizes: Vec::new(), upper: f64::INFINITY }
+    }
+
+    fn own(&self) -> impl Iterator<Item = &Subproblem<D>> + Clone {
+        self.parts[..self.own_pairs].iter().map(|part| &part.1)
+    }
+
+    fn has(&self, is_wanted: impl Fn(&SearchState<D>) -> bool) -> bool {
+        self.parts.iter().any(|part| is_wanted(&part.1.state))
+    }
+
+    /// The least score seen in the own pairs, once each has been attacked. What follows may be
+    /// expensive.
+    pub fn probe(&self) -> Option<f64> {
+        let is_probed = self.own().all(|own| !matches!(own.state, SearchState::New));
+        is_probed.then(|| self.own().map(Subproblem::least_seen).fold(f64::INFINITY, f64::min))
+    }
+
+    /// Takes one turn, and returns the result if there is one.
+    pub fn advance(
+        &mut self,
+        input: &TaskInput<'_, D>,
+        work: &mut Workspace<'_>,
+    ) -> Option<Attempt> {
+        let (evaluator, settings) = (&input.context.model.evaluator, input.context.settings);
+        if let Some(cause) = subgradient::refusal(evaluator, settings) {
+            return Some(Attempt::failed(input.eps, cause));
+        }
+        // Choosing a turn that is not taken costs nothing, so a larger budget resumes exactly.
+        let (limit, spent) = (limit_reached(settings, work), work.spent);
+        let verdict = match (self.next(input, work), limit) {
+            (Next::Done(verdict), _) => verdict,
+            (Next::Advance(_), Some(reason)) => {
+                work.spent = spent;
+                Verdict::Unknown(reason, *settings)
+            }
+            (Next::Advance(index), None) => {
+                let flips = self.parts[index].0.clone();
+                let conditions: Vec<_> =
+                    flips.iter().map(|&f| self.condition(f, input, work)).collect();
+                let (flips, subproblem) = &mut self.parts[index];
+                subproblem.advance(&conditions, &input.context, work);
+                if subproblem.lower.is_positive() {
+                    let mut used = subproblem.used.iter();
+                    flips.retain(|_| used.next() == Some(&true));
+                }
+                let violated =
+                    matches!(subproblem.state, SearchState::Violated).then_some(subproblem);
+                let (upper, counterexample) = replay(violated?, input)?;
+                self.upper = self.upper.min(upper);
+                work.charge(evaluator.vectors().entries());
+                Verdict::Vulnerable(counterexample?)
+            }
+        };
+        Some(self.report(verdict, input, work))
+    }
+
+    /// What must hold for a flip not to happen.
+    fn condition(
+        &mut self,
+        flip: PairFlip,
+        input: &TaskInput<'_, D>,
+        work: &mut Workspace<'_>,
+    ) -> Condition {
+        let model = input.context.model.evaluator.model();
+        let mut condition = Condition::positive(flip.terms(model));
+        if flip.in_sums {
+            let sizes =
+                [flip.loser, flip.winner].map(|class| self.sum_size(class, &input.context, work));
+            condition.resolution = Rule::tie_resolution(model.classes().len(), sizes[0] + sizes[1]);
+        }
+        condition
+    }
+
+    /// At least the size of the sum of a class's scores, as the runtime computes it.
+    fn sum_size(
+        &mut self,
+        class: usize,
+        context: &BoundContext<'_, D>,
+        work: &mut Workspace<'_>,
+    ) -> f64 {
+        if let Some(&(_, size)) = self.sum_sizes.iter().find(|known| known.0 == class) {
+            return size;
+        }
+        let model = context.model.evaluator.model();
+        let settings = &Settings { method: Method::FirstOrder, ..*context.settings };
+        let [below, above] = [1.0, -1.0].map(|side| {
+            let scores = PairFlip::signed_scores(model, class).into_iter();
+            let condition =
+                Condition::positive(scores.map(|(at, sign)| (at, side * sign)).collect());
+            let objective = &context.objective(&[(&condition, 1.0)]);
+            let ladder = Ladder { objective, settings, effort: Effort::Quick };
+            // The margin is at least a few roundings of the scores' terms, so it bounds them too.
+            let lower = ladder.answer(context.domain.clone(), None, work).lower;
+            (-lower.get()).min(objective.margin() / f64::EPSILON)
+        });
+        self.sum_sizes.push((class, below.max(above)));
+        below.max(above)
+    }
+
+    fn next(&mut self, input: &TaskInput<'_, D>, work: &mut Workspace<'_>) -> Next {
+        let settings = input.context.settings;
+        let unknown = |reason| Next::Done(Verdict::Unknown(reason, *settings));
+        if input.prediction.others.len() == self.own_pairs && self.own_pairs > 0 {
+            return unknown(Reason::Rounding);
+        }
+        let is_waiting = |own: &Subproblem<D>| own.is_open(settings) && own.turns < HEAD_START;
+        let waiting = self.own().enumerate().filter(|(_, own)| is_waiting(own));
+        let is_contested = self.own().any(|own| matches!(own.state, SearchState::Violated));
+        match waiting.min_by_key(|(_, own)| own.turns) {
+            Some((index, own)) if own.turns == 0 || !is_contested => return Next::Advance(index),
+            _ if self.own().all(|own| own.lower.is_positive()) => return self.proved(input),
+            _ => {}
+        }
+        match self.open_patterns(input, work) {
+            Ok(OpenPatterns::Part(flips)) => {
+                let position = self.parts.iter().position(|part| part.0 == flips);
+                Next::Advance(position.unwrap_or_else(|| {
+                    let subproblem = Subproblem::new(flips.len(), LowerBound::NONE);
+                    self.parts.push((flips, subproblem));
+                    self.parts.len() - 1
+                }))
+            }
+            Ok(OpenPatterns::None) => self.proved(input),
+            Ok(OpenPatterns::Stuck) => unknown(self.cause(input)),
+            Err(OutOfEffort) => unknown(Reason::Gap),
+        }
+    }
+
+    /// Why some pattern can be neither ruled out nor shown to change the label.
+    fn cause(&self, input: &TaskInput<'_, D>) -> Reason {
+        if self.has(|state| matches!(state, SearchState::Ascending(_))) {
+            Reason::Budget
+        } else if self.has(|state| matches!(state, SearchState::Stuck))
+            || votes::ties_are_unprovable(input.context.model.evaluator.model())
+        {
+            Reason::Gap
+        } else {
+            Reason::Rounding
+        }
+    }
+
+    /// The verdict once every pattern contains a set of flips that is ruled out.
+    fn proved(&self, input: &TaskInput<'_, D>) -> Next {
+        let bounds = self.parts.iter().map(|part| part.1.lower).filter(|lower| lower.is_positive());
+        let proof = Proof::new(bounds.fold(vacuous_bound(), LowerBound::min));
+        // A region need not hold its sample, whose own label may then still be in doubt.
+        let proof = proof.filter(|_| input.prediction.others.is_empty());
+        let unknown = Verdict::Unknown(Reason::Rounding, *input.context.settings);
+        Next::Done(proof.map_or(unknown, Verdict::Robust))
+    }
+
+    /// Looks through each rival's pattern that contains no set that is ruled out.
+    fn open_patterns(
+        &self,
+        input: &TaskInput<'_, D>,
+        work: &mut Workspace<'_>,
+    ) -> Result<OpenPatterns, OutOfEffort> {
+        let (evaluator, settings) = (&input.context.model.evaluator, input.context.settings);
+        let model = evaluator.model();
+        let at_sample = || evaluator.scores(input.sample).iter().map(|s| s.value).collect();
+        let scores = input.scores.get_or_init(at_sample);
+        let proved = self.parts.iter().filter(|part| part.1.lower.is_positive());
+        let excluded = Excluded::new(model.classes().len(), proved.map(|part| &part.0[..]));
+        let parts = self.parts.iter().rev();
+        let turns = parts.map(|(f, s)| (&f[..], s.is_open(settings).then_some(s.turns))).collect();
+        let (mut effort, mut open, mut fewest) = (PATTERN_EFFORT, OpenPatterns::None, u64::MAX);
+        for way in WinCondition::all(model, input.prediction.class) {
+            let score = |flip: PairFlip| flip.score(model, scores);
+            let found = way.provable(model).pattern(&excluded, score, &mut effort)?;
+            let Some(pattern) = found else { continue };
+            match least_tried_part(&pattern, &turns, score) {
+                Some((turns, part)) if turns < fewest => {
+                    (fewest, open) = (turns, OpenPatterns::Part(part))
+                }
+                _ if fewest == u64::MAX => open = OpenPatterns::Stuck,
+                _ => {}
+            }
+            if fewest == 0 {
+                break;
+            }
+        }
+        work.charge((PATTERN_EFFORT - effort) * (self.own_pairs + self.parts.len()) * 50);
+        Ok(open)
+    }
+
+    fn report(
+        &self,
+        mut verdict: Verdict,
+        input: &TaskInput<'_, D>,
+        work: &Workspace<'_>,
+    ) -> Attempt {
+        let mut lower = self.own().fold(vacuous_bound(), |lower, own| lower.min(own.lower)).get();
+        let (mut upper, mut rung) = (self.upper, work.spent.rung);
+        match &verdict {
+            Verdict::Robust(proof) => lower = proof.margin(),
+            Verdict::Unknown(..) => {
+                let lowest = self.own().min_by(|a, b| a.least_seen().total_cmp(&b.least_seen()));
+                if let Some((there, found)) = lowest.and_then(|own| replay(own, input)) {
+                    upper = upper.min(there);
+                    verdict = found.map_or(verdict, Verdict::Vulnerable);
+                }
+            }
+            Verdict::Vulnerable(_) | Verdict::Error(_) => {}
+        }
+        if rung == Rung::Attack && !matches!(verdict, Verdict::Vulnerable(_)) {
+            rung = Rung::FirstOrder;
+        }
+        Attempt { eps: input.eps, verdict, rung, lower, upper, steps: work.spent.steps }
+    }
+}
+
+fn limit_reached(settings: &Settings, work: &Workspace<'_>) -> Option<Reason> {
+    let over_budget = settings.method != Method::Subgradient
+        && (work.spent.work as f64 >= settings.budget * BUDGET_UNIT
+            || work.spent.steps >= settings.max_steps);
+    if work.timed_out() { Some(Reason::Timeout) } else { over_budget.then_some(Reason::Budget) }
+}
+
+/// Replays a subproblem's lowest point through the model. Returns an upper bound on the deciding
+/// score there, and the counterexample if it gets none of the labels that the sample may have.
+fn replay<D>(
+    subproblem: &Subproblem<D>,
+    input: &TaskInput<'_, D>,
+) -> Option<(f64, Option<Counterexample>)> {
+    let evaluator = &input.context.model.evaluator;
+    let (model, Prediction { class, others, .. }) = (evaluator.model(), input.prediction);
+    let mut point = evaluator.restore(subproblem.lowest.as_ref()?.0.clone(), input.sample);
+    input.inner.clamp(&mut point);
+    let (scores, found) = Counterexample::replay(evaluator, &input.inner, *class, &point)?;
+    let loses = |&other: &usize| model.standings(&scores).certainly_loses(other);
+    let found = found.filter(|_| others.iter().all(loses));
+    Some((votes::deciding_score_ceiling(model, *class, &scores), found))
+}
+
+/// Of the open subproblems that could rule a pattern out, the one with the fewest turns, and those
+/// turns. `turns` holds the turns that each has had, or None if it is closed.
+fn least_tried_part(
+    pattern: &[PairFlip],
+    turns: &HashMap<&[PairFlip], Option<u64>>,
+    score: impl Fn(PairFlip) -> f64,
+) -> Option<(u64, Vec<PairFlip>)> {
+    // A flip that holds at the sample cannot be ruled out alone. The hardest goes first.
+    let mut needed: Vec<(f64, PairFlip)> = pattern.iter().map(|&u| (score(u), u)).collect();
+    needed.retain(|&(score, _)| score > 0.0);
+    needed.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let open = |flips| Some((turns.get(flips).copied().unwrap_or(Some(0))?, flips));
+    let singles = needed.iter().filter_map(|(_, flip)| open(std::slice::from_ref(flip)));
+    let single = singles.min_by_key(|part| part.0);
+    let whole = open(pattern).filter(|_| needed.len() > 1 || single.is_none());
+    let (turns, part) = single.into_iter().chain(whole).min_by_key(|part| part.0)?;
+    Some((turns, part.to_vec()))
+}

@@ -1,0 +1,45 @@
+//! The saved form of a task.
+//!
+//! It is a cache of work, not a result: state that another release or method wrote is dropped, and
+//! its task starts again.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use svmcert_common::{Method, SavedState, Settings};
+
+use crate::domain::Domain;
+use crate::property::Task;
+use crate::workspace::WorkBudget;
+
+/// Raise this whenever the layout or the meaning of [`OpenTask`] changes.
+const LAYOUT: u32 = 2;
+
+/// A task that has no verdict yet, or that a larger budget could take further.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct OpenTask<D> {
+    pub eps: f64,
+    pub task: Task<D>,
+    pub spent: WorkBudget,
+    /// The time that it has had in this process.
+    #[serde(skip)]
+    pub elapsed: Duration,
+}
+
+/// What saved state must match to be continued.
+fn stamp(settings: &Settings) -> (u32, &'static str, Method) {
+    (LAYOUT, env!("CARGO_PKG_VERSION"), settings.method)
+}
+
+pub fn save(open: &OpenTask<impl Domain>, settings: &Settings) -> SavedState {
+    let bytes =
+        postcard::to_stdvec(&(stamp(settings), open)).expect("plain data always serialises");
+    SavedState { eps: open.eps, bytes }
+}
+
+pub fn load<D: Domain>(state: &SavedState, settings: &Settings) -> Option<OpenTask<D>> {
+    let (found, rest) = postcard::take_from_bytes::<(u32, &str, Method)>(&state.bytes).ok()?;
+    let open: OpenTask<D> =
+        (found == stamp(settings)).then(|| postcard::from_bytes(rest).ok())??;
+    (open.eps == state.eps).then_some(open)
+}

@@ -1,0 +1,40 @@
+//! Chooses the feature that branch and bound halves.
+
+use crate::domain::{Domain, centre_and_radius};
+use crate::ridge::Ridge;
+use crate::workspace::Workspace;
+
+/// No budget covers a tree that is expected to be deeper than this.
+const HOPELESS_DEPTH: f64 = 100.0;
+
+/// The feature that adds most to the terms' departure from their lines. None if no feature can
+/// be halved, or if closing the share `shortfall` of the bound's gap would take too many halvings.
+pub fn choose(
+    ridge: &Ridge<'_>,
+    domain: &impl Domain,
+    shortfall: f64,
+    work: &mut Workspace<'_>,
+) -> Option<usize> {
+    work.charge(2 * ridge.step_work);
+    let (_, mut spreads) = ridge.terms.slope_ranges();
+    let widths = ridge.terms.high.iter().zip(&ridge.terms.low).map(|(high, low)| high - low);
+    spreads.iter_mut().zip(widths).for_each(|(spread, width)| *spread *= width);
+    let mut looseness = ridge.slopes.absolute_transposed_times(&spreads);
+    ridge.factor.add_looseness(&mut looseness);
+    // Where the ridge overflows or is flat, the widest feature is as good a guess as any.
+    let is_informative = ridge.error.get().is_finite() && looseness.iter().any(|&l| l > 0.0);
+    // Halving a feature closes about its share of the gap.
+    let largest_share =
+        looseness.iter().copied().fold(0.0, f64::max) / looseness.iter().sum::<f64>();
+    if is_informative && shortfall > HOPELESS_DEPTH * largest_share {
+        return None;
+    }
+    let score = |(&j, looseness): (&usize, f64)| {
+        let (low, high) = domain.range(j);
+        let (middle, _) = centre_and_radius(low, high);
+        let can_halve = low < middle && middle < high;
+        can_halve.then_some((j, if is_informative { looseness } else { high - low }))
+    };
+    let candidates = ridge.frame.free.iter().zip(looseness).filter_map(score);
+    candidates.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(feature, _)| feature)
+}

@@ -1,0 +1,144 @@
+//! Answers one sample at every radius, by running the tasks that [`RadiusSearch`] chooses.
+
+use std::cell::OnceCell;
+use std::time::{Duration, Instant};
+
+use svmcert_common::rounding::LowerBound;
+use svmcert_common::{Attempt, Bounds, Enclosure, Findings, Progress, Reason, Verdict};
+
+use super::batch::Screened;
+use super::radii::RadiusSearch;
+use super::saved::{self, OpenTask};
+use super::subproblem::BoundContext;
+use crate::algebra::Algebra;
+use crate::algebra::simd::dispatch;
+use crate::domain::Domain;
+use crate::objective::SharedModel;
+use crate::property::{Task, TaskInput};
+use crate::workspace::{WorkBudget, Workspace};
+use crate::{Query, Supervisor};
+
+pub struct Sweep<'a> {
+    model: &'a SharedModel,
+    algebra: &'a Algebra,
+    query: Query<'a>,
+    supervisor: &'a dyn Supervisor,
+    screened: &'a Screened,
+    findings: Findings,
+    /// The tasks that are under way or that a larger budget could continue.
+    tasks: Vec<OpenTask<Bounds>>,
+    scores: OnceCell<Vec<f64>>,
+    last_checkpoint: Instant,
+}
+
+impl<'a> Sweep<'a> {
+    pub fn new(
+        model: &'a SharedModel,
+        algebra: &'a Algebra,
+        query: Query<'a>,
+        supervisor: &'a dyn Supervisor,
+        screened: &'a Screened,
+    ) -> Self {
+        let Progress { findings, saved } = &screened.progress;
+        let tasks = saved.iter().filter_map(|state| saved::load(state, query.settings)).collect();
+        let (findings, scores, last_checkpoint) =
+            (findings.clone(), OnceCell::new(), Instant::now());
+        Self {
+            model,
+            algebra,
+            query,
+            supervisor,
+            screened,
+            findings,
+            tasks,
+            scores,
+            last_checkpoint,
+        }
+    }
+
+    /// Runs until every radius has an answer or the supervisor asks to stop, and reports to it.
+    pub fn run(mut self) {
+        let radii = self.query.radii;
+        while let Some(open) = self.findings.open(radii).pop() {
+            let probes = self.tasks.iter().filter_map(|open| Some((open.eps, open.task.probe()?)));
+            let search = RadiusSearch { radii, findings: &self.findings, probes: probes.collect() };
+            let (index, probe_only) = search.next(open);
+            if self.supervisor.should_stop() || !self.work_on(radii[index], probe_only) {
+                return self.supervisor.checkpoint(self.screened.sample, self.progress());
+            }
+        }
+        self.findings.prune();
+        self.supervisor.finish(self.screened.sample, self.progress());
+    }
+
+    /// Advances the task at `eps` to its end, or to the end of its probe. Returns false if the
+    /// supervisor stopped it.
+    fn work_on(&mut self, eps: f64, probe_only: bool) -> bool {
+        let Self { model, supervisor, screened: Screened { sample, prediction, .. }, .. } = *self;
+        let Query { data, region, settings, .. } = self.query;
+        let Enclosure { outer, inner } = dispatch!(|_simd| region.enclosure(data, *sample, eps));
+        let domain = model.evaluator.prepare_box(outer);
+        let tracer = &|witness| supervisor.witness(*sample, eps, witness);
+        let context =
+            BoundContext { model, settings, square_norm: domain.square_norm(), domain, tracer };
+        let point = &data.point(*sample);
+        let input =
+            TaskInput { context, eps, inner, sample: point, prediction, scores: &self.scores };
+        let slot = self.tasks.iter().position(|open| open.eps == eps).unwrap_or(self.tasks.len());
+        if slot == self.tasks.len() {
+            let (task, spent) = (Task::new(&input, &self.known(eps)), WorkBudget::default());
+            self.tasks.push(OpenTask { eps, task, spent, elapsed: Duration::ZERO });
+        }
+        let (OpenTask { spent, elapsed, .. }, start) = (&self.tasks[slot], Instant::now());
+        let limit = settings.timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        let deadline = limit.and_then(|limit| start.checked_add(limit.saturating_sub(*elapsed)));
+        let mut work = Workspace { spent: *spent, deadline, ..Workspace::new(self.algebra) };
+        while !supervisor.should_stop() {
+            if self.last_checkpoint.elapsed() >= supervisor.checkpoint_interval() {
+                supervisor.checkpoint(*sample, self.progress());
+                self.last_checkpoint = Instant::now();
+            }
+            let open = &mut self.tasks[slot];
+            let attempt = open.task.advance(&input, &mut work);
+            open.spent = work.spent;
+            if let Some(attempt) = attempt {
+                tracing::trace!(
+                    eps,
+                    verdict = attempt.verdict.name(),
+                    work = work.spent.work,
+                    "solved"
+                );
+                self.findings.record(attempt);
+                let findings = &self.findings;
+                self.tasks
+                    .retain(|t| findings.answer(t.eps).is_none_or(|a| can_continue(a, t.eps)));
+                return true;
+            }
+            if probe_only && open.task.probe().is_some() {
+                open.elapsed += start.elapsed();
+                return true;
+            }
+        }
+        false
+    }
+
+    /// The best bound on each own pair from the screens at `eps` and above.
+    fn known(&self, eps: f64) -> Vec<LowerBound> {
+        let mut known = vec![LowerBound::NONE; self.model.evaluator.model().classes().len() - 1];
+        for (_, bounds) in self.screened.bounds.iter().filter(|(screened, _)| *screened >= eps) {
+            known.iter_mut().zip(bounds).for_each(|(known, &bound)| *known = known.max(bound));
+        }
+        known
+    }
+
+    fn progress(&self) -> Progress {
+        let saved = self.tasks.iter().map(|open| saved::save(open, self.query.settings));
+        Progress { findings: self.findings.clone(), saved: saved.collect() }
+    }
+}
+
+/// Whether the task at `eps` could get further with more time.
+fn can_continue(answer: &Attempt, eps: f64) -> bool {
+    answer.eps == eps
+        && matches!(answer.verdict, Verdict::Unknown(Reason::Budget | Reason::Timeout, _))
+}
