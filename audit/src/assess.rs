@@ -10,9 +10,9 @@ use svmcert_store::atomic;
 
 use crate::Error;
 use crate::baseline::{ClassifierRecord, ModelRecord, Predecessor, RowRange};
-use crate::changes::{self, CHANGES, Changes};
+use crate::changes::{self, CHANGES};
 use crate::check::Check;
-use crate::comparable::{SampleSet, classifier_obstacle, model_obstacle};
+use crate::comparable::{classifier_obstacle, model_obstacle, sample_set};
 use crate::evaluate::{GateResult, GateState, evaluate};
 use crate::gate::{Gate, GateKind};
 use crate::history::HistoryFolder;
@@ -33,15 +33,12 @@ pub(crate) struct Assessor<'a> {
 }
 
 /// A check whose tasks have all finished.
-pub(crate) struct FinishedCheck<'a> {
-    pub check: &'a Check,
-    pub listing: &'a Listing,
-    pub job: &'a Job,
-    pub summary: &'a Summary,
-}
-
-/// A check's `results.csv`.
-struct Results {
+struct FinishedCheck<'a> {
+    check: &'a Check,
+    listing: &'a Listing,
+    job: &'a Job,
+    summary: &'a Summary,
+    /// Its `results.csv`, that file's hash, and where each classifier's rows are in it.
     path: PathBuf,
     hash: String,
     blocks: Vec<RowRange>,
@@ -61,39 +58,40 @@ impl<'a> Assessor<'a> {
         Ok(self.records)
     }
 
-    /// Takes a predecessor for each of the check's models.
+    /// Assesses a finished check, given a predecessor for each of its models.
     pub fn assess(
         &mut self,
-        finished: &FinishedCheck<'_>,
+        (check, listing): (&Check, &Listing),
+        (job, summary): (&Job, &Summary),
         predecessors: &[Predecessor<'_>],
         outcome: &mut CheckOutcome,
     ) -> Result<(), Error> {
-        let path = self.draft.join(&finished.listing.folder).join(RESULTS);
+        let path = self.draft.join(&listing.folder).join(RESULTS);
         let hash = changes::hash(&path).map_err(Error::reading(&path))?;
-        let blocks = changes::blocks(&path, finished.summary)?;
-        let results = Results { blocks, hash, path, row_hashes: row_hashes(&finished.job.data) };
-        if finished.check.gates.is_empty() {
+        let (blocks, row_hashes) = (changes::blocks(&path, summary)?, row_hashes(&job.data));
+        let finished =
+            FinishedCheck { check, listing, job, summary, path, hash, blocks, row_hashes };
+        if check.gates.is_empty() {
             outcome.notes.push("This check has no gate, so no figure can fail it.".to_owned());
         }
-        let mut models = finished.listing.models.iter().zip(predecessors);
-        models.try_for_each(|(subject, &predecessor)| {
-            self.model(finished, &results, subject, predecessor, outcome)
-        })
+        let mut models = listing.models.iter().zip(predecessors);
+        models.try_for_each(|(subject, &old)| self.model(&finished, subject, old, outcome))
     }
 
     fn model(
         &mut self,
-        &FinishedCheck { check, listing, job, summary }: &FinishedCheck<'_>,
-        results: &Results,
+        finished: &FinishedCheck<'_>,
         subject: &AuditedModel,
         predecessor: Predecessor<'_>,
         outcome: &mut CheckOutcome,
     ) -> Result<(), Error> {
-        let (mut earlier, mut old_results) = (BTreeMap::new(), None);
+        let FinishedCheck { check, listing, job, summary, path, blocks, row_hashes, .. } = finished;
+        let (mut earlier, mut old_results, mut is_same_data) = (BTreeMap::new(), None, false);
         let obstacle = match predecessor {
             Predecessor::Found(record) => {
                 earlier.extend(record.classifiers.iter().map(|old| (&old.pair, old)));
                 old_results = self.describe_comparison(subject, record, &mut outcome.notes);
+                is_same_data = record.subject.samples_hash == subject.samples_hash;
                 model_obstacle(subject, record)
             }
             Predecessor::New => None,
@@ -106,10 +104,10 @@ impl<'a> Assessor<'a> {
                 gone.subject.name, gone.run
             )),
         };
-        let is_same_data = matches!(predecessor, Predecessor::Found(old) if old.subject.samples_hash == subject.samples_hash);
         let mut classifiers = Vec::new();
         for at in subject.classifiers.clone() {
-            let (classifier, block) = (&job.classifiers[at], results.blocks[at]);
+            let (classifier, block) = (&job.classifiers[at], blocks[at]);
+            let (model, now) = (&classifier.model, (&**path, block));
             let ClassifierKey { name, pair } = listing.classifiers[at].clone();
             let old = earlier.remove(&pair);
             let mut rows =
@@ -117,12 +115,11 @@ impl<'a> Assessor<'a> {
             let (samples, mut obstacle) = (&classifier.samples[..], obstacle.clone());
             if let Some(old) = old {
                 let first = &samples[..old.samples().min(samples.len())];
-                let set = SampleSet::new(first, &results.row_hashes);
+                let set = sample_set(first, row_hashes);
                 let keeps_samples = old.sample_set.as_ref().map_or(is_same_data, |old| *old == set);
                 obstacle = obstacle.or_else(|| classifier_obstacle(old, &rows, keeps_samples));
                 if first.len() < samples.len() {
-                    let now = (&*results.path, block);
-                    changes::score_first(now, &classifier.model, first.len(), &mut rows)?;
+                    changes::score_first(now, model, first.len(), &mut rows)?;
                 }
             }
             let gates = self.gates(check, &rows, obstacle.as_deref());
@@ -135,45 +132,28 @@ impl<'a> Assessor<'a> {
                      one run. max_total_drop is a gate for this."
                 )
             }));
-            let changes = match old.zip(old_results.as_deref()) {
-                Some((old, path)) => {
-                    let (before, now) = ((path, old.block), (&*results.path, block));
-                    changes::compare(
-                        &mut self.changes,
-                        &listing.name,
-                        &classifier.model,
-                        before,
-                        now,
-                    )?
-                }
-                None => Changes::default(),
-            };
+            let compare =
+                |before| changes::compare(&mut self.changes, &listing.name, model, before, now);
+            let before = old_results.as_deref().zip(old.map(|old| old.block));
+            let changes = before.map(compare).transpose()?.unwrap_or_default();
             let marks = rows.iter().map(|row| row.mark(forget_best)).collect();
-            let sample_set = Some(SampleSet::new(samples, &results.row_hashes));
-            classifiers.push(ClassifierRecord {
+            let sample_set = Some(sample_set(samples, row_hashes));
+            outcome.classifiers.push(ClassifierOutcome {
                 name: name.clone(),
-                pair,
-                block,
-                marks,
-                sample_set,
+                rows,
+                gates,
+                changes,
             });
-            outcome.classifiers.push(ClassifierOutcome { name, rows, gates, changes });
+            classifiers.push(ClassifierRecord { name, pair, block, marks, sample_set });
         }
         // A model that loses a class loses its pairs, and their figures must not just vanish.
-        for lost in earlier.into_values() {
-            let why = "it had this classifier, and this run does not";
-            let gates = check.gates.iter().filter(|gate| gate.kind.is_drop());
-            let gates = gates
-                .map(|gate| self.apply_accept(GateResult::not_comparable(gate.kind, why)))
-                .collect();
-            let name = lost.name.clone();
-            outcome.classifiers.push(ClassifierOutcome { name, gates, ..Default::default() });
-        }
+        let gates = || check.gates.iter().map(|gate| gate.kind).filter(|kind| kind.is_drop());
+        outcome.classifiers.extend(earlier.into_values().map(|old| self.lost(&old.name, gates())));
         self.records.push(ModelRecord {
             subject: subject.clone(),
             run: self.history.run.clone(),
             results: listing.folder.join(RESULTS),
-            results_hash: results.hash.clone(),
+            results_hash: finished.hash.clone(),
             classifiers,
             has_drop_gate: Some(check.has_drop_gate()),
         });
@@ -182,12 +162,15 @@ impl<'a> Assessor<'a> {
 
     /// A failed check in place of a model that had a drop gate and is no longer audited.
     pub fn removed(&self, AuditedModel { check, name, .. }: &AuditedModel) -> CheckOutcome {
-        let why = "it had this model, and this run does not";
-        let gates = vec![self.apply_accept(GateResult::not_comparable(GateKind::MaxDrop, why))];
-        let classifiers =
-            vec![ClassifierOutcome { name: name.clone(), gates, ..Default::default() }];
+        let classifiers = vec![self.lost(name, [GateKind::MaxDrop].into_iter())];
         let name = format!("{} (removed)", check.as_ref().unwrap_or(name));
         CheckOutcome { name, classifiers, ..Default::default() }
+    }
+
+    fn lost(&self, name: &str, gates: impl Iterator<Item = GateKind>) -> ClassifierOutcome {
+        let why = "it had this classifier, and this run does not";
+        let gates = gates.map(|kind| self.apply_accept(GateResult::not_comparable(kind, why)));
+        ClassifierOutcome { name: name.to_owned(), gates: gates.collect(), ..Default::default() }
     }
 
     /// Notes what a model is compared with. Returns that run's results, if its samples are today's.

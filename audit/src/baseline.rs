@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::check::MAX_MODELS;
-use crate::comparable::SampleSet;
 use crate::matching::predecessors;
 use crate::model::AuditedModel;
 use crate::scores::StoredScores;
@@ -45,8 +44,8 @@ pub(crate) struct ClassifierRecord {
     pub pair: Vec<String>,
     pub block: RowRange,
     pub marks: Vec<StoredScores>,
-    /// Release 0.1.0 did not record it.
-    pub sample_set: Option<SampleSet>,
+    /// The hash of its samples. Release 0.1.0 did not record it.
+    pub sample_set: Option<String>,
 }
 
 impl ClassifierRecord {

@@ -5,40 +5,15 @@
 
 use std::collections::HashSet;
 
-use serde::{Deserialize, Serialize};
-
 use crate::baseline::{ClassifierRecord, ModelRecord};
 use crate::model::AuditedModel;
 use crate::scores::{Measure, RadiusScores, Scores};
 
-/// Options whose whole effect shows in the model, the samples, the classifiers or the radii, which
-/// are compared themselves. A change to an option in neither list is presumed to ease the check.
-const COMPARED_BY_EFFECT: [&str; 12] = [
-    "eps",
-    "limit",
-    "classes",
-    "pairs",
-    "class_names",
-    "index_base",
-    "model_index_base",
-    "label_column",
-    "ignore_columns",
-    "header",
-    "arrays",
-    "decimal",
-];
 const EFFORT: [&str; 6] = ["method", "budget", "theta", "max_steps", "rates", "timeout"];
 
-/// A classifier's samples and their labels, in any order.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct SampleSet(String);
-
-impl SampleSet {
-    /// The set of some rows, given the hash of every row.
-    pub fn new(samples: &[u32], hashes: &[u128]) -> Self {
-        let sum = samples.iter().map(|&at| hashes[at as usize]).fold(0, u128::wrapping_add);
-        Self(format!("{sum:x}"))
-    }
+/// A hash of some rows that does not depend on their order, given the hash of every row.
+pub(crate) fn sample_set(samples: &[u32], hashes: &[u128]) -> String {
+    format!("{:x}", samples.iter().map(|&at| hashes[at as usize]).fold(0, u128::wrapping_add))
 }
 
 /// Why the model's check may be easier than it was in `record`.
@@ -80,7 +55,14 @@ fn is_no_easier(key: &str, old: &AuditedModel, new: &AuditedModel) -> bool {
         ("scale", ..) => scale_file(old).is_some() == scale_file(new).is_some(),
         ("arithmetic", _, None | Some("runtime")) => true,
         ("decision", old, new) => old.unwrap_or("vote") == new.unwrap_or("vote"),
-        _ => COMPARED_BY_EFFECT.contains(&key) || EFFORT.contains(&key),
+        // These show in the radii, the samples, the classifiers or the model, which are compared.
+        ("eps" | "limit" | "classes" | "pairs" | "class_names" | "model_index_base", ..) => true,
+        (
+            "index_base" | "label_column" | "ignore_columns" | "header" | "arrays" | "decimal",
+            ..,
+        ) => true,
+        // So an option that is added later is presumed to ease the check.
+        _ => EFFORT.contains(&key),
     }
 }
 

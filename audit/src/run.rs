@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering;
 use svmcert_engine::{Cache, Cluster, Engine, Run, RunOptions, RunStatus, printable};
 use svmcert_store::atomic::{self, Readers};
 
-use crate::assess::{Assessor, FinishedCheck};
+use crate::assess::Assessor;
 use crate::baseline::Baseline;
 use crate::check::Check;
 use crate::gate::GateKind;
@@ -76,13 +76,10 @@ impl Audit {
         let (cache, draft) = (Cache::open(&history.cache())?, history.start_draft()?);
         let mut assessor = Assessor::new(&history, &draft, options.accept)?;
 
-        let (mut checks, mut error, mut predecessors) =
-            (Vec::new(), None, &pairing.predecessors[..]);
+        let (mut checks, mut error, mut rest) = (Vec::new(), None, &pairing.predecessors[..]);
         for (at, history) in histories(&history, &listings).into_iter().enumerate() {
             let (check, listing) = (&self.checks[at], &listings[at]);
-            let own = predecessors
-                .split_off(..listing.models.len())
-                .expect("each model has a predecessor");
+            let own = rest.split_off(..listing.models.len()).expect("each model is paired");
             let mut outcome = CheckOutcome { name: listing.name.clone(), ..Default::default() };
             let attempt = || {
                 let name = printable(&listing.name);
@@ -92,9 +89,7 @@ impl Audit {
                 let options = RunOptions { out, cache, history, ..options.run.clone() };
                 let summary = engine.run(&run, &options, &mut |progress| watch(at, progress))?;
                 if summary.complete {
-                    let finished =
-                        FinishedCheck { check, listing, job: run.job(), summary: &summary };
-                    assessor.assess(&finished, own, &mut outcome)?;
+                    assessor.assess((check, listing), (run.job(), &summary), own, &mut outcome)?;
                 }
                 Ok::<_, Error>(summary)
             };

@@ -9,9 +9,12 @@ use svmcert_common::{
 };
 
 use crate::inputs::{decode_rows, read_rows, write_rows};
+use crate::progress::same_variants;
 use crate::v1::model::{Kernel as KernelKind, Rule as RuleKind, Runtime as RuntimeKind, Score};
 use crate::v1::step::Operation;
 use crate::{Content, Malformed, v1};
+
+same_variants!(Runtime, RuntimeKind, [Libsvm, Double, Single, SingleWithDoubleSums, Exact]);
 
 impl Content for Model {
     fn write(&self, out: &mut dyn Write) -> io::Result<()> {
@@ -28,13 +31,6 @@ impl Content for Model {
             Rule::VoteThenScores(zero_vote) => (RuleKind::VoteThenScores, zero_vote),
             Rule::Argmax => (RuleKind::Argmax, ZeroVote::Second),
         };
-        let runtime = match runtime {
-            Runtime::Libsvm => RuntimeKind::Libsvm,
-            Runtime::Double => RuntimeKind::Double,
-            Runtime::Single => RuntimeKind::Single,
-            Runtime::SingleWithDoubleSums => RuntimeKind::SingleWithDoubleSums,
-            Runtime::Exact => RuntimeKind::Exact,
-        };
         let score = |Expansion { rows, coefficients, bias }| Score { rows, coefficients, bias };
         let projection = pipeline.as_ref().and_then(|pipeline| pipeline.projection.as_ref());
         let head = v1::Model {
@@ -46,7 +42,7 @@ impl Content for Model {
             scores: scores.iter().cloned().map(score).collect(),
             zero_votes_first: zero_vote == ZeroVote::First,
             rule: rule.into(),
-            runtime: runtime.into(),
+            runtime: RuntimeKind::from(*runtime).into(),
             gammas: gammas.clone(),
             pipeline: pipeline.as_ref().map(|pipeline| v1::Pipeline {
                 columns: pipeline.columns.clone(),
@@ -80,13 +76,8 @@ impl Content for Model {
             RuleKind::VoteThenScores => Rule::VoteThenScores(zero_vote),
             RuleKind::Argmax => Rule::Argmax,
         };
-        let runtime = match model.runtime.try_into().map_err(|_| Malformed::Field("the runtime"))? {
-            RuntimeKind::Libsvm => Runtime::Libsvm,
-            RuntimeKind::Double => Runtime::Double,
-            RuntimeKind::Single => Runtime::Single,
-            RuntimeKind::SingleWithDoubleSums => Runtime::SingleWithDoubleSums,
-            RuntimeKind::Exact => Runtime::Exact,
-        };
+        let runtime =
+            RuntimeKind::try_from(model.runtime).map_err(|_| Malformed::Field("the runtime"))?;
         let score = |Score { rows, coefficients, bias }| Expansion { rows, coefficients, bias };
         let parts = Parts {
             pipeline: model
@@ -99,7 +90,7 @@ impl Content for Model {
             vectors: Arc::new(read_rows(model.vectors)?),
             scores: model.scores.into_iter().map(score).collect(),
             rule,
-            runtime,
+            runtime: runtime.try_into()?,
         };
         Ok(parts.try_into()?)
     }

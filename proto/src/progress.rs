@@ -12,9 +12,10 @@ use crate::{Malformed, v1};
 /// A sweep is a search, so a sample needs far fewer attempts than this.
 const MAX_ATTEMPTS: usize = 10_000;
 
-/// Converts both ways between an enum and its message, whose variants have the same names.
+/// Converts both ways between an enum and its message, whose variants have the same names. If
+/// the message also has `Unspecified`, the last argument names the field that is then refused.
 macro_rules! same_variants {
-    ($what:literal, $ours:ident, $message:ty, $($variant:ident),+) => {
+    ($ours:ident, $message:ty, [$($variant:ident),+] $(, $what:literal)?) => {
         impl From<$ours> for $message {
             fn from(value: $ours) -> Self {
                 match value {
@@ -29,18 +30,20 @@ macro_rules! same_variants {
             fn try_from(value: $message) -> Result<Self, Malformed> {
                 match value {
                     $(<$message>::$variant => Ok(Self::$variant),)+
-                    <$message>::Unspecified => Err(Malformed::Field($what)),
+                    $(<$message>::Unspecified => Err(Malformed::Field($what)),)?
                 }
             }
         }
     };
 }
 
-same_variants!("the method", Method, v1::Method, Auto, FirstOrder, Subgradient);
-same_variants!("the reason", Reason, attempt::Reason, Gap, Budget, Timeout, Rounding);
+pub(crate) use same_variants;
+
+same_variants!(Method, v1::Method, [Auto, FirstOrder, Subgradient], "the method");
+same_variants!(Reason, attempt::Reason, [Gap, Budget, Timeout, Rounding], "the reason");
 #[rustfmt::skip]
 same_variants!(
-    "the rung", Rung, attempt::Rung, Screen, FirstOrder, Attack, SecondOrder, Branch, Subgradient
+    Rung, attempt::Rung, [Screen, FirstOrder, Attack, SecondOrder, Branch, Subgradient], "the rung"
 );
 
 impl From<Settings> for v1::Settings {

@@ -12,7 +12,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use svmcert_common::*;
-use svmcert_report::{History, Metadata, PAGE, PastRun, Report, Summary};
+use svmcert_report::file_names::PAGE;
+use svmcert_report::{History, Metadata, PastRun, Report, Summary};
 use tempfile::TempDir;
 
 const REPEATS: usize = 5;

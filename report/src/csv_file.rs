@@ -31,9 +31,9 @@ impl CsvFile {
     pub fn create(folder: &Path, name: &str, columns: &str) -> Result<Self, Error> {
         let (draft, file) = Draft::create(folder.join(name), Readers::Anyone)?;
         let writer = csv::WriterBuilder::new().buffer_capacity(1 << 16).from_writer(file);
-        let mut sheet = Self { draft, writer };
-        sheet.push(&columns.split(',').map(Cell::Text).collect::<Vec<_>>())?;
-        Ok(sheet)
+        let mut file = Self { draft, writer };
+        file.push(&columns.split(',').map(Cell::Text).collect::<Vec<_>>())?;
+        Ok(file)
     }
 
     /// Appends a row.

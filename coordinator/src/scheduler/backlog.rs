@@ -9,12 +9,6 @@ const SUSPECT_LOSSES: u8 = 2;
 /// A sample lost this often, with no checkpoint in between, is given up.
 pub const MAX_LOSSES: u8 = 5;
 
-pub(super) struct Dequeued {
-    pub classifier: u32,
-    pub samples: Vec<u32>,
-    pub suspect: bool,
-}
-
 /// Samples by classifier. No queue in it is empty.
 #[derive(Debug, Default)]
 struct Queues(BTreeMap<u32, VecDeque<u32>>);
@@ -77,11 +71,12 @@ impl Backlog {
         !self.plain.0.is_empty() || !self.resumed.0.is_empty() || (suspects && self.queued > 0)
     }
 
+    /// A classifier and some of its samples, and whether they may be crashing workers.
     pub(super) fn take(
         &mut self,
         suspects: bool,
         size: impl FnOnce(u32) -> usize,
-    ) -> Option<Dequeued> {
+    ) -> Option<(u32, Vec<u32>, bool)> {
         let suspect = suspects && !self.suspects.0.is_empty();
         let (classifier, samples) = if suspect {
             self.suspects.take(|_| 1)
@@ -89,7 +84,7 @@ impl Backlog {
             self.resumed.take(|_| 1).or_else(|| self.plain.take(size))
         }?;
         self.queued -= samples.len();
-        Some(Dequeued { classifier, samples, suspect })
+        Some((classifier, samples, suspect))
     }
 
     pub(super) fn note(&mut self, unit: Unit, completion: Completion) {

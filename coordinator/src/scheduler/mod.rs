@@ -168,25 +168,25 @@ impl Scheduler {
             Some(_) => worker.sizer.batch_size((job_id, classifier), capacity, share),
             None => batch_size::largest_batch(worker.threads),
         };
-        let batch = job.backlog.take(takes_suspects, size)?;
+        let (classifier, samples, is_suspect) = job.backlog.take(takes_suspects, size)?;
         self.grants += 1;
         let lease = LeaseId(self.epoch.wrapping_add(self.grants));
         (job.leases, worker.idle) = (job.leases + 1, false);
-        if batch.suspect {
+        if is_suspect {
             worker.suspect = Some(lease);
         }
         let held = LeaseState {
             job: job_id,
-            classifier: batch.classifier,
+            classifier,
             worker: id,
-            unfinished: batch.samples.iter().copied().collect(),
-            size: batch.samples.len(),
+            unfinished: samples.iter().copied().collect(),
+            size: samples.len(),
             granted: now,
             renewed: now,
             recalled: false,
         };
         self.leases.insert(lease, held);
-        Some(Lease { lease, job: job_id, classifier: batch.classifier, samples: batch.samples })
+        Some(Lease { lease, job: job_id, classifier, samples })
     }
 
     /// Notes a sample's progress. None means that it is stale or a duplicate, and must be dropped.

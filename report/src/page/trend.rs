@@ -39,7 +39,7 @@ struct Change {
 #[derive(Debug, Clone, Serialize)]
 struct TrendPoint<'a> {
     when: &'a str,
-    /// None for this run, whose gates are judged after the page is written.
+    /// None for this run, whose gates are evaluated after the page is written.
     passed: Option<bool>,
     is_complete: bool,
     /// The inputs, by role, and the options that differ from the run before's.
