@@ -42,8 +42,8 @@ struct FinishedCheck<'a> {
     path: PathBuf,
     hash: String,
     blocks: Vec<RowRange>,
-    /// The hash of each row of the data.
-    row_hashes: Vec<u128>,
+    /// The hash of each row of the data, which only a drop gate needs.
+    row_hashes: Option<Vec<u128>>,
 }
 
 impl<'a> Assessor<'a> {
@@ -68,7 +68,8 @@ impl<'a> Assessor<'a> {
     ) -> Result<(), Error> {
         let path = self.draft.join(&listing.folder).join(RESULTS);
         let hash = changes::hash(&path).map_err(Error::reading(&path))?;
-        let (blocks, row_hashes) = (changes::blocks(&path, summary)?, row_hashes(&job.data));
+        let blocks = changes::blocks(&path, summary)?;
+        let row_hashes = check.has_drop_gate().then(|| row_hashes(&job.data));
         let finished =
             FinishedCheck { check, listing, job, summary, path, hash, blocks, row_hashes };
         if check.gates.is_empty() {
@@ -104,6 +105,7 @@ impl<'a> Assessor<'a> {
                 gone.subject.name, gone.run
             )),
         };
+        let set = |samples: &[u32]| row_hashes.as_ref().map(|hashes| sample_set(samples, hashes));
         let mut classifiers = Vec::new();
         for at in subject.classifiers.clone() {
             let (classifier, block) = (&job.classifiers[at], blocks[at]);
@@ -115,8 +117,11 @@ impl<'a> Assessor<'a> {
             let (samples, mut obstacle) = (&classifier.samples[..], obstacle.clone());
             if let Some(old) = old {
                 let first = &samples[..old.samples().min(samples.len())];
-                let set = sample_set(first, row_hashes);
-                let keeps_samples = old.sample_set.as_ref().map_or(is_same_data, |old| *old == set);
+                let keeps_samples = if old.sample_set.is_some() {
+                    old.sample_set == set(first)
+                } else {
+                    is_same_data
+                };
                 obstacle = obstacle.or_else(|| classifier_obstacle(old, &rows, keeps_samples));
                 if first.len() < samples.len() {
                     changes::score_first(now, model, first.len(), &mut rows)?;
@@ -137,7 +142,7 @@ impl<'a> Assessor<'a> {
             let before = old_results.as_deref().zip(old.map(|old| old.block));
             let changes = before.map(compare).transpose()?.unwrap_or_default();
             let marks = rows.iter().map(|row| row.mark(forget_best)).collect();
-            let sample_set = Some(sample_set(samples, row_hashes));
+            let sample_set = set(samples);
             outcome.classifiers.push(ClassifierOutcome {
                 name: name.clone(),
                 rows,

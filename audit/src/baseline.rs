@@ -44,7 +44,7 @@ pub(crate) struct ClassifierRecord {
     pub pair: Vec<String>,
     pub block: RowRange,
     pub marks: Vec<StoredScores>,
-    /// The hash of its samples. Release 0.1.0 did not record it.
+    /// The hash of its samples, if its check had a drop gate. Release 0.1.0 did not record it.
     pub sample_set: Option<String>,
 }
 

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
-use csv::{Position, Reader};
+use csv::{ByteRecord, Position, Reader};
 use serde::Deserialize;
 use svmcert_common::Model;
 use svmcert_engine::Summary;
@@ -24,24 +24,24 @@ const NAMED: usize = 20;
 
 /// The columns of `results.csv` that an audit reads.
 #[derive(Debug, Deserialize)]
-struct ResultRow {
-    classifier: String,
+struct ResultRow<'a> {
+    classifier: &'a str,
     sample: u32,
     eps: f64,
-    label: String,
-    predicted: String,
-    verdict: String,
+    label: &'a str,
+    predicted: &'a str,
+    verdict: &'a str,
     counterexample: Option<u64>,
 }
 
-impl ResultRow {
+impl ResultRow<'_> {
     /// None unless it is robust, and then whether it is also classified correctly.
     fn certified(&self, model: &Model) -> Option<bool> {
-        (self.verdict == "robust").then(|| same_class(model, &self.label, &self.predicted))
+        (self.verdict == "robust").then(|| same_class(model, self.label, self.predicted))
     }
 
     fn answer(&self) -> [String; 2] {
-        [self.verdict.clone(), plain(&self.predicted).to_owned()]
+        [self.verdict.to_owned(), plain(self.predicted).to_owned()]
     }
 }
 
@@ -67,7 +67,7 @@ pub(crate) struct Regression {
 /// Where each classifier's rows are in the results of `summary`.
 pub(crate) fn blocks(results: &Path, summary: &Summary) -> Result<Vec<RowRange>, Error> {
     let index = || {
-        let (mut reader, mut record) = (Reader::from_path(results)?, csv::ByteRecord::new());
+        let (mut reader, mut record) = (Reader::from_path(results)?, ByteRecord::new());
         reader.byte_headers()?;
         let blocks = summary.classifiers.iter().map(|classifier| {
             let rows = classifier.samples * classifier.rows.len() as u64;
@@ -85,13 +85,41 @@ pub(crate) fn hash(path: &Path) -> io::Result<String> {
 }
 
 /// One classifier's rows, by ascending sample and radius.
-fn read_block(
-    (path, block): (&Path, RowRange),
-) -> Result<impl Iterator<Item = Result<ResultRow, Error>>, Error> {
-    let mut reader = Reader::from_path(path).map_err(Error::reading(path))?;
-    reader.seek(Position::new().set_byte(block.offset).clone()).map_err(Error::reading(path))?;
-    let rows = reader.into_deserialize().take(block.rows as usize);
-    Ok(rows.map(move |row| row.map_err(Error::reading(path))))
+struct ResultReader<'a> {
+    path: &'a Path,
+    reader: Reader<File>,
+    headers: ByteRecord,
+    /// The columns that name a task and its answer.
+    answer_columns: Vec<usize>,
+    record: ByteRecord,
+    left: u64,
+}
+
+impl<'a> ResultReader<'a> {
+    fn open((path, RowRange { offset, rows: left }): (&'a Path, RowRange)) -> Result<Self, Error> {
+        let mut reader = Reader::from_path(path).map_err(Error::reading(path))?;
+        let headers = reader.byte_headers().map_err(Error::reading(path))?.clone();
+        reader.seek(Position::new().set_byte(offset).clone()).map_err(Error::reading(path))?;
+        let is_answer =
+            |&at: &usize| matches!(&headers[at], b"sample" | b"eps" | b"predicted" | b"verdict");
+        let answer_columns = (0..headers.len()).filter(is_answer).collect();
+        Ok(Self { path, reader, headers, answer_columns, record: ByteRecord::new(), left })
+    }
+
+    /// Moves to the next row, if there is one.
+    fn advance(&mut self) -> Result<bool, Error> {
+        let Some(left) = self.left.checked_sub(1) else { return Ok(false) };
+        self.left = left;
+        self.reader.read_byte_record(&mut self.record).map_err(Error::reading(self.path))
+    }
+
+    fn raw_answer(&self) -> impl Iterator<Item = &[u8]> {
+        self.answer_columns.iter().map(|&at| &self.record[at])
+    }
+
+    fn row(&self) -> Result<ResultRow<'_>, Error> {
+        self.record.deserialize(Some(&self.headers)).map_err(Error::reading(self.path))
+    }
 }
 
 /// Fills in each radius's figures on the classifier's first `samples` samples.
@@ -101,9 +129,10 @@ pub(crate) fn score_first(
     samples: usize,
     rows: &mut [RadiusScores],
 ) -> Result<(), Error> {
-    let mut counts = vec![(0, 0); rows.len()];
-    for (at, result) in read_block(results)?.take(samples * rows.len()).enumerate() {
-        let (counts, certified) = (&mut counts[at % rows.len()], result?.certified(model));
+    let (mut reader, mut counts) = (ResultReader::open(results)?, vec![(0, 0); rows.len()]);
+    for at in 0..samples * rows.len() {
+        reader.advance()?;
+        let (counts, certified) = (&mut counts[at % rows.len()], reader.row()?.certified(model));
         counts.0 += u64::from(certified.is_some());
         counts.1 += u64::from(certified == Some(true));
     }
@@ -123,24 +152,27 @@ pub(crate) fn compare(
     before: (&Path, RowRange),
     now: (&Path, RowRange),
 ) -> Result<Changes, Error> {
-    let (mut before, mut changes) = (read_block(before)?, Changes::default());
-    let (mut earlier, mut regressed, mut improved) = (before.next().transpose()?, None, None);
-    for new in read_block(now)? {
-        let new = new?;
-        while earlier.as_ref().is_some_and(|old| (old.sample, old.eps) < (new.sample, new.eps)) {
-            earlier = before.next().transpose()?;
+    let (mut before, mut now) = (ResultReader::open(before)?, ResultReader::open(now)?);
+    let (mut changes, mut regressed, mut improved) = (Changes::default(), None, None);
+    let mut order = Ordering::Equal;
+    // Whichever file is behind moves on, or both.
+    while (order.is_gt() || before.advance()?) && (order.is_lt() || now.advance()?) {
+        order = Ordering::Equal;
+        // Most answers are unchanged, and parsing them would take most of the time.
+        if before.raw_answer().eq(now.raw_answer()) {
+            continue;
         }
-        let Some(old) = &earlier else { break };
-        let is_same =
-            old.verdict == new.verdict && same_class(model, &old.predicted, &new.predicted);
-        if is_same || (old.sample, old.eps) != (new.sample, new.eps) {
+        let (old, new) = (before.row()?, now.row()?);
+        order = old.sample.cmp(&new.sample).then(old.eps.total_cmp(&new.eps));
+        let is_same = old.verdict == new.verdict && same_class(model, old.predicted, new.predicted);
+        if is_same || order.is_ne() {
             continue;
         }
         let is_first = |last: &mut Option<u32>| last.replace(new.sample) != Some(new.sample);
         let change = match new.certified(model).cmp(&old.certified(model)) {
             Ordering::Less => {
                 if is_first(&mut regressed) {
-                    changes.add_regression(old, &new);
+                    changes.add_regression(&old, &new);
                 }
                 "regressed"
             }
@@ -152,15 +184,15 @@ pub(crate) fn compare(
         };
         file.push(&[
             Text(check),
-            Text(&new.classifier),
+            Text(new.classifier),
             Count(new.sample.into()),
             Number(new.eps),
-            Text(&new.label),
+            Text(new.label),
             Text(change),
-            Text(&old.predicted),
-            Text(&old.verdict),
-            Text(&new.predicted),
-            Text(&new.verdict),
+            Text(old.predicted),
+            Text(old.verdict),
+            Text(new.predicted),
+            Text(new.verdict),
             new.counterexample.map_or(Empty, Count),
         ])?;
     }
@@ -168,10 +200,10 @@ pub(crate) fn compare(
 }
 
 impl Changes {
-    fn add_regression(&mut self, old: &ResultRow, new: &ResultRow) {
+    fn add_regression(&mut self, old: &ResultRow<'_>, new: &ResultRow<'_>) {
         self.regressed += 1;
         if self.first_regressed.len() < NAMED {
-            let (label, before, now) = (plain(&new.label).to_owned(), old.answer(), new.answer());
+            let (label, before, now) = (plain(new.label).to_owned(), old.answer(), new.answer());
             let (sample, eps) = (new.sample, new.eps);
             self.first_regressed.push(Regression { sample, eps, label, before, now });
         }

@@ -28,7 +28,7 @@ impl Validator {
     /// and the fault is logged in `span`.
     pub fn validate(&self, unit: Unit, progress: &mut Progress, span: impl Fn() -> Span) -> bool {
         let Some(fault) = self.fault(unit, &progress.findings) else { return true };
-        let _sample = tracing::info_span!(parent: &span(), "sample", id = unit.sample).entered();
+        let _sample = tracing::info_span!(parent: &span(), "sample", row = unit.sample).entered();
         tracing::error!(unit.classifier, "rejected a result: {fault}");
         *progress = Progress::default();
         progress.findings.fail(&self.job.radii, &format!("the result was rejected: {fault}"));

@@ -5,7 +5,7 @@ use plotters::prelude::*;
 use super::Axis;
 use crate::Error;
 
-type Points = Vec<(f64, f64)>;
+type Coordinates = Vec<(f64, f64)>;
 
 /// A colour. `style.css` knows each by its value, and gives it the theme's own.
 #[derive(Debug, Clone, Copy)]
@@ -28,11 +28,11 @@ impl Colour {
 /// Something to draw.
 #[derive(Debug)]
 pub(crate) enum Mark {
-    Line(Colour, Points),
+    Line(Colour, Coordinates),
     /// The area between two lines.
-    Band(Colour, Points, Points),
-    Dots(Colour, Points),
-    Rings(Colour, Points),
+    Band(Colour, Coordinates, Coordinates),
+    Dots(Colour, Coordinates),
+    Rings(Colour, Coordinates),
 }
 
 /// A chart. Later marks lie on top.
@@ -80,7 +80,7 @@ impl Chart {
         mesh.draw()?;
 
         let plot = chart.plotting_area();
-        let circles = |points: &Points, radius: u32, style: ShapeStyle| {
+        let circles = |points: &Coordinates, radius: u32, style: ShapeStyle| {
             points.iter().try_for_each(|&point| plot.draw(&Circle::new(point, radius, style)))
         };
         for mark in &self.marks {
@@ -89,7 +89,8 @@ impl Chart {
                     plot.draw(&PathElement::new(points.clone(), colour.0.stroke_width(2)))
                 }
                 Mark::Band(colour, lower, upper) => {
-                    let outline: Points = lower.iter().chain(upper.iter().rev()).copied().collect();
+                    let outline: Coordinates =
+                        lower.iter().chain(upper.iter().rev()).copied().collect();
                     plot.draw(&Polygon::new(outline, colour.0.mix(0.55)))
                 }
                 Mark::Dots(colour, points) => circles(points, 3, colour.0.filled()),

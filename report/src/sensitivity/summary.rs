@@ -34,7 +34,7 @@ pub struct Summary {
     pub(super) active_set_noise: Option<f64>,
     pub(super) scaling_held_fixed: bool,
     pub(super) costs: Vec<ClassCost>,
-    pub(super) pairs: Vec<Pair>,
+    pub(super) pairs: Vec<PairSummary>,
     pub(super) influential_rows: Vec<Influence>,
     pub(super) influential_features: Vec<Influence>,
     pub(super) predictions: Vec<SampleSummary>,
@@ -49,7 +49,7 @@ pub(super) struct ClassCost {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
-pub(super) struct Pair {
+pub(super) struct PairSummary {
     pub classes: [String; 2],
     pub categories: BTreeMap<&'static str, usize>,
     pub refinement: f64,
@@ -153,12 +153,12 @@ impl Study<'_> {
         }
     }
 
-    fn pair(&self, pair: &PairEstimates) -> Pair {
+    fn pair(&self, pair: &PairEstimates) -> PairSummary {
         let count = |category: Category| {
             (category.name(), pair.rows.iter().filter(|row| row.category == category).count())
         };
         let slopes = pair.scores.iter().filter_map(|score| score.slope);
-        Pair {
+        PairSummary {
             classes: self.names(pair).map(str::to_owned),
             categories: [Category::A, Category::B, Category::C].map(count).into(),
             refinement: pair.moved,

@@ -2,7 +2,7 @@
 
 use svmcert_sensitivity::Origin;
 
-use super::summary::{ActiveSetChange, ClassCost, Influence, Pair, SampleSummary, Summary};
+use super::summary::{ActiveSetChange, ClassCost, Influence, PairSummary, SampleSummary, Summary};
 use crate::printable;
 use crate::table::{align, share};
 
@@ -19,7 +19,7 @@ impl Summary {
         ];
         let headings = ["pair", "A", "B", "C", "largest worst change", "active set changes at"];
         lines.extend(grid(headings, self.pairs.iter().map(pair_cells)));
-        for Pair { classes: [first, second], failure, .. } in &self.pairs {
+        for PairSummary { classes: [first, second], failure, .. } in &self.pairs {
             lines.extend(failure.iter().map(|failure| {
                 format!("No derivatives for {first} vs {second}: {}.", failure.message)
             }));
@@ -105,7 +105,7 @@ impl Summary {
     }
 }
 
-fn pair_cells(pair: &Pair) -> [String; 6] {
+fn pair_cells(pair: &PairSummary) -> [String; 6] {
     let [a, b, c] = ["A", "B", "C"].map(|category| pair.categories[category].to_string());
     let limit = |&ActiveSetChange { noise, at_least, row, from, to }: &ActiveSetChange| {
         let low = if at_least < noise { format!("{} to ", short(at_least)) } else { String::new() };
