@@ -26,6 +26,7 @@ mod folder;
 mod grid;
 mod local;
 mod request;
+mod runtime_labels;
 mod select;
 pub mod sensitivity;
 mod session;
@@ -37,7 +38,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use svmcert_formats::Options;
+use svmcert_formats::ReadOptions;
 use svmcert_proto::Digests;
 pub use svmcert_proto::v1::{JobStatus, job_status};
 pub use svmcert_proto::{JobId, Unit};
@@ -54,6 +55,7 @@ pub use error::Error;
 pub use folder::FolderError;
 pub use grid::{GridError, parse_radii, search_grid};
 pub use request::{Request, Run};
+pub use runtime_labels::RuntimeLabels;
 pub use select::{Selection, classifiers};
 use session::{Session, open_results};
 
@@ -115,7 +117,7 @@ impl Engine {
         &self,
         model: &Path,
         data: &Path,
-        reading: &Options,
+        reading: &ReadOptions,
     ) -> Result<(Vec<String>, Vec<usize>), Error> {
         self.pool.install(|| {
             let mut inputs = svmcert_formats::load(&[model], data, reading)?;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use svmcert_common::{Job, Radii, Settings};
-use svmcert_formats::{Inputs, NamedModel, Options, RegionOptions, Source};
+use svmcert_formats::{Inputs, NamedModel, ReadOptions, RegionOptions, Source};
 use svmcert_report::{InputFile, Metadata, Question};
 
 use crate::{Error, Selection, classifiers};
@@ -18,7 +18,7 @@ pub struct Request {
     /// The samples.
     pub data: PathBuf,
     /// How to read the files.
-    pub reading: Options,
+    pub reading: ReadOptions,
     /// Which of each model's classifiers to take.
     pub selection: Selection,
     /// How many of each classifier's samples to take.

@@ -18,8 +18,8 @@ use crate::rows::Layout;
 use crate::samples::RawData;
 use crate::text::Text;
 use crate::{
-    Cause, DecimalMark, Decision, Error, IndexBase, Options, Role, Scale, Source, SourceMap, data,
-    model, names, source,
+    Cause, DecimalMark, Decision, Error, IndexBase, ReadOptions, Role, Scale, Source, SourceMap,
+    data, model, names, source,
 };
 
 const COMPRESSION_SUFFIXES: [&str; 5] = ["xz", "gz", "bz2", "zst", "zstd"];
@@ -96,14 +96,14 @@ impl Inputs {
 pub fn load(
     models: &[impl AsRef<Path>],
     data: impl AsRef<Path>,
-    options: &Options,
+    options: &ReadOptions,
 ) -> Result<Inputs, Error> {
     let paths: Vec<_> = models.iter().map(AsRef::as_ref).collect();
     load_data(read_models(&paths, options)?, data.as_ref(), options)
 }
 
 /// Like [`load`] for each of two data files, but the model is read once, by the first's options.
-pub fn load_both(model: &Path, data: [&(PathBuf, Options); 2]) -> Result<[Inputs; 2], Error> {
+pub fn load_both(model: &Path, data: [&(PathBuf, ReadOptions); 2]) -> Result<[Inputs; 2], Error> {
     let models = read_models(&[model], &data[0].1)?;
     let load = |models, (path, options): &(PathBuf, _)| load_data(models, path, options);
     Ok([load(models.clone(), data[0])?, load(models, data[1])?])
@@ -112,7 +112,7 @@ pub fn load_both(model: &Path, data: [&(PathBuf, Options); 2]) -> Result<[Inputs
 /// The models, and their files in the same order, followed by any scale file.
 type Models = (Vec<RawModel>, Vec<Source>);
 
-fn read_models(paths: &[&Path], options: &Options) -> Result<Models, Error> {
+fn read_models(paths: &[&Path], options: &ReadOptions) -> Result<Models, Error> {
     let (scaler, scale_source) = match &options.scale {
         Some(Scale::File(path)) => Some(source::read(Role::Scale, path, Scaler::read)?).unzip(),
         Some(Scale::Identity) | None => (None, None),
@@ -142,7 +142,7 @@ fn read_models(paths: &[&Path], options: &Options) -> Result<Models, Error> {
 fn load_data(
     (mut models, mut sources): Models,
     path: &Path,
-    options: &Options,
+    options: &ReadOptions,
 ) -> Result<Inputs, Error> {
     Cause::limit("features", options.features.unwrap_or(0), MAX_FEATURES)?;
     let required = ModelRequirements::new(&models, options.features);

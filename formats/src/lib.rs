@@ -5,9 +5,9 @@
 //! from start to end, so pipes work.
 //!
 //! ```no_run
-//! # use svmcert_formats::{Error, Options, RegionOptions, load};
+//! # use svmcert_formats::{Error, ReadOptions, RegionOptions, load};
 //! # fn run() -> Result<(), Error> {
-//! let mut inputs = load(&["digits.model"], "digits-test.csv", &Options::default())?;
+//! let mut inputs = load(&["digits.model"], "digits-test.csv", &ReadOptions::default())?;
 //! let clipped = RegionOptions { clip: Some([0.0, 1.0]), ..RegionOptions::default() };
 //! let region = inputs.read_region(&clipped)?;
 //! region.validate(&inputs.data, [0, 1, 2]).map_err(|invalid| inputs.explain(invalid))?;
@@ -52,7 +52,7 @@ pub use data::weights::read_weights;
 pub use error::{Cause, Error};
 pub use inputs::{Inputs, NamedModel, load, load_both};
 pub use model::native::write::write_model;
-pub use options::{DecimalMark, Decision, HasHeader, IndexBase, LabelColumn, Options, Scale};
+pub use options::{DecimalMark, Decision, HasHeader, IndexBase, LabelColumn, ReadOptions, Scale};
 pub use raw_model::SvmType;
 pub use region::{Frame, RegionOptions};
 pub use source::{Role, Source};

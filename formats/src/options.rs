@@ -8,7 +8,7 @@ use svmcert_common::Arithmetic;
 
 /// Settles what is ambiguous in a model or data file. Error messages name each field by its flag.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Options {
+pub struct ReadOptions {
     /// `--features`: the number of features, where no file states it.
     pub features: Option<usize>,
     /// `--index-base`: the first feature's index in the data or, if that is a CSV, in the models.

@@ -1,4 +1,4 @@
-//! A model as its file has it, before its indices have a meaning.
+//! A model as a reader returns it, with the file's own feature indices.
 
 use std::sync::Arc;
 
@@ -6,8 +6,8 @@ use svmcert_common::limits::MAX_FEATURES;
 use svmcert_common::{Dataset, Expansion, Invalid, Kernel, Model, Parts, Pipeline, Rule, Runtime};
 
 use crate::error::quote;
-use crate::rows::{Layout, Rows};
-use crate::{Cause, Error, IndexBase, Options, names};
+use crate::rows::{Layout, RawRows};
+use crate::{Cause, Error, IndexBase, ReadOptions, names};
 
 /// The problem that training solved, which a model's numbers do not show.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -25,7 +25,7 @@ pub enum SvmType {
 pub(crate) struct RawModel {
     pub parts: Parts,
     /// The support vectors, unless `parts` has them already.
-    pub vectors: Rows,
+    pub vectors: RawRows,
     pub layout: Layout,
     /// The name of each feature of a sample. A table's columns are then matched by name.
     pub feature_names: Option<Vec<String>>,
@@ -41,7 +41,7 @@ impl RawModel {
         classes: Vec<String>,
         scores: Vec<Expansion>,
         rule: Rule,
-        vectors: Rows,
+        vectors: RawRows,
         layout: Layout,
     ) -> Self {
         let parts = Parts {
@@ -73,7 +73,7 @@ impl RawModel {
         Cause::limit("features", features, MAX_FEATURES)?;
         Cause::limit("features in the model", Model::try_from(parts.clone())?.inputs(), features)?;
         Cause::count("feature names", features, feature_names.as_ref().map_or(features, Vec::len))?;
-        let (vectors, layout) = (Rows::default(), Layout::Dense(features));
+        let (vectors, layout) = (RawRows::default(), Layout::Dense(features));
         Ok(Self { parts, vectors, layout, feature_names, svm_type: None, has_probabilities: false })
     }
 
@@ -123,7 +123,7 @@ impl RawModel {
     }
 
     /// Refuses labels 0, 1, … beside e1071's classes 1, 2, …, which would match the wrong ones.
-    pub fn check_factor_codes(&self, data: &Dataset, options: &Options) -> Result<(), Cause> {
+    pub fn check_factor_codes(&self, data: &Dataset, options: &ReadOptions) -> Result<(), Cause> {
         // Among LIBSVM files, only those with an e1071 scale file get this runtime.
         let is_from_r = self.svm_type.is_some() && self.parts.runtime == Runtime::Double;
         let has = |names: &[String], code| names.iter().any(|name| name.parse() == Ok(code));

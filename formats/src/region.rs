@@ -6,8 +6,8 @@ use std::str::FromStr;
 use svmcert_common::{Bounds, Invalid, Region, SparseRows};
 
 use crate::data::csv;
-use crate::data::feature_table::{Entry, FeatureTable};
-use crate::rows::{Layout, Rows};
+use crate::data::feature_table::{FeatureTable, NumberAt};
+use crate::rows::{Layout, RawRows};
 use crate::samples::RawData;
 use crate::text::Text;
 use crate::{Cause, Error, IndexBase, Inputs, Role, SourceMap, source};
@@ -130,13 +130,13 @@ impl Inputs {
         &self,
         text: &mut Text<'_>,
         expected: &'static str,
-    ) -> Result<Vec<[Entry; N]>, Error> {
+    ) -> Result<Vec<[NumberAt; N]>, Error> {
         let table = FeatureTable::read(text, self.decimal)?;
         Ok(table.per_feature(expected, self.data.features(), self.feature_names.as_deref())?)
     }
 
     fn parse_radii(&self, text: &mut Text<'_>) -> Result<Vec<f64>, Error> {
-        let check = |[(value, line)]: [Entry; 1]| {
+        let check = |[(value, line)]: [NumberAt; 1]| {
             let (what, rule) = ("a feature's radius", "finite and at least 0");
             let wrong = || Cause::from(Invalid::OutOfRange { what, value, rule }).at(line);
             (0.0..f64::INFINITY).contains(&value).then_some(value).ok_or_else(wrong)
@@ -146,7 +146,7 @@ impl Inputs {
 
     fn parse_domain(&self, text: &mut Text<'_>, clip: [f64; 2]) -> Result<Bounds, Error> {
         let ends = self.per_feature(text, "two rows or two columns, of lower and upper ends")?;
-        let clipped = |(feature, [(low, line), (high, _)]): (usize, [Entry; 2])| {
+        let clipped = |(feature, [(low, line), (high, _)]): (usize, [NumberAt; 2])| {
             let (low, high) = (low.max(clip[0]), high.min(clip[1]));
             self.check_order(feature, [low, high], line).map(|()| (low, high))
         };
@@ -162,7 +162,7 @@ impl Inputs {
             Cause::count("numbers, two for each feature", 2 * self.data.features(), found)
                 .map_err(|cause| cause.at(boxes.lines[0]))?;
         }
-        let mut corners = [Rows::default(), Rows::default()];
+        let mut corners = [RawRows::default(), RawRows::default()];
         for (row, &line) in boxes.lines.iter().enumerate() {
             let mut entries = boxes.rows.row(row).peekable();
             while let Some(feature) = entries.peek().map(|(column, _)| column / 2) {
@@ -172,7 +172,7 @@ impl Inputs {
                 self.check_order(feature, ends, line)?;
                 corners.iter_mut().zip(ends).for_each(|(corner, end)| corner.push(feature, end));
             }
-            corners.iter_mut().for_each(Rows::end_row);
+            corners.iter_mut().for_each(RawRows::end_row);
         }
         let [low, high] = corners.map(|corner| corner.finish(IndexBase::Zero));
         Ok(([low?, high?], boxes.lines))

@@ -45,7 +45,7 @@ impl<'a> ModelRequirements<'a> {
         }
     }
 
-    /// No classes, and a use for every column.
+    /// For a table of plain numbers, none of whose columns may be dropped as an index.
     pub fn any_width() -> Self {
         Self { features: MAX_FEATURES, ..Self::default() }
     }

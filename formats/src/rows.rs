@@ -1,4 +1,4 @@
-//! Sparse rows as they are parsed, before their indices have a meaning.
+//! Sparse rows with the file's own indices, and the fast parsers that fill them.
 
 use svmcert_common::limits::MAX_FEATURES;
 use svmcert_common::{Invalid, SparseRows};
@@ -17,7 +17,7 @@ pub(crate) enum Layout {
 
 /// Finite values other than zero, under the file's own ascending indices or their positions.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Rows {
+pub(crate) struct RawRows {
     ends: Vec<usize>,
     columns: Vec<u32>,
     values: Vec<f64>,
@@ -27,7 +27,7 @@ pub(crate) struct Rows {
     pub largest: Option<(usize, u64)>,
 }
 
-impl Rows {
+impl RawRows {
     pub fn len(&self) -> usize {
         self.ends.len()
     }

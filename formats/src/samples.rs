@@ -1,17 +1,17 @@
-//! Samples as their file has them, before their indices have a meaning.
+//! Samples and labels as a reader returns them, with the file's own feature indices.
 
 use std::collections::HashMap;
 
 use svmcert_common::limits::MAX_SAMPLES;
 
-use crate::rows::{Layout, Rows};
+use crate::rows::{Layout, RawRows};
 use crate::text::to_string;
 use crate::{Cause, Error};
 
 /// Labelled rows, and the line of each in a text file.
 #[derive(Debug, Default)]
 pub(crate) struct Samples {
-    pub rows: Rows,
+    pub rows: RawRows,
     pub lines: Vec<u64>,
     /// Each row's position in `label_names`.
     pub labels: Vec<u32>,

@@ -1,6 +1,7 @@
 //! A stream of numbered lines, parsed in parallel.
 //!
-//! The text passes through two small buffers that stay in cache. Holding a whole file instead
+//! While one batch of lines is parsed, in chunks, the next is read into a second buffer. Both are
+//! small enough to stay in cache. Holding a whole file instead
 //! would cost about as much in page faults as parsing it does.
 
 use std::io::Read;
@@ -85,7 +86,7 @@ impl<'a> Text<'a> {
         }
     }
 
-    /// Places a cause at the last line that was taken.
+    /// An error at the last line that was taken.
     pub fn error_here(&self, cause: impl Into<Cause>) -> Error {
         cause.into().at(self.line.max(1))
     }

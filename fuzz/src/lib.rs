@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use svmcert_formats::{Inputs, Options, RegionOptions, load};
+use svmcert_formats::{Inputs, ReadOptions, RegionOptions, load};
 use tempfile::TempDir;
 
 /// Models of four features: one with indices, and one that names them.
@@ -26,14 +26,14 @@ fn file(name: &str, bytes: &[u8]) -> PathBuf {
     path
 }
 
-fn read(model: &[u8], data: &[u8], options: &Options) -> Option<Inputs> {
+fn read(model: &[u8], data: &[u8], options: &ReadOptions) -> Option<Inputs> {
     POOL.with(|_| load(&[file("model", model)], file("data", data), options).ok())
 }
 
 /// Reads a model that starts with `magic`, so that the target stays within its format.
 pub fn model(magic: &[u8], bytes: &[u8]) {
     if bytes.starts_with(magic) {
-        read(bytes, SPARSE_SAMPLE, &Options::default());
+        read(bytes, SPARSE_SAMPLE, &ReadOptions::default());
     }
 }
 
@@ -43,7 +43,7 @@ pub fn data(magic: &[u8], bytes: &[u8]) {
         read(
             if bytes.len().is_multiple_of(2) { INDEXED } else { NAMED },
             bytes,
-            &Options::default(),
+            &ReadOptions::default(),
         );
     }
 }
@@ -52,16 +52,20 @@ pub fn scale(bytes: &[u8]) {
     read(
         INDEXED,
         SPARSE_SAMPLE,
-        &Options { scale: Some(file("scale", bytes).into()), ..Options::default() },
+        &ReadOptions { scale: Some(file("scale", bytes).into()), ..ReadOptions::default() },
     );
 }
 
 pub fn labels(bytes: &[u8]) {
-    read(NAMED, SAMPLES, &Options { labels: Some(file("labels", bytes)), ..Options::default() });
+    read(
+        NAMED,
+        SAMPLES,
+        &ReadOptions { labels: Some(file("labels", bytes)), ..ReadOptions::default() },
+    );
 }
 
 pub fn regions(bytes: &[u8]) {
-    let mut inputs = read(NAMED, SAMPLES, &Options::default()).unwrap();
+    let mut inputs = read(NAMED, SAMPLES, &ReadOptions::default()).unwrap();
     let path = Some(file("region", bytes));
     for options in [
         RegionOptions { domain: path.clone(), ..RegionOptions::default() },

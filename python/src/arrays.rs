@@ -1,4 +1,4 @@
-//! NumPy's and SciPy's arrays as the vocabulary's.
+//! Converts NumPy and SciPy arrays to the types of `svmcert_common`.
 
 use numpy::{Element, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;

@@ -1,13 +1,23 @@
 //! `svmcert._core`: carries arrays to the engine and back. `svmcert/_core.pyi` is its interface.
+//!
+//! The Python package reads scikit-learn's estimators and the user's arrays. This crate only
+//! converts them, and decides nothing.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `run` | `verify` and `radius`: builds the job, and runs it so that Ctrl-C can stop it |
+//! | `results` | A finished run's findings, as NumPy columns |
+//! | `sensitivity` | A fitted SVC's solutions and their derivatives |
+//! | `model` | The model, from the package's description of an estimator |
+//! | `arrays` | NumPy and SciPy arrays as Rust vectors and sparse rows |
 
 #![cfg(feature = "extension")]
 
 mod arrays;
 mod model;
-mod outcome;
+mod results;
 mod run;
 mod sensitivity;
-mod ties;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -22,9 +32,9 @@ fn bad_input(error: impl ToString) -> PyErr {
 #[pymodule]
 mod _core {
     #[pymodule_export]
-    use crate::model::Model;
+    use crate::model::CompiledModel;
     #[pymodule_export]
-    use crate::outcome::Outcome;
+    use crate::results::RunResults;
     #[pymodule_export]
     use crate::run::{frame_radii, parse_radii, run};
     #[pymodule_export]

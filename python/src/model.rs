@@ -67,19 +67,19 @@ fn pipeline(chain: &Bound<'_, PyAny>) -> PyResult<Option<Pipeline>> {
 
 /// A valid model.
 #[pyclass(frozen, module = "svmcert._core")]
-pub struct Model {
+pub struct CompiledModel {
     pub model: Arc<common::Model>,
     pub features: usize,
 }
 
-impl Model {
+impl CompiledModel {
     fn evaluator(&self) -> Evaluator {
         Evaluator::new(Arc::clone(&self.model), self.features)
     }
 }
 
 #[pymethods]
-impl Model {
+impl CompiledModel {
     #[new]
     fn new(description: Description<'_>, classes: Vec<String>, features: usize) -> PyResult<Self> {
         let Description { chain, kernel, gammas, vectors, scores, rule, zero_votes_first } =

@@ -12,14 +12,13 @@ use svmcert_common::{
     Arithmetic, Bounds, Dataset, Job, Method, Radii, Region, Settings, SparseRows,
 };
 use svmcert_engine::{
-    Device, Engine, Error, Metadata, Question, Run, RunOptions, Selection, Summary, classifiers,
-    search_grid,
+    Device, Engine, Error, Metadata, Question, Run, RunOptions, RuntimeLabels, Selection, Summary,
+    classifiers, search_grid,
 };
 use svmcert_formats::Frame;
 
-use crate::model::Model;
-use crate::outcome::{Keeper, Outcome};
-use crate::ties::Ties;
+use crate::model::CompiledModel;
+use crate::results::{FindingsRecorder, RunResults};
 use crate::{arrays, bad_input};
 
 /// How often signals are handled and progress is shown.
@@ -27,50 +26,36 @@ const POLL_EVERY: Duration = Duration::from_millis(100);
 
 /// The radii to decide, or the end and the step of a search.
 #[derive(FromPyObject)]
-pub enum Ask {
+pub enum Query {
     Radius { max_eps: f64, tolerance: Option<f64> },
     Verify { eps: Vec<f64> },
 }
 
-/// The items of `svmcert.Options` that the engine takes as they are.
+/// The items of `svmcert.Options` that the engine takes as they are. One left out is None.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-pub struct Options {
+pub struct Keywords {
     name: String,
     /// Not an option: the features' names, if they have any.
-    #[pyo3(default)]
     feature_names: Vec<String>,
     /// Not an option: what gives the label, if the estimator also has probabilities.
     decision: Option<String>,
-    #[pyo3(default)]
     arithmetic: Option<String>,
-    #[pyo3(default)]
     classes: Option<(String, String)>,
-    #[pyo3(default)]
     method: Option<String>,
-    #[pyo3(default)]
     budget: Option<f64>,
-    #[pyo3(default)]
     theta: Option<f64>,
-    #[pyo3(default)]
     max_steps: Option<u64>,
-    #[pyo3(default)]
     rates: Option<[f64; 2]>,
-    #[pyo3(default)]
     timeout: Option<f64>,
-    #[pyo3(default)]
     threads: Option<i64>,
-    #[pyo3(default)]
     device: Option<String>,
-    #[pyo3(default)]
     out: Option<PathBuf>,
-    #[pyo3(default)]
     cluster: Option<PathBuf>,
-    #[pyo3(default)]
     checkpoint_every: Option<f64>,
 }
 
-impl Options {
+impl Keywords {
     fn settings(&self) -> PyResult<Settings> {
         let default = Settings::default();
         Ok(Settings {
@@ -127,18 +112,18 @@ fn region(region: &Bound<'_, PyAny>) -> PyResult<Region> {
 /// the other gets the finished and the total samples.
 #[pyfunction]
 pub fn run(
-    model: &Model,
+    model: &CompiledModel,
     samples: &Bound<'_, PyAny>,
     labels: Option<(Vec<String>, Bound<'_, PyAny>)>,
     shape: &Bound<'_, PyAny>,
-    ask: Ask,
-    options: Options,
+    query: Query,
+    options: Keywords,
     callbacks: (Py<PyAny>, Bound<'_, PyAny>),
-) -> PyResult<Outcome> {
+) -> PyResult<RunResults> {
     let (predict, progress) = callbacks;
-    let (question, radii) = match ask {
-        Ask::Verify { eps } => (Question::Verify, Radii::new(eps).map_err(bad_input)?),
-        Ask::Radius { max_eps, tolerance } => {
+    let (question, radii) = match query {
+        Query::Verify { eps } => (Question::Verify, Radii::new(eps).map_err(bad_input)?),
+        Query::Radius { max_eps, tolerance } => {
             let (radii, tolerance) = search_grid(max_eps, tolerance).map_err(bad_input)?;
             (Question::Radius { tolerance }, radii)
         }
@@ -163,13 +148,13 @@ pub fn run(
     let run = Run::new(Job { classifiers, data, region, radii, settings }, metadata);
     let (run, engine) = (run.map_err(failure)?, options.engine()?);
 
-    let ties = (selection == Selection::Whole && arithmetic == Arithmetic::Runtime)
-        .then(|| Ties::new(run.job(), predict));
-    let keeper = Arc::new(Keeper::new(ties));
-    let options = RunOptions { reviewer: Some(keeper.clone()), ..options.run_options()? };
+    let labels = (selection == Selection::Whole && arithmetic == Arithmetic::Runtime)
+        .then(|| (RuntimeLabels::new(run.job()), predict));
+    let recorder = Arc::new(FindingsRecorder::new(labels));
+    let options = RunOptions { reviewer: Some(recorder.clone()), ..options.run_options()? };
     let callback = progress.as_unbound();
     let summary = progress.py().detach(|| supervise(&engine, &run, &options, callback))?;
-    Ok(Outcome::new(run.job(), summary, keeper.take()?))
+    Ok(RunResults::new(run.job(), summary, recorder.take()?))
 }
 
 /// Runs the engine on another thread, since Python handles signals only on the calling one.

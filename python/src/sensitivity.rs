@@ -9,17 +9,17 @@ use pyo3::types::PyDict;
 use svmcert_common::{Dataset, SparseRows};
 use svmcert_engine::{Device, Engine};
 use svmcert_sensitivity::{
-    FAR_FROM_OPTIMAL, Jacobian, Problem, Row, ScoreEstimate, Search, Solution, Training,
-    kernel_inputs,
+    ActiveSetSearch, FAR_FROM_OPTIMAL, Jacobian, PairSolution, Problem, ScoreEstimate, Training,
+    TrainingRow, kernel_inputs,
 };
 
-use crate::model::Model;
+use crate::model::CompiledModel;
 use crate::{arrays, bad_input};
 
-type Vector<'py> = Bound<'py, PyArray1<f64>>;
+type PyVector<'py> = Bound<'py, PyArray1<f64>>;
 
 #[derive(FromPyObject)]
-struct Settings<'py> {
+struct TrainingOptions<'py> {
     cost: f64,
     class_weights: Vec<f64>,
     weights: Bound<'py, PyAny>,
@@ -31,10 +31,10 @@ struct Settings<'py> {
 /// Every pair's refined solution. A `pair` is a position among them.
 #[pyclass(frozen, module = "svmcert._core")]
 pub struct Solutions {
-    model: Model,
+    model: CompiledModel,
     rows: usize,
     problem: Problem,
-    solutions: Vec<Solution>,
+    solutions: Vec<PairSolution>,
     threads: Option<NonZeroUsize>,
 }
 
@@ -63,7 +63,7 @@ impl Solutions {
         &self,
         py: Python<'py>,
         (pair, bias): (usize, f64),
-        alpha_and_margin: impl Fn(usize, &Row) -> (f64, f64),
+        alpha_and_margin: impl Fn(usize, &TrainingRow) -> (f64, f64),
     ) -> PyResult<Bound<'py, PyDict>> {
         let mut lists = [(); 3].map(|()| vec![0.0; self.rows]);
         for (at, row) in self.solutions[pair].rows().iter().enumerate() {
@@ -87,12 +87,12 @@ impl Solutions {
 impl Solutions {
     #[new]
     fn new(
-        model: &Model,
+        model: &CompiledModel,
         rows: &Bound<'_, PyAny>,
         labels: (Vec<String>, Bound<'_, PyAny>),
-        settings: Settings<'_>,
+        settings: TrainingOptions<'_>,
     ) -> PyResult<Self> {
-        let Settings { cost, class_weights, weights, tolerance, pair, threads } = settings;
+        let TrainingOptions { cost, class_weights, weights, tolerance, pair, threads } = settings;
         let (py, weights) = (rows.py(), arrays::optional(&weights, arrays::vector)?);
         let training =
             Training { cost: Some(cost), class_weights: Some(class_weights), weights, tolerance };
@@ -104,7 +104,7 @@ impl Solutions {
         problem.check_memory(problem.pairs()).map_err(bad_input)?;
         let solve = |&pair| compute(py, threads, || problem.solve(pair))?.map_err(bad_input);
         let solutions = problem.pairs().iter().map(solve).collect::<PyResult<_>>()?;
-        let model = Model { model: Arc::clone(&model.model), features: model.features };
+        let model = CompiledModel { model: Arc::clone(&model.model), features: model.features };
         Ok(Self { model, rows: data.points().len(), problem, solutions, threads })
     }
 
@@ -120,7 +120,8 @@ impl Solutions {
 
     /// The most that refinement moved a score, if the user needs to know.
     fn large_refinement(&self) -> Option<f64> {
-        let moves = self.solutions.iter().filter(|it| it.jacobian().is_ok()).map(Solution::moved);
+        let moves =
+            self.solutions.iter().filter(|it| it.jacobian().is_ok()).map(PairSolution::moved);
         moves.max_by(f64::total_cmp).filter(|&moved| moved > FAR_FROM_OPTIMAL)
     }
 
@@ -135,20 +136,21 @@ impl Solutions {
     }
 
     /// The rates along a direction, and how far along it the active set holds.
-    fn along<'py>(
+    fn directional<'py>(
         &self,
         pair: usize,
         direction: &Bound<'py, PyAny>,
     ) -> PyResult<(Bound<'py, PyDict>, f64)> {
         let (py, jacobian, direction) =
             (direction.py(), self.jacobian(pair)?, arrays::rows(direction)?);
-        let rates = compute(py, self.threads, || jacobian.along(&direction))?.map_err(bad_input)?;
+        let rates =
+            compute(py, self.threads, || jacobian.directional(&direction))?.map_err(bad_input)?;
         let table =
             self.table(py, (pair, rates.bias), |at, _| (rates.alpha[at], rates.margins[at]));
         Ok((table?, rates.holds_until))
     }
 
-    fn scores<'py>(&self, pair: usize, samples: &Bound<'py, PyAny>) -> PyResult<Vector<'py>> {
+    fn scores<'py>(&self, pair: usize, samples: &Bound<'py, PyAny>) -> PyResult<PyVector<'py>> {
         let (py, samples) = (samples.py(), self.inputs(samples)?);
         let scores = compute(py, self.threads, || self.solutions[pair].scores(&samples))?;
         Ok(PyArray1::from_vec(py, scores))
@@ -162,7 +164,7 @@ impl Solutions {
         sample: &Bound<'py, PyAny>,
         factor: f64,
         mut out: PyReadwriteArray2<'py, f64>,
-    ) -> PyResult<Vector<'py>> {
+    ) -> PyResult<PyVector<'py>> {
         let (py, jacobian, sample) = (sample.py(), self.jacobian(pair)?, self.inputs(sample)?);
         let (features, rows) = (self.model.features, self.solutions[pair].rows());
         let starts: Vec<_> =
@@ -172,7 +174,7 @@ impl Solutions {
             let gradient = jacobian.gradient(sample.row(0));
             let features = gradient.by_sample();
             features.iter().for_each(|&(feature, own)| by_sample[feature] = factor * own);
-            gradient.for_each_run(|slot, first, values| {
+            gradient.for_each_chunk(|slot, first, values| {
                 for (start, value) in starts[first..].iter().zip(values) {
                     out[start + features[slot].0] = factor * value;
                 }
@@ -182,7 +184,7 @@ impl Solutions {
     }
 
     /// The sum of the sizes of each sample's gradient, which is never held whole.
-    fn slopes<'py>(&self, pair: usize, samples: &Bound<'py, PyAny>) -> PyResult<Vector<'py>> {
+    fn slopes<'py>(&self, pair: usize, samples: &Bound<'py, PyAny>) -> PyResult<PyVector<'py>> {
         let (py, jacobian, samples) = (samples.py(), self.jacobian(pair)?, self.inputs(samples)?);
         let sizes = || jacobian.map_gradients(&samples, |it| it.size()).flatten().collect();
         Ok(PyArray1::from_vec(py, compute(py, self.threads, sizes)?))
@@ -200,8 +202,10 @@ impl Solutions {
 
     /// The noise, the least that it can be, and the row or −1.
     fn active_set(&self, py: Python<'_>, pair: usize, exact: bool) -> PyResult<(f64, f64, i64)> {
-        let (jacobian, search) =
-            (self.jacobian(pair)?, if exact { Search::Exact } else { Search::Quick });
+        let (jacobian, search) = (
+            self.jacobian(pair)?,
+            if exact { ActiveSetSearch::Exact } else { ActiveSetSearch::Quick },
+        );
         let found = compute(py, self.threads, || jacobian.active_set(search))?;
         Ok((
             found.noise,

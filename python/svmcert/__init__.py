@@ -1,4 +1,11 @@
-"""Proves whether a scikit-learn SVM's predictions survive every perturbation within a radius."""
+"""Proves whether a scikit-learn SVM's predictions survive every perturbation within a radius.
+
+    report = svmcert.verify(estimator, X, y, eps=[0.05, 0.1])
+
+A call reads the estimator as a description (`_estimators`, `_transformers`, `_chain`), compiles it
+and checks it against `predict` (`_model`, `_precision`), reads X and the region (`_samples`,
+`_region`), runs the Rust engine (`_core`), and wraps what that finds (`_reports`).
+"""
 
 from ._api import Options, export, radius, verify
 from ._core import VERSION

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _core
-from ._imported import Imported
 from ._matrices import floats
+from ._model import EstimatorModel
 from ._progress import Progress, progress_callback
 from ._region import read_region
 from ._reports import RadiusReport, Report
@@ -95,8 +95,8 @@ def radius(
 
     The tolerance is the search's resolution, by default a thousandth of max_eps.
     """
-    ask = Search(float(max_eps), None if tolerance is None else float(tolerance))
-    return RadiusReport(*_answer(estimator, X, y, ask, options))
+    query = Search(float(max_eps), None if tolerance is None else float(tolerance))
+    return RadiusReport(*_answer(estimator, X, y, query, options))
 
 
 def export(estimator: Any, path: str | os.PathLike[str], X: Any = None) -> None:
@@ -105,16 +105,16 @@ def export(estimator: Any, path: str | os.PathLike[str], X: Any = None) -> None:
     The model is first checked against the estimator's `predict`: on some of X if that is given,
     and else on points between its support vectors.
     """
-    imported = Imported(estimator, X)
+    model = EstimatorModel(estimator, X)
     if X is None:
-        imported.check(imported.probes(), "test points")
+        model.check(model.probes(), "test points")
     else:
-        _read_and_check(X, imported)
+        _read_and_check(X, model)
     target = Path(path)
     draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
     try:
         with draft.open("xb") as file:
-            file.write(imported.model.export(imported.names))
+            file.write(model.compiled.export(model.names))
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
@@ -122,45 +122,46 @@ def export(estimator: Any, path: str | os.PathLike[str], X: Any = None) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _read_and_check(X: Any, imported: Imported) -> Samples:
-    samples = Samples(X, imported)
-    imported.check(samples.matrix[imported.spread(samples.count)], "samples")
+def _read_and_check(X: Any, model: EstimatorModel) -> Samples:
+    samples = Samples(X, model)
+    model.check(samples.matrix[model.spread(samples.count)], "samples")
     return samples
 
 
 def _answer(
-    estimator: Any, X: Any, y: Any, ask: Sweep | Search, options: Options
-) -> tuple[_core.Outcome, Imported, Samples, NDArray[Any] | None]:
+    estimator: Any, X: Any, y: Any, query: Sweep | Search, options: Options
+) -> tuple[_core.RunResults, EstimatorModel, Samples, NDArray[Any] | None]:
     for unknown in options.keys() - Options.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {unknown!r}")
     is_exact = options.get("arithmetic") == "exact"
-    imported = Imported(estimator, X, in_float64=is_exact)
-    samples = _read_and_check(X, imported)
+    model = EstimatorModel(estimator, X, in_float64=is_exact)
+    samples = _read_and_check(X, model)
     labels = None if y is None else read_labels(y, samples.count)
-    encoded = None if labels is None else encode_labels(labels.tolist(), imported)
+    encoded = None if labels is None else encode_labels(labels.tolist(), model)
     region = read_region(samples, *map(options.get, ["clip", "feature_radii", "frame", "boxes"]))
-    settings = {"name": type(estimator).__name__, **options}
+    settings: dict[str, Any] = dict.fromkeys(Options.__optional_keys__)
+    settings |= {"name": type(estimator).__name__, **options}
     settings["feature_names"] = [str(name) for name in samples.names or []]
     settings["decision"] = "predict" if hasattr(estimator, "predict_proba") else None
     if (pair := options.get("classes")) is not None:
         if len(pair) != 2 or labels is None:
             raise ValueError("classes must be two labels, and needs y")
-        names, codes = encode_labels(list(pair), imported)
+        names, codes = encode_labels(list(pair), model)
         settings["classes"] = tuple(names[code] for code in codes)
     with progress_callback(options.get("progress")) as progress:
-        callbacks = (lambda row: imported.class_of(samples.matrix, row), progress)
-        outcome = _core.run(
-            imported.model, samples.matrix, encoded, region, ask, settings, callbacks
+        callbacks = (lambda row: model.class_of(samples.matrix, row), progress)
+        results = _core.run(
+            model.compiled, samples.matrix, encoded, region, query, settings, callbacks
         )
-    _replay_counterexamples(outcome, imported)
-    for warning in outcome.warnings():
+    _replay_counterexamples(results, model)
+    for warning in results.warnings():
         warnings.warn(warning, stacklevel=3)
-    return outcome, imported, samples, labels
+    return results, model, samples, labels
 
 
-def _replay_counterexamples(outcome: _core.Outcome, imported: Imported) -> None:
-    """They lie near the boundary, where a wrong description would show."""
-    refuted = outcome.refuted()
-    positions = imported.spread(len(refuted))
-    if points := [outcome.counterexample(refuted[position], np.inf) for position in positions]:
-        imported.check(np.array(points), "counterexamples")
+def _replay_counterexamples(results: _core.RunResults, model: EstimatorModel) -> None:
+    """Checks them against `predict`. They lie near the boundary, where a wrong model would show."""
+    refuted = results.refuted()
+    positions = model.spread(len(refuted))
+    if points := [results.counterexample(refuted[position], np.inf) for position in positions]:
+        model.check(np.array(points), "counterexamples")

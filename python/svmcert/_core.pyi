@@ -7,22 +7,32 @@ from numpy.typing import NDArray
 from ._api import Search, Sweep
 from ._description import Description
 from ._region import Region
-from ._sensitivity import Settings
+from ._sensitivity import TrainingOptions
 from ._types import Floats, Indices, Matrix
 
-__all__ = ["VERSION", "Model", "Outcome", "Solutions", "frame_radii", "parse_radii", "run"]
+__all__ = [
+    "VERSION",
+    "CompiledModel",
+    "RunResults",
+    "Solutions",
+    "frame_radii",
+    "parse_radii",
+    "run",
+]
 
 VERSION: str
 
 @final
-class Model:
-    def __new__(cls, description: Description, classes: Sequence[str], features: int) -> Model: ...
+class CompiledModel:
+    def __new__(
+        cls, description: Description, classes: Sequence[str], features: int
+    ) -> CompiledModel: ...
     def certain_classes(self, samples: Matrix) -> NDArray[np.int64]: ...
     def probes(self, mixtures: Sequence[tuple[int, int, float]]) -> Floats: ...
     def export(self, names: Sequence[str] | None) -> bytes: ...
 
 @final
-class Outcome:
+class RunResults:
     @property
     def samples(self) -> list[int]: ...
     @property
@@ -39,14 +49,18 @@ class Outcome:
 @final
 class Solutions:
     def __new__(
-        cls, model: Model, rows: Matrix, labels: tuple[Sequence[str], Indices], settings: Settings
+        cls,
+        model: CompiledModel,
+        rows: Matrix,
+        labels: tuple[Sequence[str], Indices],
+        settings: TrainingOptions,
     ) -> Solutions: ...
     def pairs(self) -> list[tuple[int, int]]: ...
     def failure(self, pair: int) -> tuple[str, list[int]] | None: ...
     def large_refinement(self) -> float | None: ...
     def categories(self, pair: int) -> list[str]: ...
     def values(self, pair: int) -> dict[str, Any]: ...
-    def along(self, pair: int, direction: Matrix) -> tuple[dict[str, Any], float]: ...
+    def directional(self, pair: int, direction: Matrix) -> tuple[dict[str, Any], float]: ...
     def scores(self, pair: int, samples: Matrix) -> Floats: ...
     def gradient(self, pair: int, sample: Matrix, factor: float, out: Floats) -> Floats: ...
     def slopes(self, pair: int, samples: Matrix) -> Floats: ...
@@ -54,13 +68,13 @@ class Solutions:
     def active_set(self, pair: int, exact: bool) -> tuple[float, float, int]: ...
 
 def run(
-    model: Model,
+    model: CompiledModel,
     samples: Matrix,
     labels: tuple[Sequence[str], Indices] | None,
     shape: Region,
-    ask: Sweep | Search,
+    query: Sweep | Search,
     options: Mapping[str, object],
     callbacks: tuple[Callable[[int], int], Callable[[int, int], object]],
-) -> Outcome: ...
+) -> RunResults: ...
 def parse_radii(text: str) -> list[float]: ...
 def frame_radii(frame: Sequence[int], features: int) -> list[float]: ...

@@ -1,4 +1,4 @@
-"""Everything that decides an estimator's label, in the terms of the Rust model."""
+"""Everything that decides an estimator's label, in the form that `_core.CompiledModel` reads."""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -112,7 +112,7 @@ class Refitting:
             statistics.append(Statistic(scaled, self._origin, None))
         return statistics
 
-    def push(self, direction: Matrix) -> Matrix:
+    def push_forward(self, direction: Matrix) -> Matrix:
         """The direction that does to the SVM, with all else fixed, what this one does in `fit`."""
         for statistic in self._statistics:
             direction = dense(direction)
@@ -120,7 +120,7 @@ class Refitting:
             direction = direction - statistic.spans(self._rows) * change
         return direction
 
-    def pull(self, by_rows: Floats, by_sample: Floats, sample: Matrix) -> None:
+    def pull_back(self, by_rows: Floats, by_sample: Floats, sample: Matrix) -> None:
         """Turns the gradient `by_rows`, with all else fixed, into the one through `fit`."""
         for statistic in reversed(self._statistics):
             effect = (by_rows * statistic.spans(self._rows)).sum(statistic.axis)

@@ -21,7 +21,7 @@ def read_region(samples: Samples, clip: Any, radii: Any, frame: Any, boxes: Any)
     if radii is not None:
         scale = _per_feature(samples, radii, 1.0, "feature_radii")
     if frame is not None:
-        scale = floats(_core.frame_radii(frame, len(samples.blank))) * (
+        scale = floats(_core.frame_radii(frame, len(samples.ignored))) * (
             1 if scale is None else scale
         )
     if clip is not None:
@@ -46,7 +46,7 @@ def _pair(value: Any, what: str) -> tuple[Any, Any]:
 
 def _per_feature(samples: Samples, given: Any, default: float, what: str) -> Floats:
     """One number for all, a number for each of X's columns, or numbers by name or position."""
-    features = len(samples.blank)
+    features = len(samples.ignored)
     names = samples.names or list(range(features))
     if hasattr(given, "items"):
         named = dict(given.items())
@@ -56,12 +56,12 @@ def _per_feature(samples: Samples, given: Any, default: float, what: str) -> Flo
         for name in named.keys() - {*names, *(samples.columns or [])}:
             raise ValueError(f"{what} names {name!r}, which is not a feature")
     elif np.ndim(given) == 0:
-        return np.where(samples.blank | (given is None), default, floats(given))
+        return np.where(samples.ignored | (given is None), default, floats(given))
     else:
         columns = samples.columns or names
         if np.shape(given) != (len(columns),):
             raise ValueError(f"{what} must have a number for each of {len(columns)} columns")
         if columns == names:
-            return np.where(samples.blank, default, floats(given))
+            return np.where(samples.ignored, default, floats(given))
         named = dict(zip(columns, given, strict=True))
-    return np.where(samples.blank, default, floats([named.get(name, default) for name in names]))
+    return np.where(samples.ignored, default, floats([named.get(name, default) for name in names]))

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._core import Outcome
-from ._imported import Imported
+from ._core import RunResults
+from ._model import EstimatorModel
 from ._samples import Samples
 from ._types import Floats
 
@@ -30,26 +30,26 @@ class _Findings:
     """Each sample's entry in y, if that was given."""
 
     def __init__(
-        self, outcome: Outcome, imported: Imported, data: Samples, labels: NDArray[Any] | None
+        self, results: RunResults, model: EstimatorModel, data: Samples, labels: NDArray[Any] | None
     ) -> None:
-        self._outcome, self._data = outcome, data
-        self.summary = json.loads(outcome.summary())
-        self.samples = np.array(outcome.samples, dtype=np.intp)
+        self._results, self._data = results, data
+        self.summary = json.loads(results.summary())
+        self.samples = np.array(results.samples, dtype=np.intp)
         self.labels = None if labels is None else labels[self.samples]
-        classes = imported.classes[np.isin(imported.class_names, outcome.classes)]
-        found = outcome.predicted()
+        classes = model.classes[np.isin(model.class_names, results.classes)]
+        found = results.predicted()
         self.predicted = classes[found]
         if (found < 0).any():
             self.predicted = np.ma.masked_array(self.predicted, found < 0)
 
     def __repr__(self) -> str:
-        return self._outcome.table().rstrip()
+        return self._results.table().rstrip()
 
     def _counterexample(self, row: int, eps: float) -> Any:
         position = int(np.searchsorted(self.samples, row))
         if position == len(self.samples) or self.samples[position] != row:
             raise IndexError(f"row {row} of X was not verified")
-        point = self._outcome.counterexample(position, eps)
+        point = self._results.counterexample(position, eps)
         return None if point is None else self._data.as_given(point, row)
 
     def _frame(self, repeats: int, before: dict[str, Any], after: dict[str, Any]) -> DataFrame:
@@ -96,18 +96,18 @@ class Report(_Findings):
 
     def __init__(
         self,
-        outcome: Outcome,
-        imported: Imported,
+        results: RunResults,
+        model: EstimatorModel,
         data: Samples,
         labels: NDArray[Any] | None,
         eps: list[float],
     ) -> None:
-        super().__init__(outcome, imported, data, labels)
+        super().__init__(results, model, data, labels)
         self.eps = np.array(eps)
         order = np.searchsorted(self.summary["radii"], eps)
         self._tasks = {
             name: column.reshape(len(self.samples), -1)[:, order]
-            for name, column in outcome.tasks().items()
+            for name, column in results.tasks().items()
         }
         self.verdicts = self._tasks["verdict"]
         self.lower, self.upper = self._tasks["lower"], self._tasks["upper"]
@@ -144,10 +144,10 @@ class RadiusReport(_Findings):
     """The smallest radius with a counterexample, or NaN."""
 
     def __init__(
-        self, outcome: Outcome, imported: Imported, data: Samples, labels: NDArray[Any] | None
+        self, results: RunResults, model: EstimatorModel, data: Samples, labels: NDArray[Any] | None
     ) -> None:
-        super().__init__(outcome, imported, data, labels)
-        self._radii = outcome.radii()
+        super().__init__(results, model, data, labels)
+        self._radii = results.radii()
         self.largest_proved = self._radii["largest_proved"]
         self.smallest_refuted = self._radii["smallest_refuted"]
 

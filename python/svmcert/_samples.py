@@ -9,30 +9,30 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ._imported import Imported
 from ._matrices import canonical
+from ._model import EstimatorModel
 from ._types import Floats, Indices, Matrix
 
 
 class Samples:
     """X as float64, with the estimator's features in the estimator's order."""
 
-    def __init__(self, X: Any, imported: Imported) -> None:
-        self._imported = imported
+    def __init__(self, X: Any, model: EstimatorModel) -> None:
+        self._model = model
         # X's own columns and row labels, if it is a data frame.
         self.columns: list[Hashable] | None = list(X.columns) if hasattr(X, "columns") else None
         self.index = getattr(X, "index", None) if self.columns is not None else None
         self.names: list[Hashable] | None = self.columns
-        if imported.names is not None and not _are_positions(self.columns):
-            self.names = list(imported.names)
-        # `blank` marks the features that the estimator ignores and X has no numbers for.
-        self.matrix, self.blank = self.read(X, "X")
+        if model.names is not None and not _are_positions(self.columns):
+            self.names = list(model.names)
+        # `ignored` marks the features that the estimator ignores and X has no numbers for.
+        self.matrix, self.ignored = self.read(X, "X")
         self.count = int(self.matrix.shape[0])
         if self.count == 0:
             raise ValueError("X has no samples")
 
     def read(self, X: Any, what: str) -> tuple[Matrix, NDArray[np.bool_]]:
-        used = self._imported.used
+        used = self._model.used
         if not sparse.issparse(X) and not hasattr(X, "columns"):
             X = np.ma.filled(X.astype(float), np.nan) if np.ma.isMaskedArray(X) else np.asarray(X)
         if len(X.shape) != 2:
@@ -43,30 +43,30 @@ class Samples:
             raise ValueError(
                 f"{what} must be a data frame like X, whose columns are matched by name"
             )
-        if (not by_name or self._imported.names is None) and X.shape[1] != len(used):
+        if (not by_name or self._model.names is None) and X.shape[1] != len(used):
             raise ValueError(f"{what} has {X.shape[1]} features, but the estimator has {len(used)}")
         if sparse.issparse(X):
             matrix = canonical(X)
             broken = ~np.isfinite(matrix.data)
-            blank = np.isin(np.arange(len(used)), matrix.indices[broken])
+            ignored = np.isin(np.arange(len(used)), matrix.indices[broken])
         else:
             matrix = self._numbers(self._by_name(X, what) if by_name else X, what)
-            blank = np.logical_not(np.isfinite(matrix).all(axis=0))
-        for feature in np.flatnonzero(blank & used)[:1]:
+            ignored = np.logical_not(np.isfinite(matrix).all(axis=0))
+        for feature in np.flatnonzero(ignored & used)[:1]:
             values = canonical(sparse.coo_array(matrix[:, [feature]])).toarray()[:, 0]
             row = int(np.argmin(np.isfinite(values)))
             raise ValueError(f"{what} has {values[row]} in row {row}, {self.column(feature)}")
         if sparse.issparse(matrix):
             matrix.data[broken] = 0.0
-        elif blank.any():
+        elif ignored.any():
             matrix = np.where(np.isfinite(matrix), matrix, 0.0)
-        return matrix, blank
+        return matrix, ignored
 
     def _by_name(self, frame: Any, what: str) -> Any:
         names, uses = self.names or [], Counter(frame.columns)
         if list(frame.columns) == names:
             return frame
-        for name, is_used in zip(names, self._imported.used, strict=True):
+        for name, is_used in zip(names, self._model.used, strict=True):
             if uses[name] > 1 or (is_used and not uses[name]):
                 raise ValueError(f"{what} must have one column {name!r}, but has {uses[name]}")
         absent = np.full(frame.shape[0], np.nan)
@@ -86,7 +86,7 @@ class Samples:
             try:
                 numbers[:, feature] = column
             except (TypeError, ValueError):
-                if self._imported.used[feature]:
+                if self._model.used[feature]:
                     row = next(row for row, cell in enumerate(column) if not _is_number(cell))
                     place = f"row {row}, {self.column(feature)}"
                     raise ValueError(f"{what} has {column[row]!r} in {place}") from None
@@ -123,12 +123,12 @@ class Samples:
 
     def as_given(self, point: Floats, row: int) -> Any:
         """A row's counterexample in X's type: an array, or a Series if X is a data frame."""
-        values = self._imported.in_own_type(point, self.matrix[[row]])
+        values = self._model.in_own_type(point, self.matrix[[row]])
         if self.columns is None:
             return values
         import pandas as pd
 
-        return pd.Series(values, index=self.names)[~self.blank]
+        return pd.Series(values, index=self.names)[~self.ignored]
 
 
 def _are_positions(columns: list[Hashable] | None) -> bool:
@@ -153,9 +153,9 @@ def read_labels(y: Any, count: int) -> NDArray[Any]:
     return labels.reshape(count)
 
 
-def encode_labels(labels: list[Any], imported: Imported) -> tuple[list[str], Indices]:
+def encode_labels(labels: list[Any], model: EstimatorModel) -> tuple[list[str], Indices]:
     """The distinct labels as text, and each one's position. A class has the estimator's spelling."""
-    spelling = dict(zip(imported.classes.tolist(), imported.class_names, strict=True))
+    spelling = dict(zip(model.classes.tolist(), model.class_names, strict=True))
     codes: dict[str, int] = {}
     texts = (spelling[label] if label in spelling else str(label) for label in labels)
     positions = [codes.setdefault(text, len(codes)) for text in texts]

@@ -10,8 +10,8 @@ from scipy import sparse
 
 from . import _core
 from ._errors import HypothesisError
-from ._imported import Imported
 from ._matrices import floats
+from ._model import EstimatorModel
 from ._refitting import Refitting, split
 from ._samples import Samples, encode_labels, read_labels
 from ._types import Floats, Matrix
@@ -22,7 +22,7 @@ _MAX_VALUES = 2**29
 _BATCH = 64
 
 
-class Settings(NamedTuple):
+class TrainingOptions(NamedTuple):
     cost: float
     class_weights: list[float]
     weights: Floats | None
@@ -75,16 +75,16 @@ def sensitivity(
     The first arguments are those of its `fit`. With `classes`, only that pair is taken.
     """
     scaler, svc = split(estimator)
-    imported = Imported(estimator, X_train, in_float64=True)
-    rows = Samples(X_train, imported)
+    model = EstimatorModel(estimator, X_train, in_float64=True)
+    rows = Samples(X_train, model)
     if rows.count != svc.shape_fit_[0]:
         raise ValueError(f"X_train has {rows.count} rows, but fit was given {svc.shape_fit_[0]}")
     if rows.columns is not None and rows.names != rows.columns:
         raise ValueError("X_train must have the columns that fit was given, in that order")
-    labels = encode_labels(read_labels(y_train, rows.count).tolist(), imported)
+    labels = encode_labels(read_labels(y_train, rows.count).tolist(), model)
     pair = None
     if classes is not None:
-        known = imported.classes.tolist()
+        known = model.classes.tolist()
         if len(classes) != 2 or classes[0] == classes[1] or any(c not in known for c in classes):
             raise ValueError(f"classes must be two of the estimator's classes, {known}")
         pair = known.index(classes[0]), known.index(classes[1])
@@ -92,10 +92,10 @@ def sensitivity(
         raise ValueError("threads must be at least 1, or None for every core")
     # scikit-learn leaves out a row with a negative weight.
     weights = None if sample_weight is None else np.maximum(floats(sample_weight).ravel(), 0)
-    settings = Settings(svc.C, svc.class_weight_.tolist(), weights, svc.tol, pair, threads)
+    settings = TrainingOptions(svc.C, svc.class_weight_.tolist(), weights, svc.tol, pair, threads)
     refitting = Refitting(scaler, svc, rows.matrix)
-    solutions = _core.Solutions(imported.model, rows.matrix, labels, settings)
-    result = Sensitivity(solutions, imported, rows, refitting, svc.decision_function_shape)
+    solutions = _core.Solutions(model.compiled, rows.matrix, labels, settings)
+    result = Sensitivity(solutions, model, rows, refitting, svc.decision_function_shape)
     for (first, second), failure in result.failures.items():
         message = f"no derivatives for {first} vs {second}: {failure.message}"
         if len(result.failures) == len(result.pairs):
@@ -117,13 +117,13 @@ class Sensitivity:
     def __init__(
         self,
         solutions: _core.Solutions,
-        imported: Imported,
+        model: EstimatorModel,
         rows: Samples,
         refitting: Refitting,
         shape: str,
     ) -> None:
         self._core, self._rows, self._refitting = solutions, rows, refitting
-        positions, labels = solutions.pairs(), imported.classes.tolist()
+        positions, labels = solutions.pairs(), model.classes.tolist()
         self.pairs: list[tuple[Any, Any]] = [(labels[a], labels[b]) for a, b in positions]
         found = ((pair, solutions.failure(at)) for at, pair in enumerate(self.pairs))
         self.failures = {pair: Failure(*failure) for pair, failure in found if failure}
@@ -173,10 +173,11 @@ class Sensitivity:
             raise ValueError(f"direction must have a row for each of {self._rows.count} rows")
         if self._refitting.is_needed:
             self._check_size(1)
-        moves, blank = self._refitting.push(moves), np.full(self._rows.count, np.nan)
+        moves, blank = self._refitting.push_forward(moves), np.full(self._rows.count, np.nan)
         unknown = {"alpha": blank, "b": np.nan, "g": blank, "psi": blank}, np.nan
         found = [
-            self._core.along(at, moves) if at in self._regular else unknown for at in self._all
+            self._core.directional(at, moves) if at in self._regular else unknown
+            for at in self._all
         ]
         return self._dual([rates for rates, _ in found]), self._by_pair([end for _, end in found])
 
@@ -209,7 +210,7 @@ class Sensitivity:
             zeros.fill(np.nan)
         else:
             by_sample = self._core.gradient(pair, sample, self._sign, zeros)
-            self._refitting.pull(zeros, by_sample, sample)
+            self._refitting.pull_back(zeros, by_sample, sample)
         return zeros
 
     def _fill_classes(self, sample: Matrix, zeros: Floats) -> None:

@@ -1,15 +1,15 @@
 //! The noise at which a training row would first change its category.
 //!
 //! Each row has one constraint: a free vector's α must stay between its ends, and any other row's
-//! margin must keep its sign. Its noise is its room over the size of its gradient. A gradient for
+//! margin must keep its sign. That noise is its slack over its gradient's 1-norm. A gradient for
 //! every row would cost thousands of products, so the triangle inequality first bounds every size,
 //! and gradients are taken in order of those bounds until no other row can come lower.
 
 use faer::Mat;
 use rayon::prelude::*;
 
-use crate::gradient::{RUN, absolute_sum};
-use crate::points::{Points, is_radial, slope};
+use crate::gradient::{CHUNK, absolute_sum};
+use crate::points::{PointMatrix, is_radial, slope};
 use crate::{Category, Jacobian};
 
 /// The operations that a quick search spends on gradients, if that buys more than the fewest.
@@ -20,7 +20,7 @@ const BATCH: usize = 4;
 
 /// How many rows' gradients to take.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Search {
+pub enum ActiveSetSearch {
     /// As many as a fixed amount of work allows.
     Quick,
     /// As many as the bounds leave open.
@@ -42,24 +42,26 @@ pub struct ActiveSet {
 
 impl Jacobian<'_> {
     /// Finds the row that would change its category first.
-    pub fn active_set(self, search: Search) -> ActiveSet {
+    pub fn active_set(self, search: ActiveSetSearch) -> ActiveSet {
         let rows = &self.dual.rows;
-        let room = |at: usize| match rows[at].category {
+        let slack = |at: usize| match rows[at].category {
             Category::A => rows[at].alpha.min(rows[at].bound - rows[at].alpha),
             _ => rows[at].margin.abs(),
         };
-        let floor = |(at, size): (usize, f64)| (room(at) / size, at);
+        let floor = |(at, size): (usize, f64)| (slack(at) / size, at);
         let mut queue: Vec<_> = self.size_bounds().into_iter().map(floor).collect();
         queue.sort_by(|a, b| a.0.total_cmp(&b.0));
         let affordable = match search {
-            Search::Quick => (QUICK_WORK / self.coupling.work(self.support)).max(FEWEST_GRADIENTS),
-            Search::Exact => usize::MAX,
+            ActiveSetSearch::Quick => {
+                (QUICK_WORK / self.kernel_slopes.work(self.support)).max(FEWEST_GRADIENTS)
+            }
+            ActiveSetSearch::Exact => usize::MAX,
         };
 
         let (mut noise, mut first, mut taken) = (f64::INFINITY, queue[0].1, 0);
         while taken < affordable && queue.get(taken).is_some_and(|next| next.0 < noise) {
             let batch = &queue[taken..queue.len().min(taken + BATCH)];
-            let exact = batch.par_iter().map(|&(_, at)| (room(at) / self.constraint_size(at), at));
+            let exact = batch.par_iter().map(|&(_, at)| (slack(at) / self.constraint_size(at), at));
             for (found, at) in exact.collect::<Vec<_>>() {
                 if found < noise {
                     (noise, first) = (found, at);
@@ -80,7 +82,7 @@ impl Jacobian<'_> {
     /// The size of the gradient of one row's constraint.
     fn constraint_size(self, position: usize) -> f64 {
         let vector = self.support.positions.iter().position(|&at| at == position);
-        if let Some(free) = vector.filter(|&vector| vector < self.coupling.free) {
+        if let Some(free) = vector.filter(|&vector| vector < self.kernel_slopes.free) {
             return self.of_coefficient(free).size();
         }
         let point = self.dual.space.rows.row(self.dual.rows[position].row as usize);
@@ -88,11 +90,11 @@ impl Jacobian<'_> {
         let gradient = self.gradient(point);
         let mut own: Vec<f64> = gradient.by_sample().into_iter().map(|it| it.1).collect();
         let mut size = 0.0;
-        gradient.for_each_run(
+        gradient.for_each_chunk(
             #[inline(always)]
             |slot, first, values| {
                 size += absolute_sum(values);
-                if let Some(vector) = vector.filter(|at| (first..first + RUN).contains(at)) {
+                if let Some(vector) = vector.filter(|at| (first..first + CHUNK).contains(at)) {
                     size -= values[vector - first].abs();
                     own[slot] += values[vector - first];
                 }
@@ -103,32 +105,33 @@ impl Jacobian<'_> {
 
     /// Each row's position, and a bound on [`Self::constraint_size`].
     fn size_bounds(self) -> Vec<(usize, f64)> {
-        let (rows, kernel, count) = (&self.dual.rows, self.dual.kernel, self.coupling.free);
+        let (rows, kernel, count) = (&self.dual.rows, self.dual.kernel, self.kernel_slopes.free);
         let (free, block) = (&self.support.positions[..count], self.support.points.block());
-        let reach = Reach::new(self);
-        let free_reach: Vec<f64> =
-            free.par_chunks(block).flat_map_iter(|part| reach.of(part).0).collect();
+        let bound = GradientBound::new(self);
+        let free_bounds: Vec<f64> =
+            free.par_chunks(block).flat_map_iter(|part| bound.of(part).0).collect();
         let through_free = |(weights, _): (Vec<f64>, f64)| -> f64 {
-            weights.iter().zip(&free_reach).map(|(weight, reach)| weight.abs() * reach).sum()
+            weights.iter().zip(&free_bounds).map(|(weight, bound)| weight.abs() * bound).sum()
         };
         let coefficients = free.par_chunks(block).enumerate().flat_map_iter(|(number, part)| {
             let units = Mat::from_fn(count, part.len(), |i, j| f64::from(i == number * block + j));
             self.system.solve(&units, 0.0).into_iter().map(through_free)
         });
-        let held: Vec<_> = (0..rows.len()).filter(|&at| rows[at].category != Category::A).collect();
-        let margins = held.par_chunks(block).flat_map_iter(|part| {
-            let (own, inputs) = reach.of(part);
+        let fixed: Vec<_> =
+            (0..rows.len()).filter(|&at| rows[at].category != Category::A).collect();
+        let margins = fixed.par_chunks(block).flat_map_iter(|part| {
+            let (own, inputs) = bound.of(part);
             let values = Mat::from_fn(count, part.len(), |i, j| kernel.value(inputs[(i, j)]));
             let solved = self.system.solve(&values, 1.0).into_iter().map(through_free);
             solved.zip(own).map(|(through, own)| through + own)
         });
         let sizes: Vec<f64> = coefficients.chain(margins).collect();
-        free.iter().chain(&held).copied().zip(sizes).collect()
+        free.iter().chain(&fixed).copied().zip(sizes).collect()
     }
 }
 
-/// Bounds how fast Σβk at a training row moves with noise in all rows, while β is held.
-struct Reach<'a> {
+/// Bounds how fast Σβk at a training row moves with noise in all rows, while β is fixed.
+struct GradientBound<'a> {
     jacobian: Jacobian<'a>,
     /// Each support vector's 1-norm in the user's units.
     norms: Vec<f64>,
@@ -136,24 +139,24 @@ struct Reach<'a> {
     stretch: f64,
 }
 
-impl<'a> Reach<'a> {
+impl<'a> GradientBound<'a> {
     fn new(jacobian: Jacobian<'a>) -> Self {
         let space = &jacobian.dual.space;
-        let squares = (0..space.rows.width() as u32).map(|at| space.features.source(at).1.powi(2));
+        let squares = (0..space.rows.width() as u32).map(|at| space.scaling.source(at).1.powi(2));
         let stretch = squares.sum::<f64>().sqrt();
         Self { jacobian, norms: Self::norms(jacobian, &jacobian.support.points), stretch }
     }
 
-    fn norms(jacobian: Jacobian<'_>, points: &Points) -> Vec<f64> {
+    fn norms(jacobian: Jacobian<'_>, points: &PointMatrix) -> Vec<f64> {
         let (space, mut norms) = (&jacobian.dual.space, vec![0.0; points.len()]);
         for (slot, &feature) in space.common.iter().enumerate() {
             let (values, scale) =
-                (points.dense.col_as_slice(slot), space.features.source(feature).1);
+                (points.dense.col_as_slice(slot), space.scaling.source(feature).1);
             norms.iter_mut().zip(values).for_each(|(norm, value)| *norm += (scale * value).abs());
         }
         for entry in &points.rare {
             norms[entry.row as usize] +=
-                (space.features.source(entry.feature).1 * entry.value).abs();
+                (space.scaling.source(entry.feature).1 * entry.value).abs();
         }
         norms
     }
@@ -162,7 +165,7 @@ impl<'a> Reach<'a> {
     fn of(&self, positions: &[usize]) -> (Vec<f64>, Mat<f64>) {
         let Jacobian { dual, support, .. } = self.jacobian;
         let points = dual.space.select(positions.iter().map(|&at| dual.rows[at].row));
-        let inputs = support.points.against(&points, dual.kernel, |input| input);
+        let inputs = support.points.kernel_matrix(&points, dual.kernel, |input| input);
         let bound = |(j, own): (usize, f64)| -> f64 {
             let terms = support.beta.iter().zip(&self.norms).zip(inputs.col_as_slice(j));
             let term = |((beta, norm), &input): ((&f64, &f64), &f64)| {

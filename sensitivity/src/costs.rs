@@ -4,10 +4,9 @@ use serde::Serialize;
 use svmcert_common::Invalid;
 
 use crate::Error;
-use crate::error::check_count;
 
 /// Coefficients within this share of each other are the same, as files round them.
-pub(crate) const SAME: f64 = 1e-6;
+pub(crate) const ALPHA_TOLERANCE: f64 = 1e-6;
 
 /// How the model was trained.
 #[derive(Debug, Clone, PartialEq)]
@@ -34,13 +33,13 @@ pub struct Cost {
     /// The value, which is infinite if it is unknown.
     pub value: f64,
     /// Where it comes from.
-    pub origin: Origin,
+    pub origin: CostOrigin,
 }
 
 /// Where a class's cost comes from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Origin {
+pub enum CostOrigin {
     /// The user.
     Given,
     /// A support vector of the class that is at its bound.
@@ -53,7 +52,7 @@ pub enum Origin {
 
 /// What the coefficients say of one class's cost.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Evidence {
+pub(crate) struct CostEvidence {
     /// The largest α over the row's own weight.
     pub largest: f64,
     /// Whether a row with that value lies inside the margin, which only one at its bound can.
@@ -63,8 +62,12 @@ pub(crate) struct Evidence {
 impl Training {
     pub(crate) fn validate(&self, classes: usize, rows: usize) -> Result<(), Error> {
         let (class_weights, weights) = (self.class_weights.as_deref(), self.weights.as_deref());
-        check_count("class weights", classes, class_weights.map_or(classes, <[_]>::len))?;
-        check_count("weights, one for each training row", rows, weights.map_or(rows, <[_]>::len))?;
+        Invalid::check_count("class weights", classes, class_weights.map_or(classes, <[_]>::len))?;
+        Invalid::check_count(
+            "weights, one for each training row",
+            rows,
+            weights.map_or(rows, <[_]>::len),
+        )?;
         // An infinite C is a hard margin.
         let cost = self.cost.filter(|&cost| cost != f64::INFINITY);
         let lists = [
@@ -82,23 +85,29 @@ impl Training {
         Ok(())
     }
 
-    pub(crate) fn costs(&self, classes: usize, evidence: impl Fn(usize) -> Evidence) -> Vec<Cost> {
+    pub(crate) fn costs(
+        &self,
+        classes: usize,
+        evidence: impl Fn(usize) -> CostEvidence,
+    ) -> Vec<Cost> {
         let weight = |class: usize| self.class_weights.as_ref().map_or(1.0, |all| all[class]);
         if let Some(cost) = self.cost {
-            let given = |class| Cost { value: cost * weight(class), origin: Origin::Given };
+            let given = |class| Cost { value: cost * weight(class), origin: CostOrigin::Given };
             return (0..classes).map(given).collect();
         }
         let evidence: Vec<_> = (0..classes).map(evidence).collect();
         let mut known = (0..classes)
             .filter(|&class| evidence[class].is_reached)
             .map(|class| evidence[class].largest / weight(class));
-        let shared = known.next().filter(|first| known.all(|c| (c - first).abs() <= SAME * first));
-        let infer = |(class, &Evidence { largest, is_reached }): (usize, &Evidence)| {
+        let shared = known
+            .next()
+            .filter(|first| known.all(|c| (c - first).abs() <= ALPHA_TOLERANCE * first));
+        let infer = |(class, &CostEvidence { largest, is_reached }): (usize, &CostEvidence)| {
             let assumed = shared.map(|cost| cost * weight(class));
-            match assumed.filter(|&value| largest <= value * (1.0 + SAME)) {
-                _ if is_reached => Cost { value: largest, origin: Origin::Inferred },
-                Some(value) => Cost { value, origin: Origin::Assumed },
-                None => Cost { value: f64::INFINITY, origin: Origin::Unknown },
+            match assumed.filter(|&value| largest <= value * (1.0 + ALPHA_TOLERANCE)) {
+                _ if is_reached => Cost { value: largest, origin: CostOrigin::Inferred },
+                Some(value) => Cost { value, origin: CostOrigin::Assumed },
+                None => Cost { value: f64::INFINITY, origin: CostOrigin::Unknown },
             }
         };
         evidence.iter().enumerate().map(infer).collect()

@@ -85,14 +85,14 @@ pub enum Hypothesis {
 
 /// Why a pair has no derivatives.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, thiserror::Error)]
-pub struct Failure {
+pub struct NotDifferentiable {
     /// What fails.
     pub hypothesis: Hypothesis,
     /// The training rows at fault. Equal rows are next to each other.
     pub rows: Vec<u32>,
 }
 
-impl fmt::Display for Failure {
+impl fmt::Display for NotDifferentiable {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(match self.hypothesis {
             Hypothesis::NoFreeVector => {
@@ -125,8 +125,4 @@ impl fmt::Display for Failure {
             }
         }
     }
-}
-
-pub(crate) fn check_count(what: &'static str, expected: usize, found: usize) -> Result<(), Error> {
-    if found == expected { Ok(()) } else { Err(Invalid::Count { what, expected, found }.into()) }
 }

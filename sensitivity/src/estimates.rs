@@ -7,8 +7,11 @@ use std::collections::BTreeMap;
 
 use svmcert_common::{Invalid, Score, SparseRows};
 
-use crate::gradient::Parts;
-use crate::{ActiveSet, Error, Failure, Jacobian, MAX_SCORES, Problem, Row, Search, Solution};
+use crate::gradient::Contributions;
+use crate::{
+    ActiveSet, ActiveSetSearch, Error, Jacobian, MAX_SCORES, NotDifferentiable, PairSolution,
+    Problem, TrainingRow,
+};
 
 /// The estimates for some samples.
 #[derive(Debug, Clone, PartialEq)]
@@ -16,7 +19,7 @@ pub struct Estimates {
     /// One for each of [`Problem::pairs`].
     pub pairs: Vec<PairEstimates>,
     /// One for each sample.
-    pub predictions: Vec<Prediction>,
+    pub predictions: Vec<LabelEstimate>,
 }
 
 /// What one pair of classes contributes.
@@ -24,12 +27,12 @@ pub struct Estimates {
 pub struct PairEstimates {
     /// The two classes.
     pub classes: (usize, usize),
-    /// See [`Solution::rows`].
-    pub rows: Vec<Row>,
-    /// See [`Solution::moved`].
+    /// See [`PairSolution::rows`].
+    pub rows: Vec<TrainingRow>,
+    /// See [`PairSolution::moved`].
     pub moved: f64,
     /// Why there are no slopes, if so.
-    pub failure: Option<Failure>,
+    pub failure: Option<NotDifferentiable>,
     /// Where the active set would first change, if that was searched for.
     pub active_set: Option<ActiveSet>,
     /// One for each sample.
@@ -57,7 +60,7 @@ pub struct ScoreEstimate {
 
 /// One sample's label.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Prediction {
+pub struct LabelEstimate {
     /// The saved model's class.
     pub class: usize,
     /// See [`Problem::flip_noise`]. It is 0 where refinement alone changes the class.
@@ -80,14 +83,11 @@ impl Problem {
         &self,
         samples: &SparseRows,
         predicted: &[usize],
-        search: Option<Search>,
+        search: Option<ActiveSetSearch>,
         progress: &mut dyn FnMut(usize),
     ) -> Result<Estimates, Error> {
         let found = samples.len() * self.pairs().len();
-        if found > MAX_SCORES {
-            let what = "samples times pairs of classes";
-            return Err(Invalid::TooMany { what, found, limit: MAX_SCORES }.into());
-        }
+        Invalid::check_limit("samples times pairs of classes", found, MAX_SCORES)?;
         let mut pairs = Vec::new();
         for &classes in self.pairs() {
             let solution = self.solve(classes)?;
@@ -95,7 +95,7 @@ impl Problem {
             if let Ok(jacobian) = solution.jacobian() {
                 pair.active_set = search.map(|search| jacobian.active_set(search));
                 let mut at = 0;
-                for batch in jacobian.map_gradients(samples, |gradient| gradient.parts()) {
+                for batch in jacobian.map_gradients(samples, |gradient| gradient.contributions()) {
                     for parts in batch {
                         let is_concerned = [classes.0, classes.1].contains(&predicted[at]);
                         pair.add(jacobian, at, &parts, is_concerned);
@@ -117,7 +117,7 @@ impl Problem {
                 |pair: usize| Some(((scores[pair].flip_noise()? - flip_noise?).abs(), pair));
             let distances = (0..pairs.len()).filter_map(distance).filter(|it| it.0.is_finite());
             let nearest = distances.min_by(|a, b| a.0.total_cmp(&b.0));
-            Prediction { class, flip_noise, deciding_pair: nearest.map(|found| found.1) }
+            LabelEstimate { class, flip_noise, deciding_pair: nearest.map(|found| found.1) }
         };
         let predictions = predicted.iter().enumerate().map(predict).collect();
         Ok(Estimates { pairs, predictions })
@@ -154,7 +154,7 @@ impl Problem {
 }
 
 impl PairEstimates {
-    fn new(classes: (usize, usize), solution: &Solution, samples: &SparseRows) -> Self {
+    fn new(classes: (usize, usize), solution: &PairSolution, samples: &SparseRows) -> Self {
         let plain = |score| ScoreEstimate { score, ..ScoreEstimate::default() };
         Self {
             classes,
@@ -169,7 +169,13 @@ impl PairEstimates {
         }
     }
 
-    fn add(&mut self, jacobian: Jacobian<'_>, sample: usize, parts: &Parts, is_concerned: bool) {
+    fn add(
+        &mut self,
+        jacobian: Jacobian<'_>,
+        sample: usize,
+        parts: &Contributions,
+        is_concerned: bool,
+    ) {
         let by_row = || jacobian.support().iter().copied().zip(parts.vectors.iter().copied());
         let mut largest = [(0.0, None); 3];
         for (at, part) in by_row() {

@@ -11,15 +11,15 @@
 use std::array::from_fn;
 
 use crate::Jacobian;
-use crate::points::{Entry, dot, is_radial};
-use crate::solution::Support;
+use crate::points::{RareValue, dot, is_radial};
+use crate::refine::Support;
 
-/// The length of a [`Run`], which fits in a processor's registers.
-pub(crate) const RUN: usize = 32;
+/// The length of a [`Chunk`], which fits in a processor's registers.
+pub(crate) const CHUNK: usize = 32;
 /// One feature's derivatives for consecutive support vectors. Those past the last are zero.
-pub type Run = [f64; RUN];
+pub type Chunk = [f64; CHUNK];
 
-/// One quantity's gradient, ready to be read.
+/// The gradient of a score or a coefficient. Its entries are computed as they are visited.
 #[derive(Debug)]
 pub struct Gradient<'a> {
     pub(crate) jacobian: Jacobian<'a>,
@@ -29,72 +29,75 @@ pub struct Gradient<'a> {
     pub(crate) shares: Vec<f64>,
     /// x, in the common features and the rare ones.
     pub(crate) dense: Vec<f64>,
-    pub(crate) rare: Vec<Entry>,
+    pub(crate) rare: Vec<RareValue>,
 }
 
-/// The sum of the derivatives' sizes, split in two ways.
-pub(crate) struct Parts {
+/// The gradient's 1-norm, split by support vector and by feature.
+pub(crate) struct Contributions {
     pub vectors: Vec<f64>,
     /// The user's features that have a part.
     pub features: Vec<(usize, f64)>,
 }
 
-/// A rare feature.
-struct Rare<'a> {
+/// A feature that few rows have, and that is therefore stored as a list.
+struct RareFeature<'a> {
     /// The user's feature behind it, and the slope between them.
     source: (usize, f64),
     x: f64,
     /// The support vectors' values.
-    entries: &'a [Entry],
+    entries: &'a [RareValue],
 }
 
 impl<'a> Gradient<'a> {
     /// The user's features that can have a derivative, each with the one by that feature of x.
     pub fn by_sample(&self) -> Vec<(usize, f64)> {
         let (space, shares) = (&self.jacobian.dual.space, &self.shares);
-        let pull = f64::from(is_radial(self.jacobian.dual.kernel)) * shares.iter().sum::<f64>();
+        let radial_sum =
+            f64::from(is_radial(self.jacobian.dual.kernel)) * shares.iter().sum::<f64>();
         let common = space.common.iter().enumerate().map(|(slot, &feature)| {
             let values = self.jacobian.support.points.dense.col_as_slice(slot);
-            (space.features.source(feature), self.dense[slot], dot(shares, values))
+            (space.scaling.source(feature), self.dense[slot], dot(shares, values))
         });
         let rare = self.rare_features().map(|it| (it.source, it.x, rare_dot(shares, it.entries)));
         let derivative = |((feature, scale), x, sum): ((usize, f64), f64, f64)| {
-            (feature, scale * (sum - pull * x))
+            (feature, scale * (sum - radial_sum * x))
         };
         common.chain(rare).map(derivative).collect()
     }
 
     /// Calls `visit` with a feature's position in [`Self::by_sample`], a position in
     /// [`Jacobian::support`], and the derivatives from there on.
-    pub fn for_each_run(&self, mut visit: impl FnMut(usize, usize, &Run)) {
-        let Jacobian { dual, support: Support { beta, points, .. }, coupling, .. } = self.jacobian;
+    pub fn for_each_chunk(&self, mut visit: impl FnMut(usize, usize, &Chunk)) {
+        let Jacobian { dual, support: Support { beta, points, .. }, kernel_slopes, .. } =
+            self.jacobian;
         let (common, radial) = (&dual.space.common, f64::from(is_radial(dual.kernel)));
-        let spread = coupling.spread(&self.weights, &points.dense);
+        let product = kernel_slopes.weighted_product(&self.weights, &points.dense);
         // RBF's gradients have a term in the vector itself.
-        let own = spread.col_as_slice(common.len()).iter().zip(beta).zip(&self.shares);
+        let own = product.col_as_slice(common.len()).iter().zip(beta).zip(&self.shares);
         let own: Vec<f64> = own.map(|((sum, beta), share)| radial * (beta * sum - share)).collect();
 
-        let mut runs = vec![[0.0; RUN]; beta.len().div_ceil(RUN)];
+        let mut chunks = vec![[0.0; CHUNK]; beta.len().div_ceil(CHUNK)];
         vectorize(
             #[inline(always)]
             || {
                 for (slot, &feature) in common.iter().enumerate() {
-                    let (x, scale) = (self.dense[slot], dual.space.features.source(feature).1);
-                    let column = &mut runs.as_flattened_mut()[..beta.len()];
-                    let held =
+                    let (x, scale) = (self.dense[slot], dual.space.scaling.source(feature).1);
+                    let column = &mut chunks.as_flattened_mut()[..beta.len()];
+                    let fixed =
                         self.shares.iter().zip(own.iter().zip(points.dense.col_as_slice(slot)));
-                    let moved = beta.iter().zip(spread.col_as_slice(slot));
+                    let moved = beta.iter().zip(product.col_as_slice(slot));
                     for ((out, (share, (own, value))), (beta, sum)) in
-                        column.iter_mut().zip(held).zip(moved)
+                        column.iter_mut().zip(fixed).zip(moved)
                     {
                         *out = scale * (share * x + own * value - beta * sum);
                     }
-                    let free = self.weights.iter().zip(coupling.normals.col_as_slice(slot));
-                    for (out, (p, normal)) in column.iter_mut().zip(free) {
-                        *out -= scale * p * normal;
+                    let free =
+                        self.weights.iter().zip(kernel_slopes.score_gradients.col_as_slice(slot));
+                    for (out, (p, gradient)) in column.iter_mut().zip(free) {
+                        *out -= scale * p * gradient;
                     }
-                    for (index, run) in runs.iter().enumerate() {
-                        visit(slot, index * RUN, run);
+                    for (index, chunk) in chunks.iter().enumerate() {
+                        visit(slot, index * CHUNK, chunk);
                     }
                 }
                 self.visit_rare(&own, visit);
@@ -104,28 +107,28 @@ impl<'a> Gradient<'a> {
 
     /// The sum of the derivatives' sizes: the most that the quantity moves for each unit of noise.
     pub fn size(&self) -> f64 {
-        self.parts().vectors.iter().sum()
+        self.contributions().vectors.iter().sum()
     }
 
-    pub(crate) fn parts(&self) -> Parts {
+    pub(crate) fn contributions(&self) -> Contributions {
         let count = self.shares.len();
-        let mut vectors = vec![[0.0; RUN]; count.div_ceil(RUN)];
+        let mut vectors = vec![[0.0; CHUNK]; count.div_ceil(CHUNK)];
         let mut features: Vec<_> = self.by_sample().into_iter().map(|it| (it.0, 0.0)).collect();
-        self.for_each_run(
+        self.for_each_chunk(
             #[inline(always)]
             |slot, first, values| {
-                let sums = &mut vectors[first / RUN];
-                for k in 0..RUN {
+                let sums = &mut vectors[first / CHUNK];
+                for k in 0..CHUNK {
                     sums[k] += values[k].abs();
                 }
                 features[slot].1 += absolute_sum(values);
             },
         );
         features.retain(|part| part.1 != 0.0);
-        Parts { vectors: vectors.as_flattened()[..count].to_vec(), features }
+        Contributions { vectors: vectors.as_flattened()[..count].to_vec(), features }
     }
 
-    fn rare_features(&self) -> impl Iterator<Item = Rare<'a>> {
+    fn rare_features(&self) -> impl Iterator<Item = RareFeature<'a>> {
         let (space, points) = (&self.jacobian.dual.space, &self.jacobian.support.points);
         let shared = points.rare_features().map(|entries| {
             let feature = entries[0].feature;
@@ -134,27 +137,32 @@ impl<'a> Gradient<'a> {
         });
         let alone = self.rare.iter().filter(|own| points.rare_feature(own.feature).is_empty());
         (shared.chain(alone.map(|own| (own.feature, own.value, [].as_slice())))).map(
-            |(feature, x, entries)| Rare { source: space.features.source(feature), x, entries },
+            |(feature, x, entries)| RareFeature {
+                source: space.scaling.source(feature),
+                x,
+                entries,
+            },
         )
     }
 
-    /// The rare features are W·S, with Wᵢⱼ = −(βᵢpⱼ + pᵢβⱼ)Aᵢⱼ off the diagonal. One run of W's
+    /// The rare features are W·S, with Wᵢⱼ = −(βᵢpⱼ + pᵢβⱼ)Aᵢⱼ off the diagonal. One chunk of W's
     /// rows is made at a time, and stays in the cache while every feature is taken against it.
     #[inline(always)]
-    fn visit_rare(&self, own: &[f64], mut visit: impl FnMut(usize, usize, &Run)) {
-        let Jacobian { dual, support: Support { beta, points, .. }, coupling, .. } = self.jacobian;
+    fn visit_rare(&self, own: &[f64], mut visit: impl FnMut(usize, usize, &Chunk)) {
+        let Jacobian { dual, support: Support { beta, points, .. }, kernel_slopes, .. } =
+            self.jacobian;
         let (features, start): (Vec<_>, _) =
             (self.rare_features().collect(), dual.space.common.len());
-        let Some(slopes) = &coupling.slopes else {
+        let Some(slopes) = &kernel_slopes.matrix else {
             // A is all ones, so W has rank 2.
-            let runs = |first| (first, run(beta, first), run(&self.weights, first));
-            let runs: Vec<_> = (0..beta.len()).step_by(RUN).map(runs).collect();
-            for (slot, Rare { source: (_, scale), x, entries }) in (start..).zip(features) {
+            let chunks = |first| (first, chunk(beta, first), chunk(&self.weights, first));
+            let chunks: Vec<_> = (0..beta.len()).step_by(CHUNK).map(chunks).collect();
+            for (slot, RareFeature { source: (_, scale), x, entries }) in (start..).zip(features) {
                 let by_beta = scale * (x - rare_dot(&self.weights, entries));
                 let by_p = scale * rare_dot(beta, entries);
-                for (first, beta, p) in &runs {
-                    let mut values = [0.0; RUN];
-                    for k in 0..RUN {
+                for (first, beta, p) in &chunks {
+                    let mut values = [0.0; CHUNK];
+                    for k in 0..CHUNK {
                         values[k] = beta[k] * by_beta - p[k] * by_p;
                     }
                     visit(slot, *first, &values);
@@ -164,34 +172,36 @@ impl<'a> Gradient<'a> {
         };
         let mut is_used = vec![false; beta.len()];
         points.rare.iter().for_each(|entry| is_used[entry.row as usize] = true);
-        let mut strip = vec![[0.0; RUN]; beta.len()];
-        for first in (0..beta.len()).step_by(RUN) {
-            let (betas, p) = (run(beta, first), run(&self.weights, first));
-            let free_rows = first..coupling.free.min(first + RUN);
+        let mut strip = vec![[0.0; CHUNK]; beta.len()];
+        for first in (0..beta.len()).step_by(CHUNK) {
+            let (betas, p) = (chunk(beta, first), chunk(&self.weights, first));
+            let free_rows = first..kernel_slopes.free.min(first + CHUNK);
             for j in (0..beta.len()).filter(|&j| is_used[j]) {
                 let (mut column, weight) = match self.weights.get(j) {
-                    Some(&weight) => (run(slopes.col_as_slice(j), first), weight),
-                    None => ([0.0; RUN], 0.0),
+                    Some(&weight) => (chunk(slopes.col_as_slice(j), first), weight),
+                    None => ([0.0; CHUNK], 0.0),
                 };
-                if j >= coupling.free {
+                if j >= kernel_slopes.free {
                     free_rows.clone().for_each(|i| column[i - first] = slopes[(j, i)]);
                 }
-                for k in 0..RUN {
+                for k in 0..CHUNK {
                     strip[j][k] = -column[k] * (betas[k] * weight + p[k] * beta[j]);
                 }
-                if (first..first + RUN).contains(&j) {
-                    strip[j][j - first] += own[j] + weight * coupling.pulls.get(j).unwrap_or(&0.0);
+                if (first..first + CHUNK).contains(&j) {
+                    strip[j][j - first] +=
+                        own[j] + weight * kernel_slopes.radial_sums.get(j).unwrap_or(&0.0);
                 }
             }
-            let shares = run(&self.shares, first);
-            for (slot, &Rare { source: (_, scale), x, entries }) in (start..).zip(&features) {
-                let mut sums = [0.0; RUN];
-                for k in 0..RUN {
+            let shares = chunk(&self.shares, first);
+            for (slot, &RareFeature { source: (_, scale), x, entries }) in (start..).zip(&features)
+            {
+                let mut sums = [0.0; CHUNK];
+                for k in 0..CHUNK {
                     sums[k] = shares[k] * (scale * x);
                 }
                 for entry in entries {
                     let (column, value) = (&strip[entry.row as usize], scale * entry.value);
-                    for k in 0..RUN {
+                    for k in 0..CHUNK {
                         sums[k] += column[k] * value;
                     }
                 }
@@ -203,7 +213,7 @@ impl<'a> Gradient<'a> {
 
 /// The values from `first` on, and zeros after their end.
 #[inline(always)]
-fn run(values: &[f64], first: usize) -> Run {
+fn chunk(values: &[f64], first: usize) -> Chunk {
     let rest = values.get(first..).unwrap_or_default();
     match rest.first_chunk() {
         Some(&whole) => whole,
@@ -212,13 +222,13 @@ fn run(values: &[f64], first: usize) -> Run {
 }
 
 /// The dot product with a rare feature. `weights` is zero past its end.
-fn rare_dot(weights: &[f64], entries: &[Entry]) -> f64 {
+fn rare_dot(weights: &[f64], entries: &[RareValue]) -> f64 {
     entries.iter().filter_map(|entry| Some(weights.get(entry.row as usize)? * entry.value)).sum()
 }
 
 /// Summed as a tree, so that it is vectorised.
 #[inline(always)]
-pub(crate) fn absolute_sum(values: &Run) -> f64 {
+pub(crate) fn absolute_sum(values: &Chunk) -> f64 {
     let mut sums = [0.0; 8];
     for part in values.chunks_exact(8) {
         for k in 0..8 {

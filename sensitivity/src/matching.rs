@@ -34,7 +34,9 @@ impl Matches {
             sizes[feature] = sizes[feature].max(value.abs());
         }
         let project = |row: SparseRow<'_>| -> f64 {
-            row.iter().map(|(feature, value)| scatter(feature) * (value / sizes[feature])).sum()
+            row.iter()
+                .map(|(feature, value)| random_weight(feature) * (value / sizes[feature]))
+                .sum()
         };
         let mut order: Vec<(f64, u32)> = rows.iter().map(project).zip(0..).collect();
         let entries = |row: u32| rows.row(row as usize).iter().filter(|entry| entry.1 != 0.0);
@@ -66,7 +68,7 @@ impl Matches {
     }
 
     /// A number for each row, which equal rows share.
-    pub fn twins(&self, rows: usize) -> Vec<u32> {
+    pub fn duplicate_ids(&self, rows: usize) -> Vec<u32> {
         let mut numbers = vec![0; rows];
         for (number, set) in (0..).zip(&self.sets) {
             set.iter().for_each(|&row| numbers[row as usize] = number);
@@ -106,7 +108,7 @@ impl Matches {
 }
 
 /// A fixed number in [−1, 1) for each feature, with no pattern (SplitMix64's finaliser).
-fn scatter(feature: usize) -> f64 {
+fn random_weight(feature: usize) -> f64 {
     let mut bits = (feature as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);

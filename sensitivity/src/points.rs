@@ -5,20 +5,20 @@ use faer::{Accum, Mat, MatMut, MatRef, Par};
 use rayon::prelude::*;
 use svmcert_common::{Kernel, SparseRow, SparseRows};
 
-use crate::features::Features;
+use crate::scaling::FeatureScaling;
 
-/// A feature is common if one row in this many has it. A dense product wins from about there.
+/// A feature is common, and stored densely, if at least one row in this many has it.
 const COMMON_SHARE: usize = 32;
 /// The numbers in one block of kernel values.
 const BLOCK_VALUES: usize = 1 << 22;
 /// A product with fewer multiplications stays on one thread.
 const THREAD_WORK: usize = 1 << 32;
 
-/// The training rows as the kernel sees them, and the layout that they call for.
+/// The training rows as the kernel sees them, and which of their features are stored densely.
 #[derive(Debug)]
-pub(crate) struct Space {
+pub(crate) struct FeatureSpace {
     pub rows: SparseRows,
-    pub features: Features,
+    pub scaling: FeatureScaling,
     /// The common features, ascending.
     pub common: Vec<u32>,
     /// Each feature's position in `common`.
@@ -28,23 +28,23 @@ pub(crate) struct Space {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Entry {
+pub(crate) struct RareValue {
     pub feature: u32,
     pub row: u32,
     pub value: f64,
 }
 
 #[derive(Debug)]
-pub(crate) struct Points {
+pub(crate) struct PointMatrix {
     /// A row for each point, and a column for each common feature.
     pub dense: Mat<f64>,
     /// The other entries, by feature and then by row.
-    pub rare: Vec<Entry>,
+    pub rare: Vec<RareValue>,
     square_norms: Vec<f64>,
 }
 
-impl Space {
-    pub fn new(rows: SparseRows, features: Features, kernel: Kernel) -> Self {
+impl FeatureSpace {
+    pub fn new(rows: SparseRows, scaling: FeatureScaling, kernel: Kernel) -> Self {
         let mut uses = vec![(0, 0.0); rows.width()];
         for (feature, value) in rows.iter().flat_map(SparseRow::iter) {
             uses[feature] = (uses[feature].0 + 1, uses[feature].1 + value);
@@ -57,24 +57,24 @@ impl Space {
                 centre.push(if is_radial(kernel) { sum / rows.len() as f64 } else { 0.0 });
             }
         }
-        Self { rows, features, common, slots, centre }
+        Self { rows, scaling, common, slots, centre }
     }
 
     /// Some of the training rows.
-    pub fn select(&self, rows: impl Iterator<Item = u32>) -> Points {
+    pub fn select(&self, rows: impl Iterator<Item = u32>) -> PointMatrix {
         self.points(&rows.map(|row| self.rows.row(row as usize)).collect::<Vec<_>>())
     }
 
-    pub fn points(&self, rows: &[SparseRow<'_>]) -> Points {
+    pub fn points(&self, rows: &[SparseRow<'_>]) -> PointMatrix {
         self.lay_out(rows, 1.0)
     }
 
     /// Differences of points, which the centre does not shift.
-    pub fn directions(&self, rows: &[SparseRow<'_>]) -> Points {
+    pub fn directions(&self, rows: &[SparseRow<'_>]) -> PointMatrix {
         self.lay_out(rows, 0.0)
     }
 
-    fn lay_out(&self, rows: &[SparseRow<'_>], shift: f64) -> Points {
+    fn lay_out(&self, rows: &[SparseRow<'_>], shift: f64) -> PointMatrix {
         let mut dense = Mat::from_fn(rows.len(), self.common.len(), |_, j| -shift * self.centre[j]);
         let (mut rare, mut square_norms) = (Vec::new(), vec![0.0; rows.len()]);
         for (row, entries) in rows.iter().enumerate() {
@@ -82,7 +82,7 @@ impl Space {
                 if let Some(&Some(slot)) = self.slots.get(feature) {
                     dense[(row, slot as usize)] += value;
                 } else {
-                    rare.push(Entry { feature: feature as u32, row: row as u32, value });
+                    rare.push(RareValue { feature: feature as u32, row: row as u32, value });
                     square_norms[row] += value * value;
                 }
             }
@@ -91,11 +91,11 @@ impl Space {
         for slot in 0..dense.ncols() {
             square_norms.iter_mut().zip(dense.col_as_slice(slot)).for_each(|(n, x)| *n += x * x);
         }
-        Points { dense, rare, square_norms }
+        PointMatrix { dense, rare, square_norms }
     }
 }
 
-impl Points {
+impl PointMatrix {
     pub fn len(&self) -> usize {
         self.dense.nrows()
     }
@@ -106,11 +106,11 @@ impl Points {
     }
 
     /// The entries of each rare feature in turn.
-    pub fn rare_features(&self) -> impl Iterator<Item = &[Entry]> {
+    pub fn rare_features(&self) -> impl Iterator<Item = &[RareValue]> {
         self.rare.chunk_by(|a, b| a.feature == b.feature)
     }
 
-    pub fn rare_feature(&self, feature: u32) -> &[Entry] {
+    pub fn rare_feature(&self, feature: u32) -> &[RareValue] {
         let from = &self.rare[self.rare.partition_point(|entry| entry.feature < feature)..];
         &from[..from.partition_point(|entry| entry.feature == feature)]
     }
@@ -132,7 +132,7 @@ impl Points {
     pub fn paired_dots(&self, others: &Self) -> Vec<f64> {
         let dense = |row| self.dense.row(row) * others.dense.row(row).transpose();
         let mut dots: Vec<f64> = (0..self.len()).map(dense).collect();
-        let place = |entry: &Entry| (entry.feature, entry.row);
+        let place = |entry: &RareValue| (entry.feature, entry.row);
         for own in &self.rare {
             if let Ok(at) = others.rare.binary_search_by_key(&place(own), place) {
                 dots[own.row as usize] += own.value * others.rare[at].value;
@@ -141,8 +141,9 @@ impl Points {
         dots
     }
 
-    /// Like [`Self::dots`], but `finish` of what [`Kernel::value`] takes.
-    pub fn against(
+    /// Like [`Self::dots`], but of `finish` applied to the kernel's input: a dot product, or for
+    /// RBF a square distance.
+    pub fn kernel_matrix(
         &self,
         others: &Self,
         kernel: Kernel,
@@ -169,8 +170,8 @@ pub(crate) fn is_radial(kernel: Kernel) -> bool {
     matches!(kernel, Kernel::Rbf { .. })
 }
 
-/// [`Kernel::slope`]. For RBF any fits where t = s, and only 0 leaves no rounding behind to pass for
-/// a derivative.
+/// [`Kernel::slope`], but 0 for RBF at t = s. It multiplies t − s = 0 there, and any other value
+/// would turn the rounding of that difference into a spurious derivative.
 #[inline]
 pub(crate) fn slope(kernel: Kernel, input: f64) -> f64 {
     if is_radial(kernel) && input == 0.0 {

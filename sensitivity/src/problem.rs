@@ -4,26 +4,27 @@ use std::sync::Arc;
 
 use svmcert_common::{Dataset, Expansion, Kernel, Model, Rule};
 
-use crate::costs::{Evidence, SAME};
-use crate::features::Features;
+use crate::costs::{ALPHA_TOLERANCE, CostEvidence};
 use crate::matching::{Matches, Unmatched};
-use crate::points::Space;
+use crate::points::FeatureSpace;
 use crate::refine::{Dual, outputs, slack};
-use crate::{Category, Cost, Error, MAX_BYTES, Row, Solution, Training, kernel_inputs};
+use crate::scaling::FeatureScaling;
+use crate::{Category, Cost, Error, MAX_BYTES, PairSolution, Training, TrainingRow, kernel_inputs};
 
-/// How many rows of a pair are asked whether a class's largest coefficient is its bound.
-const WITNESSES: usize = 64;
+/// How many rows with a class's largest coefficient are tested for lying inside the margin, which
+/// shows that this coefficient is the class's bound.
+const TESTED_ROWS: usize = 64;
 
 /// A C-SVC and its training set.
 #[derive(Debug)]
 pub struct Problem {
     pub(crate) model: Arc<Model>,
-    space: Arc<Space>,
+    space: Arc<FeatureSpace>,
     pairs: Vec<(usize, usize)>,
     /// Each class's rows, but for those with no weight.
     members: Vec<Vec<u32>>,
     weights: Vec<f64>,
-    twins: Vec<u32>,
+    duplicate_ids: Vec<u32>,
     /// The `(row, coefficient)` terms of each of the model's scores.
     saved: Vec<Vec<(u32, f64)>>,
     costs: Vec<Cost>,
@@ -40,7 +41,7 @@ impl Problem {
         only: Option<(usize, usize)>,
     ) -> Result<Self, Error> {
         check_kind(&model)?;
-        let features = Features::of(&model)?;
+        let scaling = FeatureScaling::of(&model)?;
         let (count, classes) = (data.points().len(), model.classes().len());
         training.validate(classes, count)?;
         let weights = training.weights.clone().unwrap_or_else(|| vec![1.0; count]);
@@ -66,10 +67,10 @@ impl Problem {
         let saved = model.scores().iter().zip(model.class_pairs()).map(assign);
         let mut problem = Self {
             saved: saved.collect::<Result<_, _>>()?,
-            space: Arc::new(Space::new(rows, features, model.kernel())),
+            space: Arc::new(FeatureSpace::new(rows, scaling, model.kernel())),
             pairs: only
                 .map_or_else(|| model.class_pairs().collect(), |(a, b)| vec![(a.min(b), a.max(b))]),
-            twins: matches.twins(count),
+            duplicate_ids: matches.duplicate_ids(count),
             costs: Vec::new(),
             tolerance: training.tolerance,
             model,
@@ -93,20 +94,22 @@ impl Problem {
 
     /// Refuses pairs whose solutions are too large to hold at once.
     pub fn check_memory(&self, pairs: &[(usize, usize)]) -> Result<(), Error> {
-        let (mut all_free, mut all_support, mut held, mut passing) = (0, 0, 0, 0);
+        let (mut all_free, mut all_support, mut held, mut temporary) = (0, 0, 0, 0);
         for &(first, second) in pairs {
             let terms = &self.saved[self.model.pair_index(first, second)];
             let is_free = |&&(row, beta): &&(u32, f64)| {
-                beta.abs() < (1.0 - SAME) * self.bound(row, if beta > 0.0 { first } else { second })
+                beta.abs()
+                    < (1.0 - ALPHA_TOLERANCE)
+                        * self.bound(row, if beta > 0.0 { first } else { second })
             };
             let (free, support) = (terms.iter().filter(is_free).count(), terms.len());
             let coupled = if self.model.kernel() == Kernel::Linear { 0 } else { support };
             let dense = (support + free) * self.space.common.len();
             held += free * (free + coupled) + dense;
-            passing = passing.max(free * free + dense);
+            temporary = temporary.max(free * free + dense);
             (all_free, all_support) = (all_free + free, all_support + support);
         }
-        match (held + passing) * size_of::<f64>() {
+        match (held + temporary) * size_of::<f64>() {
             ..=MAX_BYTES => Ok(()),
             bytes => Err(Error::TooLarge { free: all_free, support: all_support, bytes }),
         }
@@ -114,12 +117,12 @@ impl Problem {
 
     /// Checks that the saved solution of one of [`Self::pairs`] is optimal for the rows, and
     /// refines it.
-    pub fn solve(&self, (first, second): (usize, usize)) -> Result<Solution, Error> {
+    pub fn solve(&self, (first, second): (usize, usize)) -> Result<PairSolution, Error> {
         let mut rows = Vec::new();
         for (class, sign) in [(first, 1.0), (second, -1.0)] {
             rows.extend(self.members[class].iter().map(|&row| {
                 let bound = self.bound(row, class);
-                Row { row, sign, alpha: 0.0, bound, margin: 0.0, category: Category::B }
+                TrainingRow { row, sign, alpha: 0.0, bound, margin: 0.0, category: Category::B }
             }));
         }
         rows.sort_by_key(|row| row.row);
@@ -127,46 +130,50 @@ impl Problem {
         for &(row, beta) in &self.saved[pair] {
             let at = rows.partition_point(|other| other.row < row);
             let (alpha, bound) = (beta.abs(), rows[at].bound);
-            if alpha > bound * (1.0 + 10.0 * SAME) {
+            if alpha > bound * (1.0 + 10.0 * ALPHA_TOLERANCE) {
                 return Err(Error::AboveBound { row, alpha, bound });
             }
-            rows[at].alpha = if alpha >= bound * (1.0 - SAME) { bound } else { alpha };
+            rows[at].alpha = if alpha >= bound * (1.0 - ALPHA_TOLERANCE) { bound } else { alpha };
         }
         let (kernel, bias) = (self.model.kernel_of(pair), self.model.scores()[pair].bias);
         let dual = Dual { space: Arc::clone(&self.space), kernel, rows, bias };
-        Ok(Solution::new(dual.refine(&self.twins, self.tolerance)?, &self.twins))
+        Ok(PairSolution::new(
+            dual.refine(&self.duplicate_ids, self.tolerance)?,
+            &self.duplicate_ids,
+        ))
     }
 
     fn bound(&self, row: u32, class: usize) -> f64 {
         self.costs[class].value * self.weights[row as usize]
     }
 
-    fn evidence(&self, class: usize) -> Evidence {
-        let rivals = (0..self.members.len()).filter(|&rival| rival != class);
-        let sides: Vec<_> = rivals
-            .map(|rival| {
-                (self.model.pair_index(class, rival), if class < rival { 1.0 } else { -1.0 })
+    fn evidence(&self, class: usize) -> CostEvidence {
+        let opponents = (0..self.members.len()).filter(|&opponent| opponent != class);
+        let sides: Vec<_> = opponents
+            .map(|opponent| {
+                (self.model.pair_index(class, opponent), if class < opponent { 1.0 } else { -1.0 })
             })
             .collect();
-        // The rival's rows have negative shares.
+        // The opponent's rows have negative shares.
         let shares = |&(pair, sign): &(usize, f64)| {
             let share = move |&(row, beta)| (row, sign * beta / self.weights[row as usize]);
             self.saved[pair].iter().map(share)
         };
         let largest = sides.iter().flat_map(shares).fold(0.0, |most: f64, term| most.max(term.1));
         let is_reached = sides.iter().any(|side @ &(pair, sign)| {
-            let tied = shares(side).filter(|term| term.1 >= largest * (1.0 - SAME));
-            let rows: Vec<u32> = tied.map(|term| term.0).take(WITNESSES).collect();
+            let tied = shares(side).filter(|term| term.1 >= largest * (1.0 - ALPHA_TOLERANCE));
+            let rows: Vec<u32> = tied.map(|term| term.0).take(TESTED_ROWS).collect();
             if rows.is_empty() {
                 return false;
             }
             let (kernel, bias) = (self.model.kernel_of(pair), self.model.scores()[pair].bias);
             let (sums, size) = outputs(&self.space, kernel, &self.saved[pair], &rows);
-            // Rounding in training can push a free vector inside, but hardly gives two the same α.
+            // Rounding in training can put one free vector inside the margin, but several rows
+            // with the same α are at their bound.
             let slack = slack(self.tolerance, if rows.len() > 1 { 0.0 } else { size }, bias);
             sums.iter().any(|sum| sign * (sum + bias) < 1.0 - slack)
         });
-        Evidence { largest, is_reached }
+        CostEvidence { largest, is_reached }
     }
 }
 

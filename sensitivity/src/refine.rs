@@ -1,15 +1,16 @@
-//! From a saved solution, which is optimal only to the training tolerance, to one that is in f64.
+//! Refines a saved solution, which is optimal only to the training tolerance, until it is optimal
+//! in f64. Each round solves the dual on the rows nearest the margin, with the others fixed.
 
 use std::sync::Arc;
 
 use rayon::prelude::*;
 use svmcert_common::Kernel;
 
-use crate::points::Space;
-use crate::working::{Settled, Working};
-use crate::{Error, Hypothesis, Row};
+use crate::points::{FeatureSpace, PointMatrix};
+use crate::working_set::{Factorisation, WorkingSet};
+use crate::{Error, Hypothesis, TrainingRow};
 
-/// How often the rows near the margin may be widened.
+/// The most rounds, each of which adds rows to the working set.
 const ROUNDS: usize = 32;
 /// The fewest rows at 0 or C that each round takes in.
 const NEAREST: usize = 256;
@@ -17,17 +18,27 @@ const NEAREST: usize = 256;
 /// One pair's rows and their coefficients.
 #[derive(Debug)]
 pub(crate) struct Dual {
-    pub space: Arc<Space>,
+    pub space: Arc<FeatureSpace>,
     pub kernel: Kernel,
-    pub rows: Vec<Row>,
+    pub rows: Vec<TrainingRow>,
     pub bias: f64,
 }
 
+/// The support vectors, the free ones first.
+#[derive(Debug)]
+pub(crate) struct Support {
+    /// Positions in the solution's rows.
+    pub positions: Vec<usize>,
+    pub beta: Vec<f64>,
+    pub points: PointMatrix,
+}
+
+/// A dual whose optimality conditions hold in f64, unless `solved` says why they cannot.
 #[derive(Debug)]
 pub(crate) struct Refined {
     pub dual: Dual,
     /// By position in the dual's rows.
-    pub settled: Settled,
+    pub solved: Factorisation,
     /// How closely the optimality conditions hold.
     pub precision: f64,
     /// The largest change in a training row's score.
@@ -36,7 +47,7 @@ pub(crate) struct Refined {
 
 /// Σβk over the `(row, β)` terms at each of the training rows, and the largest Σ|βk|.
 pub(crate) fn outputs(
-    space: &Space,
+    space: &FeatureSpace,
     kernel: Kernel,
     terms: &[(u32, f64)],
     rows: &[u32],
@@ -44,7 +55,7 @@ pub(crate) fn outputs(
     let support = space.select(terms.iter().map(|term| term.0));
     let block = |rows: &[u32]| {
         let points = space.select(rows.iter().copied());
-        let values = support.against(&points, kernel, |input| kernel.value(input));
+        let values = support.kernel_matrix(&points, kernel, |input| kernel.value(input));
         let add_up = |row: usize| {
             let parts = values.col_as_slice(row).iter().zip(terms).map(|(k, term)| k * term.1);
             parts.fold((0.0, 0.0), |(sum, size), part| (sum + part, size + part.abs()))
@@ -63,10 +74,10 @@ pub(crate) fn slack(tolerance: f64, size: f64, bias: f64) -> f64 {
 }
 
 impl Dual {
-    pub fn refine(mut self, twins: &[u32], tolerance: f64) -> Result<Refined, Error> {
-        let everyone: Vec<usize> = (0..self.rows.len()).collect();
+    pub fn refine(mut self, duplicate_ids: &[u32], tolerance: f64) -> Result<Refined, Error> {
+        let all_rows: Vec<usize> = (0..self.rows.len()).collect();
         let terms = self.rows.iter().filter(|row| row.alpha > 0.0).map(|row| (row.row, row.beta()));
-        let (mut sums, size) = self.outputs(&terms.collect::<Vec<_>>(), &everyone);
+        let (mut sums, size) = self.outputs(&terms.collect::<Vec<_>>(), &all_rows);
         if !sums.iter().chain([&size]).all(|sum| sum.is_finite()) {
             return Err(Error::Overflow);
         }
@@ -76,49 +87,50 @@ impl Dual {
 
         let precision = 1e-10 + 1e-14 * size;
         let (mut near, mut far): (Vec<_>, Vec<_>) =
-            everyone.into_iter().partition(|&at| self.rows[at].is_free());
+            all_rows.into_iter().partition(|&at| self.rows[at].is_free());
         let (more, mut round) = (NEAREST + near.len() / 8, 0);
-        let settled = loop {
+        let solved = loop {
             far.sort_by(|&a, &b| self.rows[a].violation().total_cmp(&self.rows[b].violation()));
             near.extend(far.drain(far.len().saturating_sub(more)..));
-            let settled = self.settle(&near, &far, twins, &mut sums, precision);
+            let solved = self.solve_near(&near, &far, duplicate_ids, &mut sums, precision);
             round += 1;
-            if matches!(settled, Err((Hypothesis::NotSettled, _)))
+            if matches!(solved, Err((Hypothesis::NotSettled, _)))
                 || far.iter().all(|&at| self.rows[at].violation() <= precision)
             {
-                break settled;
+                break solved;
             } else if round == ROUNDS {
                 break Err((Hypothesis::NotSettled, Vec::new()));
             }
         };
         let changes = self.rows.iter().zip(saved).map(|(row, saved)| (row.margin - saved).abs());
-        Ok(Refined { moved: changes.fold(0.0, f64::max), dual: self, settled, precision })
+        Ok(Refined { moved: changes.fold(0.0, f64::max), dual: self, solved, precision })
     }
 
-    /// Solves for the `near` rows with the `far` ones held, and brings every margin up to date.
-    fn settle(
+    /// Solves for the `near` rows with the `far` ones fixed, and brings every margin up to date.
+    fn solve_near(
         &mut self,
         near: &[usize],
         far: &[usize],
-        twins: &[u32],
+        duplicate_ids: &[u32],
         sums: &mut [f64],
         tolerance: f64,
-    ) -> Settled {
+    ) -> Factorisation {
         let rows = || near.iter().map(|&at| self.rows[at]);
         let points = self.space.select(rows().map(|row| row.row));
-        let ends = |row: Row| if row.sign > 0.0 { [0.0, row.bound] } else { [-row.bound, 0.0] };
-        let kernel = points.against(&points, self.kernel, |input| self.kernel.value(input));
-        let mut working = Working {
+        let ends =
+            |row: TrainingRow| if row.sign > 0.0 { [0.0, row.bound] } else { [-row.bound, 0.0] };
+        let kernel = points.kernel_matrix(&points, self.kernel, |input| self.kernel.value(input));
+        let mut working = WorkingSet {
             diagonal: (0..near.len()).map(|row| kernel[(row, row)]).collect(),
             kernel,
             beta: rows().map(|row| row.beta()).collect(),
             ends: rows().map(ends).collect(),
-            twins: rows().map(|row| twins[row.row as usize]).collect(),
+            duplicate_ids: rows().map(|row| duplicate_ids[row.row as usize]).collect(),
             residuals: near.iter().map(|&at| self.rows[at].sign - sums[at]).collect(),
-            imbalance: self.rows.iter().map(Row::beta).sum(),
+            imbalance: self.rows.iter().map(TrainingRow::beta).sum(),
             tolerance,
         };
-        let (bias, settled) = working.settle();
+        let (bias, solved) = working.solve();
         let mut changes = Vec::new();
         for ((&at, beta), residual) in near.iter().zip(working.beta).zip(working.residuals) {
             let row = &mut self.rows[at];
@@ -129,7 +141,7 @@ impl Dual {
         self.bias = bias;
         self.set_margins(sums);
         let place = |rows: Vec<usize>| rows.into_iter().map(|row| near[row]).collect();
-        match settled {
+        match solved {
             Ok((free, system)) => Ok((place(free), system)),
             Err((hypothesis, rows)) => Err((hypothesis, place(rows))),
         }
@@ -148,7 +160,8 @@ impl Dual {
 
     fn check_saved(&self, slack: f64, tolerance: f64) -> Result<(), Error> {
         let worst = self.rows.iter().max_by(|a, b| a.violation().total_cmp(&b.violation()));
-        let Some(&Row { row, alpha, bound, margin, .. }) = worst.filter(|r| r.violation() > slack)
+        let Some(&TrainingRow { row, alpha, bound, margin, .. }) =
+            worst.filter(|r| r.violation() > slack)
         else {
             return Ok(());
         };

@@ -7,7 +7,8 @@ use clap::Args;
 use svmcert_common::Arithmetic;
 use svmcert_engine::Selection;
 use svmcert_formats::{
-    DecimalMark, Decision, Frame, HasHeader, IndexBase, LabelColumn, Options, RegionOptions, Scale,
+    DecimalMark, Decision, Frame, HasHeader, IndexBase, LabelColumn, ReadOptions, RegionOptions,
+    Scale,
 };
 
 use super::values;
@@ -62,8 +63,8 @@ pub struct DataArgs {
 }
 
 impl DataArgs {
-    pub fn options(&self) -> Options {
-        Options {
+    pub fn options(&self) -> ReadOptions {
+        ReadOptions {
             features: self.features,
             index_base: self.index_base,
             model_index_base: self.model_index_base,

@@ -4,8 +4,8 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use svmcert_engine::sensitivity::{Request, Search};
-use svmcert_formats::{LabelColumn, Options};
+use svmcert_engine::sensitivity::{ActiveSetSearch, Request};
+use svmcert_formats::{LabelColumn, ReadOptions};
 
 use super::{DataArgs, values};
 
@@ -100,7 +100,7 @@ fn class_weight(text: &str) -> Result<(String, f64), &'static str> {
 impl SensitivityArgs {
     pub fn request(self) -> Request {
         let (reading, training) = (self.data.options(), self.training);
-        let training_reading = Options {
+        let training_reading = ReadOptions {
             labels: training.train_labels,
             label_column: training.train_label_column.or_else(|| reading.label_column.clone()),
             arrays: training.train_arrays.unwrap_or_else(|| reading.arrays.clone()),
@@ -118,8 +118,8 @@ impl SensitivityArgs {
             limit: self.limit.map(NonZeroUsize::get),
             noise: self.noise,
             search: match self.active_set {
-                SearchArg::Quick => Some(Search::Quick),
-                SearchArg::Exact => Some(Search::Exact),
+                SearchArg::Quick => Some(ActiveSetSearch::Quick),
+                SearchArg::Exact => Some(ActiveSetSearch::Exact),
                 SearchArg::Skip => None,
             },
             out: self.out,

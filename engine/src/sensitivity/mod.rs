@@ -6,10 +6,10 @@ mod inputs;
 use std::path::PathBuf;
 
 use svmcert_common::Invalid;
-use svmcert_formats::Options;
+use svmcert_formats::ReadOptions;
 use svmcert_report::sensitivity::Study;
 pub use svmcert_report::sensitivity::Summary;
-pub use svmcert_sensitivity::Search;
+pub use svmcert_sensitivity::ActiveSetSearch;
 use svmcert_sensitivity::{Problem, kernel_inputs};
 
 use crate::{Engine, RunStatus, Selection, classifiers};
@@ -21,9 +21,9 @@ pub struct Request {
     /// The model.
     pub model: PathBuf,
     /// Its training rows, and how to read them.
-    pub training: (PathBuf, Options),
+    pub training: (PathBuf, ReadOptions),
     /// The samples, and how to read them.
-    pub data: (PathBuf, Options),
+    pub data: (PathBuf, ReadOptions),
     /// C, unless it is to be inferred.
     pub cost: Option<f64>,
     /// The classes whose weight is not 1.
@@ -39,7 +39,7 @@ pub struct Request {
     /// The most that any feature of any training row moves.
     pub noise: f64,
     /// How to search for the first change of the active set, if at all.
-    pub search: Option<Search>,
+    pub search: Option<ActiveSetSearch>,
     /// The folder for the files.
     pub out: Option<PathBuf>,
 }

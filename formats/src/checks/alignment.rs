@@ -12,8 +12,8 @@ use svmcert_common::Parts;
 
 use super::usage::{Usage, has_only_weights};
 use crate::IndexBase::{One, Zero};
-use crate::rows::{Layout, Rows};
-use crate::{Cause, Error, IndexBase, Options};
+use crate::rows::{Layout, RawRows};
+use crate::{Cause, Error, IndexBase, ReadOptions};
 
 /// A reading is clearly better than another if its misfit is under this share of the other's.
 const CLEARLY_BETTER: f32 = 0.85;
@@ -21,17 +21,19 @@ const CLEARLY_BETTER: f32 = 0.85;
 /// fit a model a fifth better by chance.
 const FAR_BETTER: f32 = 0.7;
 const FEW_ROWS: usize = 30;
+/// How many of those few rows are compared with every support vector.
+const NEAREST_SAMPLES: usize = 8;
 /// The same, to choose a reading where neither is the usual one. Any number of images of one class,
 /// such as shoes, can fit a model a quarter better when shifted by a pixel.
 const DECISIVELY_BETTER: f32 = 0.5;
-/// Over the number of rows, this is a gain in misfit that chance alone can give.
+/// Chance alone can lower the misfit by about this much, divided by the number of rows.
 const CHANCE: f32 = 4.0;
 
 /// One file's rows, and what it says about them.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct FileRows<'a> {
     pub path: &'a Path,
-    pub rows: &'a Rows,
+    pub rows: &'a RawRows,
     pub layout: Layout,
     /// A model's parts, which have the vectors if `rows` does not.
     pub parts: Option<&'a Parts>,
@@ -57,13 +59,13 @@ pub(crate) struct ModelAlignment {
     pub data_stops_short: Option<bool>,
 }
 
-/// The bases of a model and of the data.
+/// One way to read the files: the model's index base, and the data's.
 type Reading = (IndexBase, IndexBase);
 
 pub(crate) fn align(
     models: &[FileRows<'_>],
     data: FileRows<'_>,
-    options: &Options,
+    options: &ReadOptions,
 ) -> Result<Alignment, Error> {
     let files = || models.iter().chain([&data]);
     let dense =
@@ -169,8 +171,8 @@ fn vectors_show_base_one(model: &FileRows<'_>, data: &FileRows<'_>) -> bool {
     }
 }
 
-/// Refuses dense data with a column too many. A model may lack the last features where they are
-/// mostly zero, as an image's are, but hardly where its own last one and the data's are both in use.
+/// Refuses dense data with a column too many. A model may lack the last features if they are
+/// mostly zero, as an image's are, but not if its own last one and the data's are both in common use.
 fn check_not_wider(
     model: &FileRows<'_>,
     base: IndexBase,
@@ -192,7 +194,8 @@ fn check_not_wider(
     Ok(())
 }
 
-/// The first of `readings`, or another where the user's statement leaves that to the evidence.
+/// Chooses among the possible `readings`, of which the first is the usual one, or asks the user.
+/// The table under "Index base" in `docs/formats.md` lists the cases.
 fn choose(
     model: &FileRows<'_>,
     data: &FileRows<'_>,
@@ -208,8 +211,14 @@ fn choose(
     let winner =
         readings.iter().copied().find(|&a| readings.iter().all(|&b| a == b || beats(a, b)));
     let rows = in_model.rows.min(in_data.rows);
-    let refutes = |a: Reading, b: Reading, share: f32| {
+    let is_clearly_better = |a: Reading, b: Reading, share: f32| {
         misfit(a) < share * misfit(b) && misfit(b) - misfit(a) > CHANCE / rows as f32
+    };
+
+    // A few rows say little about how often a feature is zero, but still resemble some vector.
+    let is_nearer = |a: Reading, b: Reading| {
+        (a != b && in_data.rows < FEW_ROWS && model.rows.len() >= FEW_ROWS)
+            && distance_to_vectors(model, data, a) < distance_to_vectors(model, data, b)
     };
 
     let both_indexed = model.dense_width().or(data.dense_width()).is_none();
@@ -218,14 +227,33 @@ fn choose(
         // With no index 0 anywhere, the files are read as svm-predict does, short of evidence.
         _ if readings[0] == (One, One) || (is_table && readings[0].0 == One) => {
             let share = if is_table && rows < FEW_ROWS { FAR_BETTER } else { CLEARLY_BETTER };
-            Some(readings[0])
-                .filter(|&usual| !readings.iter().any(|&other| refutes(other, usual, share)))
+            Some(readings[0]).filter(|&usual| {
+                !readings
+                    .iter()
+                    .any(|&other| is_clearly_better(other, usual, share) || is_nearer(other, usual))
+            })
         }
         Some(_) if stated_data.is_some() => winner,
         _ if both_indexed => winner.filter(|&reading| reading == (Zero, Zero)),
-        _ => Some(readings[0]).filter(|&usual| refutes(usual, readings[1], DECISIVELY_BETTER)),
+        _ => Some(readings[0])
+            .filter(|&usual| is_clearly_better(usual, readings[1], DECISIVELY_BETTER)),
     };
     accepted.ok_or_else(|| ambiguity(model, data).in_file(data.path))
+}
+
+/// The sum over the first samples of the square distance to the nearest support vector.
+fn distance_to_vectors(model: &FileRows<'_>, data: &FileRows<'_>, (m, d): Reading) -> f64 {
+    let nearest = |sample: usize| {
+        // Indexed as the model is.
+        let width = data.dense_width().unwrap_or(data.width(Zero));
+        let mut point = vec![0.0; model.width(Zero).max(width + 1)];
+        data.rows.row(sample).for_each(|(index, x)| point[index + m as usize - d as usize] = x);
+        let distance =
+            |row| model.rows.row(row).map(|(index, s)| s * (s - 2.0 * point[index])).sum();
+        let square: f64 = data.rows.row(sample).map(|(_, x)| x * x).sum();
+        square + (0..model.rows.len()).map(distance).fold(f64::INFINITY, f64::min)
+    };
+    (0..data.rows.len().min(NEAREST_SAMPLES)).map(nearest).sum()
 }
 
 fn ambiguity(model: &FileRows<'_>, data: &FileRows<'_>) -> Error {

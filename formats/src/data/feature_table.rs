@@ -12,12 +12,12 @@ const LOW_HEADINGS: [&str; 6] = ["low", "lo", "lower", "min", "minimum", "from"]
 const HIGH_HEADINGS: [&str; 6] = ["high", "hi", "upper", "max", "maximum", "to"];
 
 /// A number, and the line that it stands on.
-pub(crate) type Entry = (f64, u64);
+pub(crate) type NumberAt = (f64, u64);
 
 /// Numbers in rows of the same length, with the names that the file gives them.
 #[derive(Debug, Default)]
 pub(crate) struct FeatureTable {
-    entries: Vec<Entry>,
+    entries: Vec<NumberAt>,
     rows: usize,
     columns: usize,
     /// Empty, or one for each row.
@@ -84,7 +84,7 @@ impl FeatureTable {
         expected: &'static str,
         features: usize,
         data_names: Option<&[String]>,
-    ) -> Result<Vec<[Entry; N]>, Cause> {
+    ) -> Result<Vec<[NumberAt; N]>, Cause> {
         let (rows, columns) = (self.rows, self.columns);
         let names_ends = |names: &[String]| ends(names).is_some();
         let is_in_rows = match ((rows, columns) == (features, N), (rows, columns) == (N, features))

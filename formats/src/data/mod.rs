@@ -12,12 +12,12 @@ use svmcert_common::Invalid;
 use crate::requirements::ModelRequirements;
 use crate::samples::RawData;
 use crate::text::{SNIFFED_LINES, Text};
-use crate::{Cause, Error, Options};
+use crate::{Cause, Error, ReadOptions};
 
 /// Reads samples in any format, which the file's start identifies.
 pub(crate) fn read(
     text: &mut Text<'_>,
-    options: &Options,
+    options: &ReadOptions,
     required: &ModelRequirements<'_>,
 ) -> Result<RawData, Error> {
     match text.head()? {

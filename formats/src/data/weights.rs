@@ -6,7 +6,7 @@ use super::{array, csv};
 use crate::requirements::ModelRequirements;
 use crate::rows::Layout;
 use crate::text::Text;
-use crate::{Cause, DecimalMark, Error, LabelColumn, Options, Role, Source, source};
+use crate::{Cause, DecimalMark, Error, LabelColumn, ReadOptions, Role, Source, source};
 
 /// Reads a file of one number for each row.
 pub fn read_weights(
@@ -14,7 +14,7 @@ pub fn read_weights(
     decimal: Option<DecimalMark>,
 ) -> Result<(Vec<f64>, Source), Error> {
     let options =
-        Options { label_column: Some(LabelColumn::Absent), decimal, ..Options::default() };
+        ReadOptions { label_column: Some(LabelColumn::Absent), decimal, ..ReadOptions::default() };
     source::read(Role::Weights, path, |text: &mut Text<'_>| {
         if let Some(array) = array::read(text)? {
             return Ok(array.numbers()?);

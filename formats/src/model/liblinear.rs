@@ -6,7 +6,7 @@ use svmcert_common::{Kernel, Rule, ZeroVote};
 use crate::model::header::HeaderFields;
 use crate::model::scores::linear_scores;
 use crate::raw_model::RawModel;
-use crate::rows::{Layout, Rows};
+use crate::rows::{Layout, RawRows};
 use crate::text::{Text, words};
 use crate::{Cause, Error, IndexBase, number};
 
@@ -30,7 +30,7 @@ pub(crate) fn read(text: &mut Text<'_>) -> Result<RawModel, Error> {
     };
     let columns = if is_crammer_singer { classes.len() } else { scores };
     let weights = read_weights(text, features + usize::from(bias >= 0.0), columns)?;
-    let (mut vectors, mut biases) = (Rows::default(), Vec::new());
+    let (mut vectors, mut biases) = (RawRows::default(), Vec::new());
     for score in 0..scores {
         let mut column = weights.iter().skip(score).step_by(columns);
         (1..=features).zip(&mut column).for_each(|(index, &weight)| vectors.push(index, weight));

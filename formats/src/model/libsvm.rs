@@ -6,7 +6,7 @@ use svmcert_common::{Kernel, Rule, ZeroVote};
 use crate::model::header::HeaderFields;
 use crate::model::scores::{expansions, one_class, pair_count};
 use crate::raw_model::{RawModel, SvmType};
-use crate::rows::{Layout, Rows};
+use crate::rows::{Layout, RawRows};
 use crate::text::{Lines, Text, split_word};
 use crate::{Cause, Error, number};
 
@@ -101,10 +101,10 @@ fn read_vectors(
     text: &mut Text<'_>,
     total: usize,
     others: usize,
-) -> Result<(Rows, Vec<f64>), Error> {
+) -> Result<(RawRows, Vec<f64>), Error> {
     let parse = |lines: Lines<'_>| {
         let (mut vectors, mut coefficients, mut numbers) =
-            (Rows::default(), Vec::new(), Vec::new());
+            (RawRows::default(), Vec::new(), Vec::new());
         for (number, mut line) in lines {
             for _ in 0..others {
                 let word;
@@ -117,7 +117,7 @@ fn read_vectors(
         }
         Ok((vectors, coefficients, numbers))
     };
-    let (what, mut vectors, mut coefficients) = ("support vectors", Rows::default(), Vec::new());
+    let (what, mut vectors, mut coefficients) = ("support vectors", RawRows::default(), Vec::new());
     text.parse(parse, |(more, weights, numbers)| {
         if let Some(&surplus) = numbers.get(total - vectors.len()) {
             return Err(Cause::Surplus { what, expected: total }.at(surplus));

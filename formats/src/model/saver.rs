@@ -6,7 +6,7 @@ use svmcert_common::{Invalid, Kernel, Rule, ZeroVote};
 
 use crate::model::scores::{expansions, pair_count};
 use crate::raw_model::RawModel;
-use crate::rows::{Layout, Rows};
+use crate::rows::{Layout, RawRows};
 use crate::text::{Lines, Text, split_word, to_string, words};
 use crate::{Cause, Error, number};
 
@@ -102,7 +102,7 @@ impl HeaderWords<'_, '_> {
 /// Some lines of numbers, as a row each.
 #[derive(Default)]
 struct Numbers {
-    rows: Rows,
+    rows: RawRows,
     /// Each line's number, and how many numbers it has.
     lines: Vec<(u64, usize)>,
 }
@@ -139,7 +139,7 @@ struct Parameters {
     expected: usize,
     found: usize,
     coefficients: Vec<f64>,
-    vectors: Rows,
+    vectors: RawRows,
     biases: Vec<f64>,
 }
 

@@ -1,11 +1,11 @@
 //! `.npy`, `.npz` and IDX files.
 
-use svmcert_formats::{Options, Scale};
+use svmcert_formats::{ReadOptions, Scale};
 
 use crate::support::*;
 
-fn arrays(names: &str) -> Options {
-    Options { arrays: names.split(',').map(String::from).collect(), ..Options::default() }
+fn arrays(names: &str) -> ReadOptions {
+    ReadOptions { arrays: names.split(',').map(String::from).collect(), ..ReadOptions::default() }
 }
 
 #[test]
@@ -13,15 +13,17 @@ fn every_layout_gives_the_same_samples() {
     let (expected, names) = saved_samples();
     let load = |data, options| load_saved("onnx-rbf", data, options).unwrap();
     for data in ["unlabelled-c.npy", "unlabelled-fortran-images.npy", "unlabelled.idx"] {
-        let inputs =
-            load(data, Options { labels: Some(fixture("data/digits.idx")), ..Options::default() });
+        let inputs = load(
+            data,
+            ReadOptions { labels: Some(fixture("data/digits.idx")), ..ReadOptions::default() },
+        );
         assert_eq!(
             (points(&inputs), labels(&inputs).concat()),
             (expected.clone(), "012301".into())
         );
     }
     for data in ["named.npz", "compressed.npz"] {
-        let inputs = load(data, Options::default());
+        let inputs = load(data, ReadOptions::default());
         assert_eq!(points(&inputs), expected);
         assert_eq!(labels(&inputs), names);
     }
@@ -30,9 +32,23 @@ fn every_layout_gives_the_same_samples() {
 }
 
 #[test]
+fn odd_headers_are_read_or_refused_at_once() {
+    let load = |descr: &str, shape: &str| {
+        let header = format!("{{'descr': {descr}, 'fortran_order': False, 'shape': {shape}, }}\n");
+        let length = (header.len() as u16).to_le_bytes();
+        load_texts(SAVER, [b"\x93NUMPY\x01\0", &length[..], header.as_bytes(), &[3, 4]].concat())
+    };
+    assert_eq!(points(&load("'|u1'", "(1L, 2L)").unwrap()), [[3.0, 4.0]]);
+    assert_refused(load("[('a', '|u1')]", "(2,)"), "data", "an array of records");
+    assert_refused(load("'<c8'", "(1, 2)"), "data", "booleans, integers, floats or text");
+    assert_refused(load("'|u1'", &"(".repeat(5000)), "data", "a .npy header");
+    assert_refused(load("'|u1'", "(9999999999, 9999999999)"), "data", "digits in the shape");
+}
+
+#[test]
 fn every_number_type_is_read() {
     for position in 0..13 {
-        let options = Options { scale: Some(Scale::Identity), ..arrays(&position.to_string()) };
+        let options = ReadOptions { scale: Some(Scale::Identity), ..arrays(&position.to_string()) };
         let inputs = load_saved("onnx-rbf", "types.npz", options).unwrap();
         let expected = match position {
             0 => [1.0, 0.0, 1.0, 1.0],
@@ -53,7 +69,7 @@ fn other_files_are_refused_by_name() {
         ("refused.xlsx", "Excel"),
         ("digits.idx", "shape [6]"),
     ] {
-        assert_refused(load_saved("onnx-rbf", data, Options::default()), data, words);
+        assert_refused(load_saved("onnx-rbf", data, ReadOptions::default()), data, words);
     }
 }
 

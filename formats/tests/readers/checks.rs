@@ -1,7 +1,7 @@
 //! Files that do not belong together, and ordinary ones that must not be taken for those.
 
 use rand::prelude::*;
-use svmcert_formats::{IndexBase, Options, RegionOptions, Scale, load};
+use svmcert_formats::{IndexBase, ReadOptions, RegionOptions, Scale, load};
 
 use crate::support::*;
 
@@ -20,15 +20,19 @@ fn samples_in_other_units_are_refused_until_stated() {
     let model = example_text("digits.model");
     for data in [digits(|_, x| 16.0 * x), digits(|_, x| x / 255.0), digits(|_, x| 2.0 * x - 1.0)] {
         assert_refused(load_texts(&model, &data), "data", "--scale none");
-        load_with(&model, &data, Options { scale: Some(Scale::Identity), ..Options::default() })
-            .unwrap();
+        load_with(
+            &model,
+            &data,
+            ReadOptions { scale: Some(Scale::Identity), ..ReadOptions::default() },
+        )
+        .unwrap();
     }
     let lone_row =
         digits(|_, x| 16.0 * x).lines().find(|row| !row.starts_with("0,")).unwrap().to_owned();
     assert_refused(load_texts(&model, lone_row), "data", "--scale none");
     for name in ["scaled-libsvm", "e1071"] {
         let model = fixture(&format!("runtimes/{name}.model"));
-        let result = load(&[model], fixture("runtimes/points.csv"), &Options::default());
+        let result = load(&[model], fixture("runtimes/points.csv"), &ReadOptions::default());
         assert_refused(result, "points.csv", "--scale FILE");
     }
 }
@@ -79,7 +83,7 @@ fn labels_show_how_data_counts_beside_a_linear_model() {
 
         let from_zero = linear(last, |index, value| (index - 1, value)).1;
         assert_refused(load_texts(&model, &from_zero), "data", "--index-base");
-        let stated = Options { index_base: Some(IndexBase::Zero), ..Options::default() };
+        let stated = ReadOptions { index_base: Some(IndexBase::Zero), ..ReadOptions::default() };
         assert_eq!(load_with(&model, &from_zero, stated).unwrap().data, expected.data);
         // Features that the model never saw do not hide the shift.
         let wider = from_zero.replacen('\n', " 70:1\n", 1);
@@ -95,10 +99,10 @@ fn a_linear_models_scores_show_other_units() {
 
 #[test]
 fn labels_from_zero_are_not_matched_with_factor_codes() {
-    let options = |class_names: &[&str]| Options {
+    let options = |class_names: &[&str]| ReadOptions {
         scale: Some(fixture("runtimes/e1071.scale").into()),
         class_names: class_names.iter().map(ToString::to_string).collect(),
-        ..Options::default()
+        ..ReadOptions::default()
     };
     let (model, data) = (fixture_text("runtimes/e1071.model"), "0,0.5,1,1,2.5\n1,0.5,3,1,2.5\n");
     assert_refused(load_with(&model, data, options(&[])), "data", "--class-names");
@@ -109,7 +113,7 @@ fn labels_from_zero_are_not_matched_with_factor_codes() {
 fn named_radii_follow_the_models_names_where_the_data_has_none() {
     let folder = tempfile::TempDir::new().unwrap();
     let radii = write(&folder, "radii", "depth,4\nMass,3\n2nd,2\nwidth (cm),1\n");
-    let mut inputs = load_saved("onnx-frame", "pandas-bare.tsv", Options::default()).unwrap();
+    let mut inputs = load_saved("onnx-frame", "pandas-bare.tsv", ReadOptions::default()).unwrap();
     let options = RegionOptions { feature_radii: Some(radii), ..RegionOptions::default() };
     assert_eq!(inputs.read_region(&options).unwrap().scale.unwrap(), [1.0, 2.0, 3.0, 4.0]);
 }

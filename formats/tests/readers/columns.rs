@@ -1,6 +1,6 @@
 //! Tables from pandas and R: which column is which, and labels in a file of their own.
 
-use svmcert_formats::{HasHeader, LabelColumn, Options};
+use svmcert_formats::{HasHeader, LabelColumn, ReadOptions};
 
 use crate::support::*;
 
@@ -19,8 +19,8 @@ const LABELLED: [&str; 12] = [
     "r-table.tsv",
 ];
 
-fn label_column(text: &str) -> Options {
-    Options { label_column: Some(text.parse().unwrap()), ..Options::default() }
+fn label_column(text: &str) -> ReadOptions {
+    ReadOptions { label_column: Some(text.parse().unwrap()), ..ReadOptions::default() }
 }
 
 #[test]
@@ -30,8 +30,8 @@ fn every_saved_table_gives_the_same_samples() {
     let all =
         ["libsvm-rbf", "onnx-rbf", "onnx-frame"].map(|model| LABELLED.map(|data| (model, data)));
     for (model, data) in all.concat().into_iter().chain(by_position) {
-        let inputs =
-            load_saved(model, data, Options::default()).unwrap_or_else(|e| panic!("{model}: {e}"));
+        let inputs = load_saved(model, data, ReadOptions::default())
+            .unwrap_or_else(|e| panic!("{model}: {e}"));
         assert_eq!(points(&inputs), expected, "{model} {data}");
         assert_eq!(labels(&inputs), names, "{model} {data}");
     }
@@ -43,21 +43,22 @@ fn labels_may_be_absent_or_in_their_own_file() {
     for data in
         ["index.csv", "numbered.csv", "savetxt.txt", "c.npy"].map(|end| format!("unlabelled-{end}"))
     {
-        let inputs = load_saved("libsvm-rbf", &data, Options::default()).unwrap();
+        let inputs = load_saved("libsvm-rbf", &data, ReadOptions::default()).unwrap();
         assert_eq!(
             (points(&inputs), inputs.data.has_labels()),
             (expected.clone(), false),
             "{data}"
         );
         for file in ["index.csv", "plain.csv", "bare.txt", "r.csv", "unicode.npy", "bytes.npy"] {
-            let options = Options {
+            let options = ReadOptions {
                 labels: Some(fixture(&format!("data/labels-{file}"))),
-                ..Options::default()
+                ..ReadOptions::default()
             };
             assert_eq!(labels(&load_saved("libsvm-rbf", &data, options).unwrap()), names, "{file}");
         }
     }
-    let options = Options { labels: Some(fixture("data/labels-bare.txt")), ..Options::default() };
+    let options =
+        ReadOptions { labels: Some(fixture("data/labels-bare.txt")), ..ReadOptions::default() };
     assert_refused(load_with(SAVER, "0.5,1\n", options), "labels-bare.txt", "expected 1 labels");
 }
 
@@ -65,7 +66,7 @@ fn labels_may_be_absent_or_in_their_own_file() {
 fn columns_are_matched_by_name() {
     for model in ["onnx-frame", "onnx-columns"] {
         let [plain, shuffled] = ["pandas-plain.csv", "shuffled.csv"]
-            .map(|data| load_saved(model, data, Options::default()).unwrap());
+            .map(|data| load_saved(model, data, ReadOptions::default()).unwrap());
         assert_eq!(labels(&shuffled), labels(&plain));
         for (plain_point, point) in points(&plain).iter().zip(points(&shuffled)) {
             assert_eq!(point, [3, 0, 2, 1].map(|feature| plain_point[feature]));
@@ -81,7 +82,7 @@ fn columns_are_matched_by_name() {
 
 #[test]
 fn a_missing_value_names_its_row_and_column() {
-    let result = load_saved("onnx-rbf", "refused-missing.csv", Options::default());
+    let result = load_saved("onnx-rbf", "refused-missing.csv", ReadOptions::default());
     assert_refused(
         result,
         "refused-missing.csv, line 3",
@@ -92,8 +93,9 @@ fn a_missing_value_names_its_row_and_column() {
 #[test]
 fn each_ambiguity_names_the_option_that_settles_it() {
     let model = fixture_text("zero-linear.model");
-    let header = |header| Options { header: Some(header), ..label_column("first") };
-    let ignore = |name: &str| Options { ignore_columns: vec![name.into()], ..Options::default() };
+    let header = |header| ReadOptions { header: Some(header), ..label_column("first") };
+    let ignore =
+        |name: &str| ReadOptions { ignore_columns: vec![name.into()], ..ReadOptions::default() };
     for (text, flag, options, first_point, first_label) in [
         ("3,8\n8,3\n", "--label-column", label_column("last"), &[3.0][..], "8"),
         ("a,b\n3,8\n8,3\n", "--label-column", label_column("A"), &[8.0], "3"),
@@ -105,7 +107,7 @@ fn each_ambiguity_names_the_option_that_settles_it() {
     ] {
         let error = load_texts(&model, text).expect_err(text).to_string();
         assert!(error.contains(flag), "{text}: {error}");
-        let options = Options { features: Some(first_point.len()), ..options };
+        let options = ReadOptions { features: Some(first_point.len()), ..options };
         let inputs = load_with(&model, text, options).unwrap();
         assert_eq!((&points(&inputs)[0][..], labels(&inputs)[0]), (first_point, first_label));
     }
@@ -115,7 +117,7 @@ fn each_ambiguity_names_the_option_that_settles_it() {
 
 #[test]
 fn scikit_learns_sparse_files_count_from_zero() {
-    let inputs = load_saved("onnx-rbf", "from-zero.svm", Options::default()).unwrap();
+    let inputs = load_saved("onnx-rbf", "from-zero.svm", ReadOptions::default()).unwrap();
     assert_eq!(points(&inputs), saved_samples().0);
 }
 
@@ -132,7 +134,7 @@ fn a_header_that_would_be_missed_is_refused() {
 fn an_index_base_does_not_shift_a_liblinear_model() {
     let model = fixture_bytes("runtimes/liblinear-bias.model");
     let read = |index_base| {
-        let options = Options { index_base, features: Some(5), ..label_column("none") };
+        let options = ReadOptions { index_base, features: Some(5), ..label_column("none") };
         load_with(&model, "0.5,1.5,2.5,3.5,4.5\n", options).unwrap().models.remove(0).model
     };
     assert_eq!(read(Some(svmcert_formats::IndexBase::Zero)), read(None));

@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 
 use niffler::{Format, Level};
-use svmcert_formats::{Options, load};
+use svmcert_formats::{ReadOptions, load};
 use tempfile::TempDir;
 
 use crate::support::*;
@@ -35,7 +35,8 @@ fn every_format_is_read_whole_and_hashed_as_stored() {
         // Parallel compressors and `cat` make files of several streams.
         let stored = compress(&data, format).repeat(2);
         let models = [write(&folder, "a.b.model.xz", compress(&model, format))];
-        let inputs = load(&models, write(&folder, "data", &stored), &Options::default()).unwrap();
+        let inputs =
+            load(&models, write(&folder, "data", &stored), &ReadOptions::default()).unwrap();
         assert_eq!((&inputs.data, &inputs.models[0].model), (&plain.data, &plain.models[0].model));
         assert_eq!(inputs.models[0].name, "a.b");
         assert_eq!(inputs.sources[1].blake3, blake3::hash(&stored).to_string());
@@ -60,7 +61,7 @@ fn a_pipe_is_read() {
         bytes.chunks(3).try_for_each(|chunk| writer.write_all(chunk))
     });
     let path = format!("/dev/fd/{}", reader.as_raw_fd());
-    let inputs = load(&[fixture("multi-rbf.model")], path, &Options::default()).unwrap();
+    let inputs = load(&[fixture("multi-rbf.model")], path, &ReadOptions::default()).unwrap();
     feeder.join().unwrap().unwrap();
     assert_eq!(predictions(&inputs).join("\n") + "\n", fixture_text("multi-rbf.expected"));
 }

@@ -1,6 +1,6 @@
 //! svmcert's own model file. The fixture is a stored file of version 1, and must never change.
 
-use svmcert_formats::{Options, load, write_model};
+use svmcert_formats::{ReadOptions, load, write_model};
 
 use crate::mutations::mutants;
 use crate::support::*;
@@ -38,7 +38,7 @@ fn models_that_order_their_features_differently_need_a_header() {
     let ((model, table), folder) = (golden(), tempfile::tempdir().unwrap());
     let swapped = model.replace(r#"["a","b","#, r#"["b","a","#);
     let models = [write(&folder, "first", &model), write(&folder, "swapped", swapped)];
-    let read = |data: &str| load(&models, write(&folder, "data", data), &Options::default());
+    let read = |data: &str| load(&models, write(&folder, "data", data), &ReadOptions::default());
     assert_refused(read(table.split_once('\n').unwrap().1), "data", "order their features");
 
     let inputs = read(&table).unwrap();

@@ -1,7 +1,7 @@
 //! Index bases and the number of features.
 
 use svmcert_formats::IndexBase::{One, Zero};
-use svmcert_formats::{IndexBase, Options, load, write_model};
+use svmcert_formats::{IndexBase, ReadOptions, load, write_model};
 
 use crate::support::*;
 
@@ -27,8 +27,8 @@ fn to_sparse(csv: &str) -> String {
     csv.lines().map(line).collect()
 }
 
-fn bases(index_base: Option<IndexBase>, model_index_base: Option<IndexBase>) -> Options {
-    Options { index_base, model_index_base, ..Options::default() }
+fn bases(index_base: Option<IndexBase>, model_index_base: Option<IndexBase>) -> ReadOptions {
+    ReadOptions { index_base, model_index_base, ..ReadOptions::default() }
 }
 
 #[test]
@@ -81,6 +81,8 @@ fn a_few_full_rows_need_no_flag_where_the_model_lacks_its_last_features() {
     for (start, count) in (0..60).step_by(3).zip([2, 3, 5, 10].into_iter().cycle()) {
         let inputs = load_texts(&model, rows[start..][..count].concat()).unwrap();
         assert_eq!(predictions(&inputs), expected[start..][..count]);
+        let shifted = load_texts(from_zero(&model), rows[start..][..count].concat());
+        assert_refused(shifted, "data", "--index-base");
     }
 }
 
@@ -121,7 +123,7 @@ fn a_wrong_dimension_is_refused() {
 fn the_number_of_features_is_the_largest_index_unless_stated() {
     let models = [fixture("zero-linear.model"), fixture("multi-rbf.model")];
     let features = |features| {
-        let options = Options { features, ..bases(Some(One), None) };
+        let options = ReadOptions { features, ..bases(Some(One), None) };
         load(&models, fixture("zero.svm"), &options).map(|inputs| inputs.data.features())
     };
     assert_eq!((features(None).unwrap(), features(Some(9)).unwrap()), (4, 9));

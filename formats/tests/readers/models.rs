@@ -1,7 +1,7 @@
 //! Model files that are odd but valid, and those that are not.
 
 use svmcert_common::{Expansion, Kernel};
-use svmcert_formats::{Decision, Options, load};
+use svmcert_formats::{Decision, ReadOptions, load};
 
 use crate::support::*;
 
@@ -16,9 +16,12 @@ fn libsvm_oddities_are_read() {
         .replace("1 1:0.5 2:0.125", "0")
         .replace("2:0.375", "2:0")
         .replace('\n', "\r\n\r\n");
-    let inputs =
-        load_with(odd, DATA, Options { decision: Some(Decision::Vote), ..Options::default() })
-            .unwrap();
+    let inputs = load_with(
+        odd,
+        DATA,
+        ReadOptions { decision: Some(Decision::Vote), ..ReadOptions::default() },
+    )
+    .unwrap();
     let model = &inputs.models[0].model;
     assert_eq!(
         model.scores(),
@@ -120,7 +123,7 @@ fn files_of_another_kind_are_named() {
     assert_refused(load_texts(DATA, DATA), "model, line 1", "a LIBSVM, LIBLINEAR");
     assert_refused(load_texts("\u{1b}[2J", DATA), "model, line 1", "`\\u{1b}[2J`");
     assert_refused(load_texts(LIBSVM, ""), "data", "no samples");
-    let (model, options) = ([fixture("zero-linear.model")], Options::default());
+    let (model, options) = ([fixture("zero-linear.model")], ReadOptions::default());
     assert_refused(load(&model, fixture("absent.csv"), &options), "absent.csv", "cannot be read");
     assert_refused(load(&model, fixture("../fixtures"), &options), "fixtures", "cannot be read");
 }

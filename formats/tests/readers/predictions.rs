@@ -1,6 +1,6 @@
 //! Our labels against those of each format's own runtime.
 
-use svmcert_formats::{Decision, Inputs, Options, load};
+use svmcert_formats::{Decision, Inputs, ReadOptions, load};
 
 use crate::support::*;
 
@@ -9,7 +9,7 @@ const KERNELS: [&str; 6] = ["linear", "polynomial", "rbf", "sigmoid", "nu", "pro
 /// Loads a fixture, and asserts that it predicts as svm-predict did.
 fn check(model: &str, data: &str) -> Inputs {
     let decision = model.ends_with("probability").then_some(Decision::Vote);
-    let options = Options { decision, ..Options::default() };
+    let options = ReadOptions { decision, ..ReadOptions::default() };
     let inputs = load(&[fixture(&format!("{model}.model"))], fixture(data), &options).unwrap();
     let expected = fixture_text(&format!("{model}.expected"));
     assert_eq!(predictions(&inputs), expected.lines().collect::<Vec<_>>(), "{model} on {data}");

@@ -1,18 +1,18 @@
 //! ONNX, LIBLINEAR, one-class and scaled models, as the real tools wrote and ran them.
 
 use svmcert_common::{Runtime, Step};
-use svmcert_formats::{Error, Inputs, Options, load};
+use svmcert_formats::{Error, Inputs, ReadOptions, load};
 
 use crate::support::*;
 
-fn scaled(name: &str) -> Options {
+fn scaled(name: &str) -> ReadOptions {
     let scale = Some(fixture(&format!("runtimes/{name}.scale")))
         .filter(|path| path.exists())
         .map(Into::into);
-    Options { scale, ..Options::default() }
+    ReadOptions { scale, ..ReadOptions::default() }
 }
 
-fn load_kind(name: &str, options: Options) -> Result<Inputs, Error> {
+fn load_kind(name: &str, options: ReadOptions) -> Result<Inputs, Error> {
     load(&[fixture(&format!("runtimes/{name}.model"))], fixture("runtimes/points.csv"), &options)
 }
 
@@ -72,14 +72,14 @@ fn a_scale_file_must_fit_its_model() {
         "libsvm-rbf.model",
         "feature 3",
     );
-    let wrong = Options { scale: Some(fixture("zero.svm").into()), ..Options::default() };
+    let wrong = ReadOptions { scale: Some(fixture("zero.svm").into()), ..ReadOptions::default() };
     assert_refused(load_kind("e1071", wrong), "zero.svm, line 1", "svm-scale");
 }
 
 #[test]
 fn factor_codes_can_be_named() {
     let class_names = ["w", "x", "y", "z"].map(String::from).into();
-    let named = load_kind("e1071", Options { class_names, ..scaled("e1071") }).unwrap();
+    let named = load_kind("e1071", ReadOptions { class_names, ..scaled("e1071") }).unwrap();
     let codes = predictions(&load_kind("e1071", scaled("e1071")).unwrap()).concat();
     let names = codes.replace('1', "w").replace('2', "x").replace('3', "y").replace('4', "z");
     assert_eq!(predictions(&named).concat(), names);

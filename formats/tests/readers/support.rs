@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use svmcert_common::Evaluator;
-use svmcert_formats::{Error, Inputs, Options, load};
+use svmcert_formats::{Error, Inputs, ReadOptions, load};
 use tempfile::TempDir;
 
 /// A SAVer model of two features whose score is x1 − x2.
@@ -25,7 +25,7 @@ pub fn fixture_bytes(name: &str) -> Vec<u8> {
 }
 
 /// Loads a model of `runtimes/` with a file of `data/`.
-pub fn load_saved(model: &str, data: &str, options: Options) -> Result<Inputs, Error> {
+pub fn load_saved(model: &str, data: &str, options: ReadOptions) -> Result<Inputs, Error> {
     load(&[fixture(&format!("runtimes/{model}.model"))], fixture(&format!("data/{data}")), &options)
 }
 
@@ -52,14 +52,14 @@ pub fn write(folder: &TempDir, name: &str, contents: impl AsRef<[u8]>) -> PathBu
 pub fn load_with(
     model: impl AsRef<[u8]>,
     data: impl AsRef<[u8]>,
-    options: Options,
+    options: ReadOptions,
 ) -> Result<Inputs, Error> {
     let folder = TempDir::new().unwrap();
     load(&[write(&folder, "model", model)], write(&folder, "data", data), &options)
 }
 
 pub fn load_texts(model: impl AsRef<[u8]>, data: impl AsRef<[u8]>) -> Result<Inputs, Error> {
-    load_with(model, data, Options::default())
+    load_with(model, data, ReadOptions::default())
 }
 
 pub fn points(inputs: &Inputs) -> Vec<Vec<f64>> {

@@ -1,6 +1,6 @@
 //! Data files as people save them.
 
-use svmcert_formats::{DecimalMark, LabelColumn, Options};
+use svmcert_formats::{DecimalMark, LabelColumn, ReadOptions};
 
 use crate::support::*;
 
@@ -93,12 +93,12 @@ fn bad_or_ambiguous_data_names_the_line_and_the_cause() {
 
 #[test]
 fn options_settle_what_is_ambiguous() {
-    let comma = Options { decimal: Some(DecimalMark::Comma), ..Options::default() };
+    let comma = ReadOptions { decimal: Some(DecimalMark::Comma), ..ReadOptions::default() };
     assert_eq!(points(&load_with(SAVER, "cat;1,234;5\n", comma.clone()).unwrap()), [[1.234, 5.0]]);
     assert_refused(load_with(SAVER, "cat;1.234;5\n", comma), "data, line 1", "decimal mark");
 
     let (model, text) = (fixture_text("zero-linear.model"), "0,3\n0,8\n");
     assert_refused(load_texts(&model, text), "data, line 1", "--label-column");
-    let last = Options { label_column: Some(LabelColumn::Last), ..Options::default() };
+    let last = ReadOptions { label_column: Some(LabelColumn::Last), ..ReadOptions::default() };
     assert_eq!(labels(&load_with(&model, text, last).unwrap()), ["3", "8"]);
 }

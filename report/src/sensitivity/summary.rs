@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 use svmcert_sensitivity::{
-    Category, FAR_FROM_OPTIMAL, Hypothesis, Origin, PairEstimates, Prediction,
+    Category, CostOrigin, FAR_FROM_OPTIMAL, Hypothesis, LabelEstimate, PairEstimates,
 };
 
 use super::{Study, label};
@@ -45,7 +45,7 @@ pub struct Summary {
 pub(super) struct ClassCost {
     pub class: String,
     pub cost: Option<f64>,
-    pub origin: Origin,
+    pub origin: CostOrigin,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -183,7 +183,7 @@ impl Study<'_> {
     fn sample(
         &self,
         at: usize,
-        &Prediction { class, flip_noise, deciding_pair }: &Prediction,
+        &LabelEstimate { class, flip_noise, deciding_pair }: &LabelEstimate,
     ) -> SampleSummary {
         let pair = deciding_pair.map(|pair| &self.estimates.pairs[pair]);
         let estimate = pair.map(|pair| pair.scores[at]).unwrap_or_default();

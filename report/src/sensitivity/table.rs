@@ -1,6 +1,6 @@
 //! The summary as text for a terminal.
 
-use svmcert_sensitivity::Origin;
+use svmcert_sensitivity::CostOrigin;
 
 use super::summary::{ActiveSetChange, ClassCost, Influence, PairSummary, SampleSummary, Summary};
 use crate::printable;
@@ -82,10 +82,12 @@ impl Summary {
         let describe = |&ClassCost { cost, origin, .. }: &ClassCost| {
             let cost = cost.map(short).unwrap_or_default();
             match origin {
-                Origin::Given => cost,
-                Origin::Inferred => format!("{cost} (inferred)"),
-                Origin::Assumed => format!("{cost} (assumed, as for the others)"),
-                Origin::Unknown => "unknown, as no vector is at its bound; --cost gives it".into(),
+                CostOrigin::Given => cost,
+                CostOrigin::Inferred => format!("{cost} (inferred)"),
+                CostOrigin::Assumed => format!("{cost} (assumed, as for the others)"),
+                CostOrigin::Unknown => {
+                    "unknown, as no vector is at its bound; --cost gives it".into()
+                }
             }
         };
         let mut groups: Vec<(String, Vec<&str>)> = Vec::new();

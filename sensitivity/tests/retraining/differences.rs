@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use svmcert_common::{Kernel, Model, Parts, Pipeline, Step};
-use svmcert_sensitivity::{Category, Problem, Solution, Training, kernel_inputs};
+use svmcert_sensitivity::{Category, PairSolution, Problem, Training, kernel_inputs};
 
 use crate::oracle::{Case, Fit, KERNELS, RBF, Table, assert_close, dot, noise, sparse};
 
@@ -11,7 +11,7 @@ const STEP: f64 = 1e-6;
 const AGREEMENT: f64 = 1e-5;
 
 /// The oracle's solution, found from the one under test so that it is the same local minimum.
-fn retrained(case: &Case, pair: (usize, usize), solution: &Solution) -> Fit {
+fn retrained(case: &Case, pair: (usize, usize), solution: &PairSolution) -> Fit {
     let mut beta = vec![0.0; case.labels.len()];
     solution.rows().iter().for_each(|row| beta[row.row as usize] = row.sign * row.alpha);
     let start = Fit { beta, bias: 0.0 };
@@ -60,7 +60,7 @@ fn check_products(case: &Case) {
         assert_close(&refined, &state(case, &fit), 1e-9);
 
         let (direction, x) = (noise(7, rows, features), noise(8, 1, features).remove(0));
-        let rates = solution.jacobian().unwrap().along(&sparse(&direction)).unwrap();
+        let rates = solution.jacobian().unwrap().directional(&sparse(&direction)).unwrap();
         let expected = difference((case, pair, &fit), &direction, state);
         assert_close(
             &ours(rates.bias, &|at| (rates.alpha[at], rates.margins[at])),
@@ -123,7 +123,7 @@ fn every_piece_of_a_sparse_gradient_matches_the_product_along_it() {
         for &vector in jacobian.support() {
             let mut direction = vec![vec![0.0; features]; 150];
             direction[vector] = noise(vector as u64, 1, features).remove(0);
-            let expected = sign * jacobian.along(&sparse(&direction)).unwrap().margins[at];
+            let expected = sign * jacobian.directional(&sparse(&direction)).unwrap().margins[at];
             assert!((dot(&gradient[vector], &direction[vector]) - expected).abs() < 1e-9);
         }
     }
@@ -176,6 +176,6 @@ fn derivatives_are_in_the_units_before_a_scaler() {
     let read = |case: &Case, fit: &Fit| vec![case.score(fit, &z), fit.bias];
     let expected = difference((&scaled, (0, 1), &fit), &carried.collect(), read);
     let gradient = raw.gradient(&solution, &inputs.row(0).to_dense(5));
-    let rates = solution.jacobian().unwrap().along(&sparse(&direction)).unwrap();
+    let rates = solution.jacobian().unwrap().directional(&sparse(&direction)).unwrap();
     assert_close(&[dot(&gradient.concat(), &direction.concat()), rates.bias], &expected, AGREEMENT);
 }

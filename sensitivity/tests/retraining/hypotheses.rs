@@ -1,16 +1,16 @@
 //! Solutions that are not differentiable.
 
 use svmcert_common::{Expansion, Kernel, Model, ZeroVote};
-use svmcert_sensitivity::{Category, Failure, Hypothesis, Search};
+use svmcert_sensitivity::{ActiveSetSearch, Category, Hypothesis, NotDifferentiable};
 
 use crate::oracle::{Case, RBF, dot, noise, sparse};
 
-fn failure(case: &Case) -> Option<Failure> {
+fn failure(case: &Case) -> Option<NotDifferentiable> {
     case.problem().solve((0, 1)).unwrap().jacobian().err().cloned()
 }
 
 /// The failure of a model whose vectors are the first rows.
-fn failure_of(case: &Case, beta: &[f64], bias: f64) -> Failure {
+fn failure_of(case: &Case, beta: &[f64], bias: f64) -> NotDifferentiable {
     let score =
         Expansion { rows: (0..beta.len() as u32).collect(), coefficients: beta.into(), bias };
     let (classes, vectors) = (vec!["0".into(), "1".into()], sparse(&case.points[..beta.len()]));
@@ -36,7 +36,10 @@ fn duplicates_matter_only_on_the_margin() {
         (row, failure(&case))
     };
     let (row, found) = twice(Category::A);
-    assert_eq!(found, Some(Failure { hypothesis: Hypothesis::DuplicateRows, rows: vec![row, 40] }));
+    assert_eq!(
+        found,
+        Some(NotDifferentiable { hypothesis: Hypothesis::DuplicateRows, rows: vec![row, 40] })
+    );
     assert_eq!((twice(Category::B).1, twice(Category::C).1), (None, None));
 }
 
@@ -57,13 +60,15 @@ fn other_pairs_still_report() {
     let mut case = Case::new(RBF, 3, 45, 2);
     let problem = case.problem();
     let [first, second] = [(0, 1), (0, 2)].map(|pair| problem.solve(pair).unwrap());
-    let is_free = |row: &&svmcert_sensitivity::Row| row.category == Category::A && row.sign > 0.0;
+    let is_free =
+        |row: &&svmcert_sensitivity::TrainingRow| row.category == Category::A && row.sign > 0.0;
     let is_idle = |row| second.rows().iter().any(|it| (it.row, it.category) == (row, Category::B));
     let row = first.rows().iter().filter(is_free).find(|row| is_idle(row.row)).unwrap().row;
     case.push(case.points[row as usize].clone(), 0);
 
     let samples = sparse(&noise(1, 1, 4));
-    let found = case.problem().estimate(&samples, &[0], Some(Search::Quick), &mut |_| ()).unwrap();
+    let found =
+        case.problem().estimate(&samples, &[0], Some(ActiveSetSearch::Quick), &mut |_| ()).unwrap();
     let reports = found.pairs.iter().map(|pair| {
         [pair.failure.is_none(), pair.scores[0].slope.is_some(), pair.active_set.is_some()]
     });
@@ -75,14 +80,16 @@ fn too_many_rows_on_a_linear_margin_are_named() {
     let rows =
         [([1.0, 1.0], 0), ([1.0, -2.0], 0), ([-1.0, 0.5], 1), ([-1.0, -1.0], 1), ([4.0, 0.0], 0)];
     let case = by_hand(Kernel::Linear, &rows);
-    let expected = Failure { hypothesis: Hypothesis::LinearDependence, rows: vec![0, 1, 2, 3] };
+    let expected =
+        NotDifferentiable { hypothesis: Hypothesis::LinearDependence, rows: vec![0, 1, 2, 3] };
     assert_eq!(failure_of(&case, &[0.25, 0.25, -1.0 / 6.0, -1.0 / 3.0], 0.0), expected);
 }
 
 #[test]
 fn a_row_on_the_margin_with_no_weight_in_the_solution_is_named() {
     let case = by_hand(Kernel::Linear, &[([1.0, 0.0], 0), ([-1.0, 0.0], 1), ([1.0, 3.0], 0)]);
-    let expected = Failure { hypothesis: Hypothesis::StrictComplementarity, rows: vec![2] };
+    let expected =
+        NotDifferentiable { hypothesis: Hypothesis::StrictComplementarity, rows: vec![2] };
     assert_eq!(failure(&case), Some(expected));
 }
 

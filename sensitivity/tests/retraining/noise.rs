@@ -1,6 +1,6 @@
 //! The worst change, the flip of a vote and the end of the active set.
 
-use svmcert_sensitivity::{Category, ScoreEstimate, Search};
+use svmcert_sensitivity::{ActiveSetSearch, Category, ScoreEstimate};
 
 use crate::oracle::{Case, KERNELS, RBF, Table, assert_close, noise, sparse};
 
@@ -10,7 +10,7 @@ fn retraining_on_the_worst_noise_moves_a_score_as_predicted() {
         let (case, samples) = (Case::new(kernel, 3, 45, 3).weighted(), noise(9, 2, 4));
         let problem = case.problem();
         let estimates =
-            problem.estimate(&sparse(&samples), &[0, 0], Some(Search::Quick), &mut |_| ());
+            problem.estimate(&sparse(&samples), &[0, 0], Some(ActiveSetSearch::Quick), &mut |_| ());
         for pair in estimates.unwrap().pairs {
             let solution = problem.solve(pair.classes).unwrap();
             let start = case.fit(pair.classes, 1e-3, None);
@@ -43,7 +43,7 @@ fn the_pruned_search_finds_the_first_change_of_the_active_set() {
         for entry in 0..count * features {
             let mut direction = vec![vec![0.0; features]; count];
             direction[entry / features][entry % features] = 1.0;
-            let rates = jacobian.along(&sparse(&direction)).unwrap();
+            let rates = jacobian.directional(&sparse(&direction)).unwrap();
             (0..rows.len()).for_each(|at| gradients[at].push(rates.alpha[at] + rates.margins[at]));
         }
         let limit = |at: usize| {
@@ -54,7 +54,7 @@ fn the_pruned_search_finds_the_first_change_of_the_active_set() {
             room / gradients[at].iter().map(|value| value.abs()).sum::<f64>()
         };
         let first = (0..rows.len()).min_by(|&a, &b| limit(a).total_cmp(&limit(b))).unwrap();
-        let found = jacobian.active_set(Search::Exact);
+        let found = jacobian.active_set(ActiveSetSearch::Exact);
         assert_eq!((found.row, found.at_least), (rows[first].row, found.noise));
         assert_close(&[found.noise], &[limit(first)], 1e-9);
 
@@ -71,7 +71,7 @@ fn the_pruned_search_finds_the_first_change_of_the_active_set() {
         assert_ne!(is_free_after(1.1), is_free_after(-1.1));
         let until = |sign: f64| {
             let direction = worst.iter().map(|row| row.iter().map(|value| sign * value).collect());
-            jacobian.along(&sparse(&direction.collect::<Table>())).unwrap().holds_until
+            jacobian.directional(&sparse(&direction.collect::<Table>())).unwrap().holds_until
         };
         assert_close(&[until(1.0).min(until(-1.0))], &[found.noise], 1e-9);
     }

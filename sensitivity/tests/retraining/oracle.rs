@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use svmcert_common::{Dataset, Expansion, Kernel, Model, SparseRows, ZeroVote};
-use svmcert_sensitivity::{Error, Problem, Solution, Training};
+use svmcert_sensitivity::{Error, PairSolution, Problem, Training};
 
 pub type Table = Vec<Vec<f64>>;
 
@@ -183,17 +183,17 @@ impl Case {
     }
 
     /// The first pair's solution, if these are the rows of `model`.
-    pub fn solve(&self, model: &Arc<Model>, training: &Training) -> Result<Solution, Error> {
+    pub fn solve(&self, model: &Arc<Model>, training: &Training) -> Result<PairSolution, Error> {
         Problem::new(Arc::clone(model), &self.data(), training, None)?.solve((0, 1))
     }
 
     /// The gradient of a score under test, as a table like the points.
-    pub fn gradient(&self, solution: &Solution, x: &[f64]) -> Table {
+    pub fn gradient(&self, solution: &PairSolution, x: &[f64]) -> Table {
         let (jacobian, samples) = (solution.jacobian().unwrap(), sparse(&[x.to_vec()]));
         let mut table = vec![vec![0.0; x.len()]; self.points.len()];
         let gradient = jacobian.gradient(samples.row(0));
         let features = gradient.by_sample();
-        gradient.for_each_run(|slot, first, values| {
+        gradient.for_each_chunk(|slot, first, values| {
             for (&at, &value) in jacobian.support()[first..].iter().zip(values) {
                 table[solution.rows()[at].row as usize][features[slot].0] = value;
             }

@@ -1,6 +1,6 @@
 //! Training sets and costs that are not the model's, and costs that can be inferred.
 
-use svmcert_sensitivity::{Category, Error, Origin, Problem, Training};
+use svmcert_sensitivity::{Category, CostOrigin, Error, Problem, Training};
 
 use crate::oracle::{Case, RBF};
 
@@ -44,15 +44,15 @@ fn costs_are_inferred_from_vectors_at_their_bounds() {
         let rounded = |value: f64| (value * 1e9).round() / 1e9;
         problem.costs().iter().map(|cost| (rounded(cost.value), cost.origin)).collect::<Vec<_>>()
     };
-    let inferred = |value| (value, Origin::Inferred);
+    let inferred = |value| (value, CostOrigin::Inferred);
     assert_eq!(costs(&Case::new(RBF, 3, 90, 2).weighted()), [3.0, 7.5, 3.0].map(inferred));
 
     let separable = Case { cost: 1e6, ..Case::new(RBF, 2, 20, 2) };
-    assert_eq!(costs(&separable), [(f64::INFINITY, Origin::Unknown); 2]);
+    assert_eq!(costs(&separable), [(f64::INFINITY, CostOrigin::Unknown); 2]);
 
     let mut apart = Case::new(RBF, 3, 60, 2);
     apart.points.iter_mut().skip(2).step_by(3).for_each(|point| point[2] += 9.0);
-    assert_eq!(costs(&apart), [inferred(3.0), inferred(3.0), (3.0, Origin::Assumed)]);
+    assert_eq!(costs(&apart), [inferred(3.0), inferred(3.0), (3.0, CostOrigin::Assumed)]);
 }
 
 #[test]

@@ -1,105 +1,59 @@
-//! The types of an array's elements.
+//! Decodes an array's elements, whose type has NumPy's name, such as `<f8`.
+
+use npyz::half::f16;
+use npyz::{DType, Deserialize, TypeChar, TypeRead, TypeStr};
 
 use crate::Cause;
 use crate::text::to_string;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Kind {
-    Unsigned,
-    Signed,
-    Float,
-    /// Padded with zero bytes.
-    Bytes,
-    /// UTF-32, padded likewise.
-    Unicode,
+/// Gives `None` for bytes that are no value of the type.
+type Decode<T> = Box<dyn Fn(&[u8]) -> Option<T>>;
+
+pub enum Decoder {
+    Number(Decode<f64>),
+    Text(Decode<String>),
 }
 
-#[derive(Debug, Clone, Copy)]
-pub struct Element {
-    kind: Kind,
-    /// In bytes.
-    pub size: usize,
-    is_big_endian: bool,
-}
-
-impl Element {
-    /// Parses NumPy's name for a type, such as `<f8`.
-    pub fn parse(name: &str) -> Result<Self, Cause> {
-        let wrong =
-            || Cause::expected("an array of booleans, integers, floats or text", name.as_bytes());
-        let (kind, size) = name
-            .strip_prefix(['<', '>', '|'])
-            .and_then(|rest| rest.split_at_checked(1))
-            .ok_or_else(wrong)?;
-        let (kind, size) = match (kind, size.parse::<u16>().map(usize::from)) {
-            ("O", _) => {
+impl Decoder {
+    pub fn new(name: &TypeStr) -> Result<Self, Cause> {
+        let number = |decode: Option<_>| decode.map(Self::Number);
+        let decoder = match (name.type_char(), name.size_field()) {
+            (TypeChar::Object, _) => {
                 return Err(Cause::Pickle("convert the array with astype(float) or astype(str)"));
             }
-            ("b", Ok(1)) => (Kind::Unsigned, 1),
-            ("u", Ok(size @ (1 | 2 | 4 | 8))) => (Kind::Unsigned, size),
-            ("i", Ok(size @ (1 | 2 | 4 | 8))) => (Kind::Signed, size),
-            ("f", Ok(size @ (2 | 4 | 8))) => (Kind::Float, size),
-            ("S", Ok(size)) => (Kind::Bytes, size),
-            ("U", Ok(length)) => (Kind::Unicode, 4 * length),
-            _ => return Err(wrong()),
+            (TypeChar::Bool, _) => number(decode::<bool, _>(name, f64::from)),
+            (TypeChar::Uint, 1) => number(decode::<u8, _>(name, f64::from)),
+            (TypeChar::Uint, 2) => number(decode::<u16, _>(name, f64::from)),
+            (TypeChar::Uint, 4) => number(decode::<u32, _>(name, f64::from)),
+            (TypeChar::Uint, _) => number(decode(name, |x: u64| x as f64)),
+            (TypeChar::Int, 1) => number(decode::<i8, _>(name, f64::from)),
+            (TypeChar::Int, 2) => number(decode::<i16, _>(name, f64::from)),
+            (TypeChar::Int, 4) => number(decode::<i32, _>(name, f64::from)),
+            (TypeChar::Int, _) => number(decode(name, |x: i64| x as f64)),
+            (TypeChar::Float, 2) => number(decode(name, f16::to_f64)),
+            (TypeChar::Float, 4) => number(decode::<f32, _>(name, f64::from)),
+            (TypeChar::Float, _) => number(decode(name, |x: f64| x)),
+            (TypeChar::ByteStr, _) => decode(name, |x: Vec<u8>| to_string(&x)).map(Self::Text),
+            _ => decode(name, |x: String| x).map(Self::Text),
         };
-        Ok(Self { kind, size, is_big_endian: name.starts_with('>') })
-    }
-
-    pub fn is_text(self) -> bool {
-        matches!(self.kind, Kind::Bytes | Kind::Unicode)
-    }
-
-    #[inline]
-    fn bits(self, bytes: &[u8]) -> u64 {
-        let little = match *bytes {
-            [a] => a.into(),
-            [a, b] => u16::from_le_bytes([a, b]).into(),
-            [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
-            _ => bytes.first_chunk().copied().map_or(0, u64::from_le_bytes),
-        };
-        if self.is_big_endian { little.swap_bytes() >> (64 - 8 * bytes.len()) } else { little }
-    }
-
-    /// The value of an element that is not text.
-    #[inline]
-    pub fn number(self, bytes: &[u8]) -> f64 {
-        let (bits, unused) = (self.bits(bytes), 64 - 8 * self.size);
-        match (self.kind, self.size) {
-            (Kind::Float, 8) => f64::from_bits(bits),
-            (Kind::Float, 4) => f32::from_bits(bits as u32).into(),
-            (Kind::Float, _) => half_precision(bits),
-            (Kind::Signed, _) => ((bits << unused).cast_signed() >> unused) as f64,
-            _ => bits as f64,
-        }
+        let expected = "an array of booleans, integers, floats or text";
+        decoder.ok_or_else(|| Cause::expected(expected, name.to_string().as_bytes()))
     }
 
     /// An element as a label, unless it is missing.
-    pub fn label(self, bytes: &[u8]) -> Option<String> {
-        let character =
-            |bytes| char::from_u32(self.bits(bytes) as u32).unwrap_or(char::REPLACEMENT_CHARACTER);
-        let text = match self.kind {
-            Kind::Bytes => to_string(bytes),
-            Kind::Unicode => bytes.chunks(4).map(character).collect(),
-            _ => Some(self.number(bytes)).filter(|value| value.is_finite())?.to_string(),
-        };
-        Some(text.trim_end_matches('\0').to_owned()).filter(|text| !text.is_empty())
+    pub fn label(&self, bytes: &[u8]) -> Option<String> {
+        match self {
+            Self::Number(decode) => decode(bytes).filter(|x| x.is_finite()).map(|x| x.to_string()),
+            Self::Text(decode) => decode(bytes).filter(|text| !text.is_empty()),
+        }
     }
 }
 
-/// An IEEE 754 binary16 number: a sign, 5 bits of exponent and 10 of fraction.
-fn half_precision(bits: u64) -> f64 {
-    let (exponent, fraction) = (bits >> 10 & 0x1f, bits & 0x3ff);
-    let magnitude = match exponent {
-        0 => fraction as f64,
-        31 => {
-            if fraction == 0 {
-                f64::INFINITY
-            } else {
-                f64::NAN
-            }
-        }
-        _ => ((0x400 | fraction) << (exponent - 1)) as f64,
-    } / f64::from(1 << 24);
-    if bits >> 15 == 0 { magnitude } else { -magnitude }
+/// Reads a `T` and converts it, if the named type is `T`.
+fn decode<T: Deserialize + 'static, U>(
+    name: &TypeStr,
+    convert: impl Fn(T) -> U + 'static,
+) -> Option<Decode<U>> {
+    let reader = T::reader(&DType::new_scalar(name.clone())).ok()?;
+    Some(Box::new(move |bytes| reader.read_one(bytes).ok().map(&convert)))
 }

@@ -1,6 +1,5 @@
 //! MNIST's format: two zero bytes, a type, the number of axes, each axis's length, then the values.
 
-use super::element::Element;
 use super::values::{Array, ArrayHeader};
 use crate::Cause;
 
@@ -9,7 +8,7 @@ pub const MAGIC: &[u8] = b"\0\0";
 pub fn read(bytes: Vec<u8>) -> Result<Array, Cause> {
     let wrong = || Cause::expected("an IDX header", &bytes);
     let (&[_, _, code, axes], rest) = bytes.split_first_chunk().ok_or_else(wrong)?;
-    let element = Element::parse(match code {
+    let element = match code {
         0x08 => ">u1",
         0x09 => ">i1",
         0x0b => ">i2",
@@ -17,7 +16,8 @@ pub fn read(bytes: Vec<u8>) -> Result<Array, Cause> {
         0x0d => ">f4",
         0x0e => ">f8",
         _ => return Err(wrong()),
-    })?;
+    };
+    let element = element.parse().map_err(|_| wrong())?;
     let lengths = rest.as_chunks().0.get(..axes.into()).ok_or_else(wrong)?;
     let shape = lengths.iter().map(|&length| u32::from_be_bytes(length) as usize).collect();
     let start = 4 + 4 * lengths.len();

@@ -8,11 +8,14 @@ mod values;
 
 use crate::samples::RawData;
 use crate::text::Text;
-use crate::{Error, Options};
+use crate::{Error, ReadOptions};
 use values::Array;
 
 /// Reads the samples, if the file is in one of these formats.
-pub(crate) fn read_data(text: &mut Text<'_>, options: &Options) -> Result<Option<RawData>, Error> {
+pub(crate) fn read_data(
+    text: &mut Text<'_>,
+    options: &ReadOptions,
+) -> Result<Option<RawData>, Error> {
     if text.head()?.starts_with(npz::MAGIC) {
         return Ok(Some(npz::read(&text.bytes()?, options)?));
     }

@@ -1,19 +1,23 @@
 //! NumPy's format: a version, a header such as
 //! `{'descr': '<f8', 'fortran_order': False, 'shape': (2, 3), }`, then the values.
 
-use super::element::Element;
+use npyz::{DType, NpyHeader, Order};
+
 use super::values::{Array, ArrayHeader};
 use crate::Cause;
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 /// NumPy itself refuses a header of more than 10,000 bytes.
 pub const MAX_HEADER_BYTES: usize = 1 << 16;
+/// With this many digits in all, the product of the axes cannot overflow.
+const MAX_SHAPE_DIGITS: usize = 18;
 
 pub fn read(bytes: Vec<u8>) -> Result<Array, Cause> {
     Array::new(header(&bytes)?, bytes)
 }
 
-/// Reads the header from the start of a file.
+/// Reads the header from the start of a file. npyz trusts its length and its axes, and takes
+/// exponential time on nested brackets, so those are checked first.
 pub fn header(bytes: &[u8]) -> Result<ArrayHeader, Cause> {
     let wrong = || Cause::expected("a .npy header", bytes);
     let (offset, length) = match bytes.strip_prefix(MAGIC) {
@@ -22,19 +26,23 @@ pub fn header(bytes: &[u8]) -> Result<ArrayHeader, Cause> {
         _ => return Err(wrong()),
     };
     let start = Cause::limit("bytes of header", length.saturating_add(offset), MAX_HEADER_BYTES)?;
-    let text =
-        String::from_utf8_lossy(bytes.get(offset..start).ok_or_else(wrong)?).replace(' ', "");
-    // What stands between a key with the opening of its value, and the closing.
-    let between = |opening: &str, closing: &[char]| {
-        text.split_once(opening).and_then(|(_, rest)| rest.split(closing).next()).ok_or_else(wrong)
+    let text = str::from_utf8(bytes.get(offset..start).ok_or_else(wrong)?).map_err(|_| wrong())?;
+    let [_, _, shape, _, _] = text.split(['{', '}', '(', ')', '[']).collect::<Vec<_>>()[..] else {
+        return Err(if text.contains("[(") {
+            Cause::Unsupported("an array of records")
+        } else {
+            wrong()
+        });
     };
-    if text.contains("'descr':[") {
-        return Err(Cause::Unsupported("an array of records"));
-    }
-    let element = Element::parse(between("'descr':'", &['\''])?)?;
-    let is_fortran =
-        between("'fortran_order':", &[',', '}'])?.to_lowercase().parse().map_err(|_| wrong())?;
-    let axes = between("'shape':(", &[')'])?.split_terminator(',');
-    let shape = axes.map(|axis| axis.trim_end_matches('L').parse().map_err(|_| wrong()));
-    Ok(ArrayHeader { element, shape: shape.collect::<Result<_, _>>()?, is_fortran, start })
+    Cause::limit(
+        "digits in the shape",
+        shape.matches(char::is_alphanumeric).count(),
+        MAX_SHAPE_DIGITS,
+    )?;
+    // Python 2 wrote an axis as `3L`.
+    let header = [&bytes[..offset], text.replace('L', " ").as_bytes()].concat();
+    let header = NpyHeader::from_reader(&header[..]).map_err(|_| wrong())?;
+    let DType::Plain(element) = header.dtype() else { return Err(wrong()) };
+    let shape = header.shape().iter().map(|&axis| axis as usize).collect();
+    Ok(ArrayHeader { element, shape, is_fortran: header.order() == Order::Fortran, start })
 }

@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use flate2::bufread::DeflateDecoder;
 use rawzip::{CompressionMethod, ZipArchive, ZipArchiveEntryWayfinder, ZipSliceArchive};
 
+use super::element::Decoder;
 use super::npy;
 use super::values::ArrayHeader;
 use crate::error::quote;
@@ -12,11 +13,11 @@ use crate::limits::{MAX_ARRAYS, MAX_DECOMPRESSED_BYTES};
 use crate::requirements::is_label_heading;
 use crate::samples::RawData;
 use crate::text::to_string;
-use crate::{Cause, Options};
+use crate::{Cause, ReadOptions};
 
 pub const MAGIC: &[u8] = b"PK\x03\x04";
 
-struct Archive<'a> {
+struct NpzFile<'a> {
     zip: ZipSliceArchive<&'a [u8]>,
     /// Without `.npy`.
     names: Vec<String>,
@@ -24,8 +25,8 @@ struct Archive<'a> {
     entries: Vec<(ZipArchiveEntryWayfinder, CompressionMethod)>,
 }
 
-pub fn read(bytes: &[u8], options: &Options) -> Result<RawData, Cause> {
-    let archive = Archive::open(bytes).map_err(io::Error::other)?;
+pub fn read(bytes: &[u8], options: &ReadOptions) -> Result<RawData, Cause> {
+    let archive = NpzFile::open(bytes).map_err(io::Error::other)?;
     Cause::limit("arrays", archive.names.len(), MAX_ARRAYS)?;
     let has = |wanted: &str| archive.names.iter().any(|name| name == wanted);
     if archive.names.is_empty() {
@@ -49,7 +50,7 @@ pub fn read(bytes: &[u8], options: &Options) -> Result<RawData, Cause> {
     Ok(data)
 }
 
-impl<'a> Archive<'a> {
+impl<'a> NpzFile<'a> {
     fn open(bytes: &'a [u8]) -> Result<Self, rawzip::Error> {
         let (zip, mut names, mut entries) =
             (ZipArchive::from_slice(bytes)?, Vec::new(), Vec::new());
@@ -82,7 +83,7 @@ impl<'a> Archive<'a> {
     }
 
     /// The only matrix, and the only list that is as long and is named like labels.
-    fn choose(&self, options: &Options) -> Result<Vec<String>, Cause> {
+    fn choose(&self, options: &ReadOptions) -> Result<Vec<String>, Cause> {
         let (mut matrices, mut lists) = (Vec::<(String, ArrayHeader)>::new(), Vec::new());
         let is_labels = |name: &str| {
             name == "arr_1"
@@ -91,7 +92,8 @@ impl<'a> Archive<'a> {
                     .any(|word| word.eq_ignore_ascii_case("y") || is_label_heading(word))
         };
         for name in self.names.clone() {
-            match npy::header(&self.bytes(&name, npy::MAX_HEADER_BYTES as u64)?) {
+            let header = npy::header(&self.bytes(&name, npy::MAX_HEADER_BYTES as u64)?);
+            match header.and_then(|header| Decoder::new(&header.element).and(Ok(header))) {
                 Ok(header)
                     if header.shape.len() > 1 && (header.width() > 1 || !is_labels(&name)) =>
                 {

@@ -1,17 +1,18 @@
 //! An array of any format, and its conversion to samples, labels or weights.
 
+use npyz::TypeStr;
 use svmcert_common::Invalid;
 use svmcert_common::limits::{MAX_FEATURES, MAX_SAMPLES};
 
-use super::element::Element;
+use super::element::Decoder;
 use crate::rows::Layout;
 use crate::samples::{RawData, Samples};
-use crate::{Cause, LabelColumn, Options};
+use crate::{Cause, LabelColumn, ReadOptions};
 
 /// What a file's header says.
 #[derive(Debug)]
 pub struct ArrayHeader {
-    pub element: Element,
+    pub element: TypeStr,
     /// The first axis counts the samples.
     pub shape: Vec<usize>,
     /// Whether the first axis varies fastest, and not the last.
@@ -21,9 +22,11 @@ pub struct ArrayHeader {
 }
 
 /// A file that holds just the elements that its header declares, and at least one.
-#[derive(Debug)]
 pub(crate) struct Array {
     header: ArrayHeader,
+    decoder: Decoder,
+    /// The bytes in one element.
+    size: usize,
     bytes: Vec<u8>,
 }
 
@@ -40,22 +43,23 @@ impl ArrayHeader {
 
 impl Array {
     pub fn new(header: ArrayHeader, bytes: Vec<u8>) -> Result<Self, Cause> {
+        let decoder = Decoder::new(&header.element)?;
+        let size = header.element.num_bytes().unwrap_or(usize::MAX);
         let rows = Cause::limit("samples", header.rows(), MAX_SAMPLES)?;
         let width = Cause::limit("features", header.width(), MAX_FEATURES)?;
         let (what, found) = ("bytes of values", bytes.len().saturating_sub(header.start));
-        match rows.saturating_mul(width).saturating_mul(header.element.size) {
+        match rows.saturating_mul(width).saturating_mul(size) {
             0 => Err(Invalid::Empty("values").into()),
             expected if found < expected => Err(Cause::Truncated { what, expected, found }),
             expected if found > expected => Err(Cause::Surplus { what, expected }),
-            _ => Ok(Self { header, bytes }),
+            _ => Ok(Self { header, decoder, size, bytes }),
         }
     }
 
     /// The bytes of the element at a position in the file.
     #[inline]
     fn element(&self, position: usize) -> &[u8] {
-        let size = self.header.element.size;
-        &self.bytes[self.header.start + position * size..][..size]
+        &self.bytes[self.header.start + position * self.size..][..self.size]
     }
 
     /// The positions of the first row's elements, last axis fastest, and the step to the next row's.
@@ -72,11 +76,10 @@ impl Array {
         (positions, 1)
     }
 
-    pub fn samples(&self, options: &Options) -> Result<RawData, Cause> {
-        let element = self.header.element;
-        if self.header.shape.len() < 2 || element.is_text() {
+    pub fn samples(&self, options: &ReadOptions) -> Result<RawData, Cause> {
+        let (Decoder::Number(decode), 2..) = (&self.decoder, self.header.shape.len()) else {
             return Err(self.wrong("numbers with a row for each sample"));
-        }
+        };
         let (mut positions, step) = self.strides();
         let label = match &options.label_column {
             _ if !options.ignore_columns.is_empty() => {
@@ -92,7 +95,7 @@ impl Array {
         let mut samples = Samples::default();
         for row in 0..self.header.rows() {
             for (column, position) in positions.iter().enumerate() {
-                let value = element.number(self.element(row * step + position));
+                let value = decode(self.element(row * step + position)).unwrap_or(f64::NAN);
                 if !value.is_finite() {
                     return Err(Cause::NotFinite { row, column, value });
                 }
@@ -109,11 +112,12 @@ impl Array {
 
     /// A number for each row.
     pub fn numbers(&self) -> Result<Vec<f64>, Cause> {
-        let element = self.header.element;
-        if self.header.width() != 1 || element.is_text() {
+        let (Decoder::Number(decode), 1) = (&self.decoder, self.header.width()) else {
             return Err(self.wrong("one number for each row"));
-        }
-        Ok((0..self.header.rows()).map(|row| element.number(self.element(row))).collect())
+        };
+        Ok((0..self.header.rows())
+            .map(|row| decode(self.element(row)).unwrap_or(f64::NAN))
+            .collect())
     }
 
     /// A label for each row.
@@ -125,11 +129,11 @@ impl Array {
     }
 
     fn label(&self, row: usize, position: usize) -> Result<String, Cause> {
-        self.header.element.label(self.element(position)).ok_or(Cause::NoLabel(row))
+        self.decoder.label(self.element(position)).ok_or(Cause::NoLabel(row))
     }
 
     fn wrong(&self, expected: &'static str) -> Cause {
-        let kind = if self.header.element.is_text() { "text" } else { "numbers" };
+        let kind = if let Decoder::Text(_) = self.decoder { "text" } else { "numbers" };
         let shape = &self.header.shape;
         Cause::Expected {
             expected,

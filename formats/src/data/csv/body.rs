@@ -1,10 +1,10 @@
-//! A table's rows.
+//! Parses a table's rows, with a fast path for lines of plain numbers.
 
 use std::borrow::Cow;
 
 use memchr::{memchr, memrchr};
 
-use super::columns::Columns;
+use super::columns::ColumnRoles;
 use super::decimal::DecimalMarks;
 use super::dialect::{Dialect, is_comment};
 use crate::samples::Samples;
@@ -15,7 +15,7 @@ use crate::{Cause, Error};
 pub(super) fn read(
     text: &mut Text<'_>,
     dialect: Dialect,
-    columns: &Columns,
+    columns: &ColumnRoles,
     marks: DecimalMarks,
 ) -> Result<Samples, Error> {
     let empty = || Body { dialect, columns, samples: Samples::default(), marks: marks.clone() };
@@ -37,7 +37,7 @@ pub(super) fn read(
 
 struct Body<'c> {
     dialect: Dialect,
-    columns: &'c Columns,
+    columns: &'c ColumnRoles,
     samples: Samples,
     marks: DecimalMarks,
 }
@@ -66,7 +66,7 @@ impl Body<'_> {
 
     /// Parses the values of a line in the usual form, quickly, and gives its label.
     fn parse_plain<'a>(&mut self, line: &'a [u8]) -> Option<Cow<'a, [u8]>> {
-        let Columns { count, ref features, label: label_column, .. } = *self.columns;
+        let ColumnRoles { count, ref features, label: label_column, .. } = *self.columns;
         let (start, end) = (features[0], features[features.len() - 1] + 1);
         let (mut label, mut values) = (Cow::default(), line);
         for column in 0..start {

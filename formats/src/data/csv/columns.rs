@@ -7,7 +7,7 @@ use super::dialect::Cells;
 use crate::error::quote;
 use crate::number::is_number;
 use crate::requirements::{ModelRequirements, is_label_heading};
-use crate::{Cause, LabelColumn, Options, number};
+use crate::{Cause, LabelColumn, ReadOptions, number};
 
 /// Headings of a column that may be an index, if the models have no use for it.
 const INDEX_HEADINGS: [&str; 3] = ["id", "index", "row"];
@@ -26,7 +26,7 @@ pub(super) struct TablePreview<'a> {
 
 /// Columns by their position from 0.
 #[derive(Debug)]
-pub(super) struct Columns {
+pub(super) struct ColumnRoles {
     pub count: usize,
     pub headings: Option<Vec<String>>,
     /// Ascending.
@@ -36,10 +36,10 @@ pub(super) struct Columns {
     pub is_assumed: bool,
 }
 
-impl Columns {
+impl ColumnRoles {
     pub fn choose(
         head: TablePreview<'_>,
-        options: &Options,
+        options: &ReadOptions,
         required: &ModelRequirements<'_>,
     ) -> Result<Self, Cause> {
         let ignored = options.ignore_columns.iter().map(|name| head.find(name));
@@ -180,7 +180,7 @@ impl TablePreview<'_> {
         if let Some(column) = self.headed_label(spare, required)? {
             return Ok(Some(column));
         }
-        // A number may be a class by chance, but a word hardly.
+        // A number may equal a class by chance, so all must. One matching word is enough.
         let fits = |&&column: &&usize| {
             let mut known = self.cells(column).map(|cell| required.is_class(&cell));
             if self.is_text(column) { known.any(|known| known) } else { known.all(|known| known) }

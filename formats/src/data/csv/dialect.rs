@@ -38,7 +38,7 @@ impl Dialect {
         };
         let ranked = SEPARATORS.iter().rev().map(|&separator| Self { separator }).map(|dialect| {
             let (numeric, all) = score(&dialect);
-            // Spaces split any prose, so that alone says nothing.
+            // Any title has spaces, so splitting at them counts only if it yields numbers.
             (dialect, (numeric, if numeric == 0 && dialect.separator != b' ' { all } else { 0 }))
         });
         let best = ranked.filter(|(_, rank)| *rank > (0, 0)).max_by_key(|(_, rank)| *rank);
@@ -77,18 +77,19 @@ impl Dialect {
     pub fn first_cell(self, text: &[u8]) -> Result<(Cow<'_, [u8]>, Option<&[u8]>), Cause> {
         let is_padding = |byte: &&u8| matches!((**byte, self.separator), (b' ', _) | (b'\t', b' '));
         let text = &text[text.iter().take_while(is_padding).count()..];
-        let (quoted, text) = text.strip_prefix(b"\"").map_or(Ok((None, text)), unquote)?;
         let end = match self.separator {
+            separator if text.starts_with(b"\"") => {
+                let mut is_open = false;
+                text.iter().position(|&byte| {
+                    is_open ^= byte == b'"';
+                    !is_open && (byte == separator || (byte, separator) == (b'\t', b' '))
+                })
+            }
             b' ' => memchr2(b' ', b'\t', text),
             separator => memchr(separator, text),
         };
-        let bare = text[..end.unwrap_or(text.len())].trim_ascii();
-        let rest = end.map(|end| &text[end + 1..]);
-        match quoted {
-            None => Ok((Cow::Borrowed(bare), rest)),
-            Some(cell) if bare.is_empty() => Ok((Cow::Owned(cell.trim_ascii().to_vec()), rest)),
-            Some(_) => Err(Cause::expected("a separator after the closing quote", bare)),
-        }
+        let cell = text[..end.unwrap_or(text.len())].trim_ascii();
+        Ok((unquote(cell)?, end.map(|end| &text[end + 1..])))
     }
 }
 
@@ -104,17 +105,20 @@ pub(super) fn is_spreadsheet_error(text: &[u8]) -> bool {
     ERRORS.iter().any(|error| text.starts_with(error.as_bytes()))
 }
 
-/// The contents of a cell whose opening quote is gone, and what follows its closing quote.
-fn unquote(whole: &[u8]) -> Result<(Option<Vec<u8>>, &[u8]), Cause> {
-    let (mut cell, mut text) = (Vec::new(), whole);
-    loop {
-        let unclosed = || Cause::expected("a closing quote on the same line", whole);
-        let end = memchr(b'"', text).ok_or_else(unclosed)?;
-        let is_doubled = text.get(end + 1) == Some(&b'"');
-        cell.extend_from_slice(&text[..end + usize::from(is_doubled)]);
-        text = &text[end + 1 + usize::from(is_doubled)..];
-        if !is_doubled {
-            return Ok((Some(cell), text));
+/// A cell's contents. Only those with quotes of their own need a copy.
+fn unquote(cell: &[u8]) -> Result<Cow<'_, [u8]>, Cause> {
+    let Some(rest) = cell.strip_prefix(b"\"") else { return Ok(cell.into()) };
+    let quotes = memchr_iter(b'"', rest).count();
+    match rest.strip_suffix(b"\"") {
+        _ if quotes.is_multiple_of(2) => {
+            Err(Cause::expected("a closing quote on the same line", rest))
+        }
+        None => Err(Cause::expected("a separator after the closing quote", cell)),
+        Some(plain) if quotes == 1 => Ok(plain.trim_ascii().into()),
+        Some(_) => {
+            let mut contents = vec![0; cell.len()];
+            let (_, _, length) = csv_core::Reader::new().read_field(cell, &mut contents);
+            Ok(contents[..length].trim_ascii().to_vec().into())
         }
     }
 }

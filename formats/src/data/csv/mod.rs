@@ -14,14 +14,14 @@ use crate::requirements::ModelRequirements;
 use crate::rows::Layout;
 use crate::samples::{RawData, Samples};
 use crate::text::{SNIFFED_LINES, Text};
-use crate::{DecimalMark, Error, HasHeader, LabelColumn, Options};
-use columns::Columns;
+use crate::{DecimalMark, Error, HasHeader, LabelColumn, ReadOptions};
+use columns::ColumnRoles;
 use preamble::Preamble;
 
 /// Reads samples, and their labels if the table has any.
 pub(crate) fn read(
     text: &mut Text<'_>,
-    options: &Options,
+    options: &ReadOptions,
     required: &ModelRequirements<'_>,
 ) -> Result<RawData, Error> {
     let dialect = Dialect::sniff(&text.peek(SNIFFED_LINES)?);
@@ -29,7 +29,7 @@ pub(crate) fn read(
     let Some((line, head)) = preamble.head(text, dialect, options)? else {
         return Ok(RawData::new(Samples::default(), Layout::Dense(0)));
     };
-    let columns = Columns::choose(head, options, required).map_err(|cause| cause.at(line))?;
+    let columns = ColumnRoles::choose(head, options, required).map_err(|cause| cause.at(line))?;
     let samples = body::read(text, dialect, &columns, DecimalMarks::new(options.decimal, dialect))?;
     preamble.check_rows(text, &samples)?;
     if options.header.is_none() {
@@ -49,5 +49,5 @@ pub(crate) fn read_numbers(
 ) -> Result<RawData, Error> {
     let (label_column, header) = (Some(LabelColumn::Absent), Some(HasHeader::No));
     let required = ModelRequirements::any_width();
-    read(text, &Options { label_column, header, decimal, ..Options::default() }, &required)
+    read(text, &ReadOptions { label_column, header, decimal, ..ReadOptions::default() }, &required)
 }

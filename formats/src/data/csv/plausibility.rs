@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::columns::Columns;
+use super::columns::ColumnRoles;
 use super::preamble::{Preamble, counts_up};
 use crate::requirements::{ModelRequirements, is_label_heading};
 use crate::samples::Samples;
-use crate::{Cause, Error, Options, number};
+use crate::{Cause, Error, ReadOptions, number};
 
 /// Fewer rows than this may count upward by chance.
 const ROWS_OF_AN_INDEX: usize = 3;
@@ -15,7 +15,7 @@ const ROWS_OF_AN_INDEX: usize = 3;
 pub(super) fn check_start(
     samples: &Samples,
     preamble: &Preamble,
-    columns: &Columns,
+    columns: &ColumnRoles,
     required: &ModelRequirements<'_>,
 ) -> Result<(), Error> {
     // A sample whose values are all missing looks like a title.
@@ -50,8 +50,8 @@ pub(super) fn check_start(
 /// Checks the choice of columns against every row.
 pub(super) fn check_columns(
     samples: &Samples,
-    columns: &Columns,
-    options: &Options,
+    columns: &ColumnRoles,
+    options: &ReadOptions,
     required: &ModelRequirements<'_>,
 ) -> Result<(), Cause> {
     let (rows, features) = (0..samples.rows.len(), columns.features.len());
@@ -78,7 +78,7 @@ pub(super) fn check_columns(
     // An image's first pixel is always zero, and the model may not show that it is missing.
     let may_be_a_feature =
         !required.is_exact && samples.label_names.iter().all(|l| value(l) == Some(0.0));
-    // True labels show at least as many classes as a feature does by chance.
+    // The last column may be the labels, if it holds only classes and as many as the first does.
     let last_classes = rows.clone().map(|row| {
         let last = samples.rows.last(row).filter(|entry| entry.0 + 1 == features);
         required.numbers.iter().position(|&class| class == last.map_or(0.0, |entry| entry.1))

@@ -11,13 +11,13 @@ use crate::raw_model::RawModel;
 use crate::requirements::{ModelRequirements, is_label_heading};
 use crate::samples::Samples;
 use crate::text::{SNIFFED_LINES, Text, to_string};
-use crate::{Cause, Error, HasHeader, LabelColumn, Options, number};
+use crate::{Cause, Error, HasHeader, LabelColumn, ReadOptions, number};
 
 /// Past this many lines of words, the file is no table of numbers.
 const MAX_TITLES: usize = 100;
-/// No sample is 0, 1, 2, … for this many columns.
+/// A line that counts 0, 1, 2, … for this many columns is a header, and not a sample.
 const CERTAINLY_NUMBERED: usize = 8;
-/// Nor for this many, if the next is written with decimal marks.
+/// This many are enough if the next line has decimal marks.
 const PROBABLY_NUMBERED: usize = 4;
 /// How R, Excel and others write a missing value.
 const MISSING: [&str; 5] = ["NA", "N/A", "?", "null", "None"];
@@ -100,7 +100,7 @@ impl Preamble {
         &self,
         text: &'t mut Text<'_>,
         dialect: Dialect,
-        options: &Options,
+        options: &ReadOptions,
     ) -> Result<Option<(u64, TablePreview<'t>)>, Error> {
         let lines = text.peek(SNIFFED_LINES)?;
         let Some(&(line, first)) = lines.first() else { return Ok(None) };

@@ -5,20 +5,22 @@ use std::sync::Arc;
 use serde::Deserialize;
 use svmcert_common::{self as common, Bounds, Expansion, Parts, SparseRows};
 
-use super::schema::{FORMAT, Header, Line, Pipeline, Signature, Step, VERSION};
+use super::schema::{
+    FORMAT, Signature, StoredHeader, StoredLine, StoredPipeline, StoredStep, VERSION,
+};
 use crate::raw_model::RawModel;
 use crate::text::{Lines, Text};
 use crate::{Cause, Error};
 
 /// Rows as they arrive.
 #[derive(Default)]
-struct Matrix {
+struct CsrBuilder {
     ends: Vec<usize>,
     indices: Vec<u32>,
     values: Vec<f64>,
 }
 
-impl Matrix {
+impl CsrBuilder {
     fn push(&mut self, indices: &[u32], values: &[f64]) -> Result<(), Cause> {
         self.indices.extend_from_slice(indices);
         self.values.extend_from_slice(values);
@@ -48,16 +50,17 @@ pub(crate) fn read(text: &mut Text<'_>) -> Result<RawModel, Error> {
     if version != VERSION {
         return Err(Cause::Unsupported("a model file from a newer svmcert").at(number));
     }
-    let header: Header = parse(number, &line)?;
+    let header: StoredHeader = parse(number, &line)?;
 
-    let (mut outputs, mut vectors, mut scores) = (Matrix::default(), Matrix::default(), Vec::new());
-    let parse_lines = |lines: Lines<'_>| -> Result<Vec<(u64, Line<'static>)>, Error> {
+    let (mut outputs, mut vectors, mut scores) =
+        (CsrBuilder::default(), CsrBuilder::default(), Vec::new());
+    let parse_lines = |lines: Lines<'_>| -> Result<Vec<(u64, StoredLine<'static>)>, Error> {
         lines.map(|(number, line)| Ok((number, parse(number, line)?))).collect()
     };
     let mut take = |line| match line {
-        Line::Output { indices, values } => outputs.push(&indices, &values),
-        Line::Vector { indices, values } => vectors.push(&indices, &values),
-        Line::Score { vectors, coefficients, bias } => {
+        StoredLine::Output { indices, values } => outputs.push(&indices, &values),
+        StoredLine::Vector { indices, values } => vectors.push(&indices, &values),
+        StoredLine::Score { vectors, coefficients, bias } => {
             scores.push(Expansion {
                 rows: vectors.into(),
                 coefficients: coefficients.into(),
@@ -73,11 +76,13 @@ pub(crate) fn read(text: &mut Text<'_>) -> Result<RawModel, Error> {
     let projection = header.pipeline.as_ref().and_then(|pipeline| pipeline.projection.as_ref());
     let matrix = outputs.finish("outputs", projection.map_or(0, |stated| stated.outputs))?;
     let parts = Parts {
-        pipeline: header.pipeline.map(|Pipeline { columns, steps, projection }| common::Pipeline {
-            columns,
-            steps: loaded_steps(steps),
-            projection: projection
-                .map(|stated| common::Projection { matrix, steps: loaded_steps(stated.steps) }),
+        pipeline: header.pipeline.map(|StoredPipeline { columns, steps, projection }| {
+            common::Pipeline {
+                columns,
+                steps: loaded_steps(steps),
+                projection: projection
+                    .map(|stated| common::Projection { matrix, steps: loaded_steps(stated.steps) }),
+            }
         }),
         kernel: header.kernel,
         gammas: header.gammas,
@@ -90,18 +95,18 @@ pub(crate) fn read(text: &mut Text<'_>) -> Result<RawModel, Error> {
     RawModel::with_dense_layout(parts, header.features, header.feature_names)
 }
 
-fn loaded_steps(steps: Vec<Step>) -> Vec<common::Step> {
+fn loaded_steps(steps: Vec<StoredStep>) -> Vec<common::Step> {
     let ends = |ends: Vec<Option<f64>>, open| ends.iter().map(|end| end.unwrap_or(open)).collect();
     let load = |step| match step {
-        Step::Add(operands) => common::Step::Add(operands),
-        Step::Multiply(operands) => common::Step::Multiply(operands),
-        Step::Divide(operands) => common::Step::Divide(operands),
-        Step::Clip { low, high } => common::Step::Clip(Bounds {
+        StoredStep::Add(operands) => common::Step::Add(operands),
+        StoredStep::Multiply(operands) => common::Step::Multiply(operands),
+        StoredStep::Divide(operands) => common::Step::Divide(operands),
+        StoredStep::Clip { low, high } => common::Step::Clip(Bounds {
             low: ends(low, f64::NEG_INFINITY),
             high: ends(high, f64::INFINITY),
         }),
-        Step::RoundToSingle => common::Step::RoundToSingle,
-        Step::RoundToDigits(digits) => common::Step::RoundToDigits(digits),
+        StoredStep::RoundToSingle => common::Step::RoundToSingle,
+        StoredStep::RoundToDigits(digits) => common::Step::RoundToDigits(digits),
     };
     steps.into_iter().map(load).collect()
 }

@@ -18,41 +18,41 @@ pub struct Signature {
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Header {
+pub struct StoredHeader {
     pub format: String,
     pub version: u32,
     pub features: usize,
     pub feature_names: Option<Vec<String>>,
     pub classes: Vec<String>,
-    #[serde(with = "Rule")]
+    #[serde(with = "StoredRule")]
     pub rule: common::Rule,
-    #[serde(with = "Runtime")]
+    #[serde(with = "StoredRuntime")]
     pub runtime: common::Runtime,
-    #[serde(with = "Kernel")]
+    #[serde(with = "StoredKernel")]
     pub kernel: common::Kernel,
     pub gammas: Vec<f64>,
-    pub pipeline: Option<Pipeline>,
+    pub pipeline: Option<StoredPipeline>,
     pub vectors: usize,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "common::Rule", tag = "name", content = "zero", rename_all = "kebab-case")]
-enum Rule {
-    Vote(#[serde(with = "ZeroVote")] common::ZeroVote),
-    VoteThenScores(#[serde(with = "ZeroVote")] common::ZeroVote),
+enum StoredRule {
+    Vote(#[serde(with = "StoredZeroVote")] common::ZeroVote),
+    VoteThenScores(#[serde(with = "StoredZeroVote")] common::ZeroVote),
     Argmax,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "common::ZeroVote", rename_all = "kebab-case")]
-enum ZeroVote {
+enum StoredZeroVote {
     First,
     Second,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "common::Runtime", rename_all = "kebab-case")]
-enum Runtime {
+enum StoredRuntime {
     Libsvm,
     Double,
     Single,
@@ -62,7 +62,7 @@ enum Runtime {
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "common::Kernel", tag = "name", rename_all = "kebab-case", deny_unknown_fields)]
-enum Kernel {
+enum StoredKernel {
     Linear,
     Polynomial { gamma: f64, coef0: f64, degree: u32 },
     Sigmoid { gamma: f64, coef0: f64 },
@@ -71,22 +71,22 @@ enum Kernel {
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Pipeline {
+pub struct StoredPipeline {
     pub columns: Vec<u32>,
-    pub steps: Vec<Step>,
-    pub projection: Option<Projection>,
+    pub steps: Vec<StoredStep>,
+    pub projection: Option<StoredProjection>,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Projection {
+pub struct StoredProjection {
     pub outputs: usize,
-    pub steps: Vec<Step>,
+    pub steps: Vec<StoredStep>,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
-pub enum Step {
+pub enum StoredStep {
     Add(Vec<f64>),
     Multiply(Vec<f64>),
     Divide(Vec<f64>),
@@ -101,7 +101,7 @@ pub enum Step {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
-pub enum Line<'a> {
+pub enum StoredLine<'a> {
     Output { indices: Cow<'a, [u32]>, values: Cow<'a, [f64]> },
     Score { vectors: Cow<'a, [u32]>, coefficients: Cow<'a, [f64]>, bias: f64 },
     Vector { indices: Cow<'a, [u32]>, values: Cow<'a, [f64]> },

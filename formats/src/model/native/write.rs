@@ -4,7 +4,9 @@ use std::io::{self, Write};
 
 use svmcert_common::{self as common, Expansion, Model, Parts, SparseRow};
 
-use super::schema::{FORMAT, Header, Line, Pipeline, Projection, Step, VERSION};
+use super::schema::{
+    FORMAT, StoredHeader, StoredLine, StoredPipeline, StoredProjection, StoredStep, VERSION,
+};
 
 /// Writes a model for samples with `features` features, which may have names.
 pub fn write_model(
@@ -15,7 +17,7 @@ pub fn write_model(
 ) -> io::Result<()> {
     let Parts { pipeline, kernel, gammas, classes, vectors, scores, rule, runtime } = model.parts();
     let projection = pipeline.as_ref().and_then(|pipeline| pipeline.projection.as_ref());
-    let header = Header {
+    let header = StoredHeader {
         format: FORMAT.to_owned(),
         version: VERSION,
         features,
@@ -25,10 +27,10 @@ pub fn write_model(
         runtime: *runtime,
         kernel: *kernel,
         gammas: gammas.clone(),
-        pipeline: pipeline.as_ref().map(|pipeline| Pipeline {
+        pipeline: pipeline.as_ref().map(|pipeline| StoredPipeline {
             columns: pipeline.columns.clone(),
             steps: stored_steps(&pipeline.steps),
-            projection: projection.map(|common::Projection { matrix, steps }| Projection {
+            projection: projection.map(|common::Projection { matrix, steps }| StoredProjection {
                 outputs: matrix.len(),
                 steps: stored_steps(steps),
             }),
@@ -36,13 +38,13 @@ pub fn write_model(
         vectors: vectors.len(),
     };
     let outputs = (projection.iter().flat_map(|projection| projection.matrix.iter()))
-        .map(|row| Line::Output { indices: row.columns.into(), values: row.values.into() });
-    let scores = scores.iter().map(|Expansion { rows, coefficients, bias }| Line::Score {
+        .map(|row| StoredLine::Output { indices: row.columns.into(), values: row.values.into() });
+    let scores = scores.iter().map(|Expansion { rows, coefficients, bias }| StoredLine::Score {
         vectors: rows.into(),
         coefficients: coefficients.into(),
         bias: *bias,
     });
-    let vectors = vectors.iter().map(|SparseRow { columns, values }| Line::Vector {
+    let vectors = vectors.iter().map(|SparseRow { columns, values }| StoredLine::Vector {
         indices: columns.into(),
         values: values.into(),
     });
@@ -54,15 +56,15 @@ pub fn write_model(
     writeln!(file)
 }
 
-fn stored_steps(steps: &[common::Step]) -> Vec<Step> {
+fn stored_steps(steps: &[common::Step]) -> Vec<StoredStep> {
     let ends = |ends: &[f64]| ends.iter().map(|&end| end.is_finite().then_some(end)).collect();
     let store = |step: &common::Step| match step.clone() {
-        common::Step::Add(operands) => Step::Add(operands),
-        common::Step::Multiply(operands) => Step::Multiply(operands),
-        common::Step::Divide(operands) => Step::Divide(operands),
-        common::Step::Clip(to) => Step::Clip { low: ends(&to.low), high: ends(&to.high) },
-        common::Step::RoundToSingle => Step::RoundToSingle,
-        common::Step::RoundToDigits(digits) => Step::RoundToDigits(digits),
+        common::Step::Add(operands) => StoredStep::Add(operands),
+        common::Step::Multiply(operands) => StoredStep::Multiply(operands),
+        common::Step::Divide(operands) => StoredStep::Divide(operands),
+        common::Step::Clip(to) => StoredStep::Clip { low: ends(&to.low), high: ends(&to.high) },
+        common::Step::RoundToSingle => StoredStep::RoundToSingle,
+        common::Step::RoundToDigits(digits) => StoredStep::RoundToDigits(digits),
     };
     steps.iter().map(store).collect()
 }

@@ -9,11 +9,11 @@ use svmcert_common::limits::{MAX_CLASSES, MAX_VECTORS};
 use svmcert_common::{Kernel, Parts, Rule, Runtime, SparseRows, ZeroVote};
 
 use super::graph::GraphReader;
-use super::schema::{Node, size};
+use super::schema::{NodeProto, size};
 use crate::Cause;
 use crate::model::scores::{expansions, linear_scores, one_class, pair_count};
 
-pub fn read(node: &Node, reader: &mut GraphReader<'_>) -> Result<Parts, Cause> {
+pub fn read(node: &NodeProto, reader: &mut GraphReader<'_>) -> Result<Parts, Cause> {
     let mut tensor = reader.features_of(node.input(0), 0)?;
     if node.operator == "SVMRegressor" && !tensor.is_single {
         return Err(Cause::Unsupported("double input, on which onnxruntime cannot run it,"));
@@ -36,7 +36,7 @@ pub fn read(node: &Node, reader: &mut GraphReader<'_>) -> Result<Parts, Cause> {
     Ok(parts)
 }
 
-fn classes(node: &Node) -> Result<Vec<String>, Cause> {
+fn classes(node: &NodeProto) -> Result<Vec<String>, Cause> {
     let classes: Vec<String> = match node.attribute("classlabels_strings") {
         Some(attribute) => attribute.strings.clone(),
         None => node.ints("classlabels_ints").iter().map(i64::to_string).collect(),
@@ -48,14 +48,14 @@ fn classes(node: &Node) -> Result<Vec<String>, Cause> {
 }
 
 /// The values of an attribute that must have `count` of them.
-fn floats(node: &Node, name: &'static str, count: usize) -> Result<Vec<f64>, Cause> {
+fn floats(node: &NodeProto, name: &'static str, count: usize) -> Result<Vec<f64>, Cause> {
     let values = node.floats(name);
     Cause::count(name, count, values.len())?;
     Ok(values)
 }
 
 fn voting(
-    node: &Node,
+    node: &NodeProto,
     width: usize,
     (classes, counts): (Vec<String>, Vec<usize>),
     runtime: Runtime,
@@ -80,7 +80,7 @@ fn voting(
     })
 }
 
-fn kernel(node: &Node) -> Result<Kernel, Cause> {
+fn kernel(node: &NodeProto) -> Result<Kernel, Cause> {
     let name = node.attribute("kernel_type").map_or("LINEAR", |attribute| &attribute.string);
     if name == "LINEAR" {
         return Ok(Kernel::Linear);
@@ -98,7 +98,7 @@ fn kernel(node: &Node) -> Result<Kernel, Cause> {
     }
 }
 
-fn linear(node: &Node, width: usize) -> Result<Parts, Cause> {
+fn linear(node: &NodeProto, width: usize) -> Result<Parts, Cause> {
     let classes = classes(node)?;
     let biases = floats(node, "intercepts", classes.len())?;
     let weights = floats(node, "coefficients", classes.len().saturating_mul(width))?;

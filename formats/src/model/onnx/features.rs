@@ -6,18 +6,18 @@ use std::mem::{discriminant, take};
 use svmcert_common::limits::MAX_STEPS;
 use svmcert_common::{Bounds, Pipeline, Projection, SparseRows, Step};
 
-use crate::rows::Rows;
+use crate::rows::RawRows;
 use crate::{Cause, IndexBase};
 
-/// It has at least one column.
+/// A tensor with at least one column.
 #[derive(Debug)]
-pub struct Features {
+pub struct FeatureTensor {
     pub pipeline: Pipeline,
     /// Whether its elements are f32, and not f64.
     pub is_single: bool,
 }
 
-impl Features {
+impl FeatureTensor {
     pub fn width(&self) -> usize {
         self.pipeline.outputs()
     }
@@ -70,14 +70,14 @@ impl Features {
         width.saturating_mul(1 + 2 * steps.len() + later)
     }
 
-    /// Puts inputs side by side. `reserve` is told of each allocation first.
+    /// Puts tensors side by side. `reserve` is told of each allocation first.
     pub fn concatenate(
         mut inputs: Vec<Self>,
         reserve: &mut dyn FnMut(usize) -> Result<(), Cause>,
     ) -> Result<Self, Cause> {
         let is_single = inputs.first().ok_or(Cause::expected("an input", b""))?.is_single;
         let has_projection = inputs.iter().any(|tensor| tensor.pipeline.projection.is_some());
-        let (mut columns, mut matrix) = (Vec::new(), Rows::default());
+        let (mut columns, mut matrix) = (Vec::new(), RawRows::default());
         let (mut before, mut after) = (Vec::new(), Vec::new());
         for tensor in &mut inputs {
             let Pipeline { columns: own, steps, projection } = &mut tensor.pipeline;

@@ -5,13 +5,14 @@ use std::collections::HashMap;
 use svmcert_common::limits::MAX_FEATURES;
 use svmcert_common::{Bounds, Invalid, Pipeline, SparseRows, Step};
 
-use super::features::Features;
-use super::schema::{DOUBLE, FLOAT, Graph, Node, Tensor, size};
+use super::features::FeatureTensor;
+use super::schema::{DOUBLE, FLOAT, GraphProto, NodeProto, TensorProto, size};
 use crate::Cause;
 use crate::error::quote;
 use crate::limits::MAX_ONNX_DEPTH;
 
-/// A small graph can describe a huge pipeline. It may build this many numbers, and more for each byte.
+/// A small graph can describe a huge pipeline, so the numbers that reading it allocates are limited
+/// to this many, plus `BUDGET_PER_BYTE` for each byte of the file.
 const BASE_BUDGET: usize = 1 << 24;
 const BUDGET_PER_BYTE: usize = 64;
 /// What visiting a node costs, in numbers.
@@ -25,8 +26,8 @@ struct Input {
 }
 
 pub struct GraphReader<'a> {
-    producers: HashMap<&'a str, &'a Node>,
-    constants: HashMap<&'a str, &'a Tensor>,
+    producers: HashMap<&'a str, &'a NodeProto>,
+    constants: HashMap<&'a str, &'a TensorProto>,
     inputs: HashMap<&'a str, Input>,
     /// The width of all inputs.
     pub features: usize,
@@ -35,8 +36,9 @@ pub struct GraphReader<'a> {
 }
 
 impl<'a> GraphReader<'a> {
-    pub fn new(graph: &'a Graph, file_bytes: usize) -> Result<Self, Cause> {
-        let outputs = |node: &'a Node| node.outputs.iter().map(move |name| (name.as_str(), node));
+    pub fn new(graph: &'a GraphProto, file_bytes: usize) -> Result<Self, Cause> {
+        let outputs =
+            |node: &'a NodeProto| node.outputs.iter().map(move |name| (name.as_str(), node));
         let producers = graph.nodes.iter().flat_map(outputs).collect();
         let constants: HashMap<_, _> =
             graph.constants.iter().map(|c| (c.name.as_str(), c)).collect();
@@ -65,7 +67,7 @@ impl<'a> GraphReader<'a> {
         is_frame.then(|| names.into_iter().map(|(_, name)| name.to_owned()).collect())
     }
 
-    pub fn producer(&self, name: &str) -> Option<&'a Node> {
+    pub fn producer(&self, name: &str) -> Option<&'a NodeProto> {
         self.producers.get(name).copied()
     }
 
@@ -75,7 +77,7 @@ impl<'a> GraphReader<'a> {
     }
 
     /// The tensor of this name, `depth` nodes before the classifier.
-    pub fn features_of(&mut self, name: &str, depth: usize) -> Result<Features, Cause> {
+    pub fn features_of(&mut self, name: &str, depth: usize) -> Result<FeatureTensor, Cause> {
         Cause::limit("nodes in a row", depth, MAX_ONNX_DEPTH)?;
         self.reserve(NODE_COST)?;
         if let Some(node) = self.producer(name) {
@@ -89,14 +91,14 @@ impl<'a> GraphReader<'a> {
         self.reserve(width)?;
         let columns = (start as u32..(start + width) as u32).collect();
         let pipeline = Pipeline { columns, steps: Vec::new(), projection: None };
-        let mut tensor = Features { pipeline, is_single: false };
+        let mut tensor = FeatureTensor { pipeline, is_single: false };
         if element == FLOAT {
             tensor.round();
         }
         Ok(tensor)
     }
 
-    fn through(&mut self, node: &Node, depth: usize) -> Result<Features, Cause> {
+    fn through(&mut self, node: &NodeProto, depth: usize) -> Result<FeatureTensor, Cause> {
         self.reserve(node.attributes.len())?;
         let operator = node.standard_operator();
         if operator == "FeatureVectorizer"
@@ -140,20 +142,20 @@ impl<'a> GraphReader<'a> {
         Ok(tensor)
     }
 
-    fn concatenate(&mut self, node: &Node, depth: usize) -> Result<Features, Cause> {
+    fn concatenate(&mut self, node: &NodeProto, depth: usize) -> Result<FeatureTensor, Cause> {
         let inputs = node.inputs.iter().map(|name| self.features_of(name, depth));
         let mut inputs = inputs.collect::<Result<Vec<_>, _>>()?;
         if node.operator == "FeatureVectorizer" {
             let stated = node.ints("inputdimensions").iter().map(|&width| size(width));
-            if !stated.eq(inputs.iter().map(Features::width)) {
+            if !stated.eq(inputs.iter().map(FeatureTensor::width)) {
                 return Err(Cause::Unsupported("padding or cutting an input"));
             }
-            inputs.iter_mut().for_each(Features::round);
+            inputs.iter_mut().for_each(FeatureTensor::round);
         }
-        Features::concatenate(inputs, &mut |numbers| self.reserve(numbers))
+        FeatureTensor::concatenate(inputs, &mut |numbers| self.reserve(numbers))
     }
 
-    fn select(&mut self, tensor: &mut Features, name: &str) -> Result<(), Cause> {
+    fn select(&mut self, tensor: &mut FeatureTensor, name: &str) -> Result<(), Cause> {
         let positions = self.constant(name)?.1;
         if positions.is_empty()
             || !positions.iter().all(|x| (0.0..tensor.width() as f64).contains(x))
@@ -176,10 +178,10 @@ impl<'a> GraphReader<'a> {
     }
 
     /// A constant's value for each column.
-    fn operands(&mut self, name: &str, tensor: &Features) -> Result<Vec<f64>, Cause> {
+    fn operands(&mut self, name: &str, tensor: &FeatureTensor) -> Result<Vec<f64>, Cause> {
         // Whitening divides by a root. The runtime's may be off in its last place, which only the
         // tolerance of a projection allows for.
-        let is_root = |node: &&Node| {
+        let is_root = |node: &&NodeProto| {
             node.standard_operator() == "Sqrt" && tensor.pipeline.projection.is_some()
         };
         let root = self.producer(name).filter(is_root);
@@ -205,7 +207,7 @@ impl<'a> GraphReader<'a> {
     }
 }
 
-fn broadcast(values: Vec<f64>, tensor: &Features) -> Result<Vec<f64>, Cause> {
+fn broadcast(values: Vec<f64>, tensor: &FeatureTensor) -> Result<Vec<f64>, Cause> {
     match values[..] {
         [value] => Ok(vec![value; tensor.width()]),
         _ => Cause::count("operands", tensor.width(), values.len()).map(|()| values),

@@ -13,13 +13,13 @@ use crate::limits::MAX_ONNX_DEPTH;
 use crate::raw_model::RawModel;
 use crate::{Cause, Error};
 use graph::GraphReader;
-use schema::{DOUBLE, FLOAT, File, INT64, Node, STRING};
+use schema::{DOUBLE, FLOAT, INT64, ModelProto, NodeProto, STRING};
 
 /// The tag of `ir_version`, which is the first field that a writer emits.
 pub(crate) const MAGIC: &[u8] = b"\x08";
 
 pub(crate) fn read(bytes: &[u8]) -> Result<RawModel, Error> {
-    let graph = File::decode(bytes).map_err(Cause::Onnx)?.graph.unwrap_or_default();
+    let graph = ModelProto::decode(bytes).map_err(Cause::Onnx)?.graph.unwrap_or_default();
     let label = graph.outputs.iter().find(|output| output.name.contains("label"));
     let label =
         label.or(graph.outputs.first()).ok_or(Cause::expected("a graph with an output", b""))?;
@@ -34,9 +34,9 @@ pub(crate) fn read(bytes: &[u8]) -> Result<RawModel, Error> {
 }
 
 /// The node whose decision reaches the output unchanged.
-fn find_classifier<'a>(reader: &GraphReader<'a>, output: &'a str) -> Result<&'a Node, Cause> {
+fn find_classifier<'a>(reader: &GraphReader<'a>, output: &'a str) -> Result<&'a NodeProto, Cause> {
     let unsupported =
-        |node: &Node| node.locate(Cause::Unsupported("a label that this node decides"));
+        |node: &NodeProto| node.locate(Cause::Unsupported("a label that this node decides"));
     let (mut name, mut path) = (output, Vec::new());
     let node = loop {
         let node = reader

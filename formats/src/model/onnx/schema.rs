@@ -12,25 +12,25 @@ pub const STRING: i32 = 8;
 pub const DOUBLE: i32 = 11;
 
 #[derive(Message)]
-pub struct File {
+pub struct ModelProto {
     #[prost(message, optional, tag = "7")]
-    pub graph: Option<Graph>,
+    pub graph: Option<GraphProto>,
 }
 
 #[derive(Message)]
-pub struct Graph {
+pub struct GraphProto {
     #[prost(message, repeated, tag = "1")]
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<NodeProto>,
     #[prost(message, repeated, tag = "5")]
-    pub constants: Vec<Tensor>,
+    pub constants: Vec<TensorProto>,
     #[prost(message, repeated, tag = "11")]
-    pub inputs: Vec<Value>,
+    pub inputs: Vec<ValueInfoProto>,
     #[prost(message, repeated, tag = "12")]
-    pub outputs: Vec<Value>,
+    pub outputs: Vec<ValueInfoProto>,
 }
 
 #[derive(Message)]
-pub struct Node {
+pub struct NodeProto {
     #[prost(string, repeated, tag = "1")]
     pub inputs: Vec<String>,
     #[prost(string, repeated, tag = "2")]
@@ -40,13 +40,13 @@ pub struct Node {
     #[prost(string, tag = "4")]
     pub operator: String,
     #[prost(message, repeated, tag = "5")]
-    pub attributes: Vec<Attribute>,
+    pub attributes: Vec<AttributeProto>,
     #[prost(string, tag = "7")]
     pub domain: String,
 }
 
 #[derive(Message)]
-pub struct Attribute {
+pub struct AttributeProto {
     #[prost(string, tag = "1")]
     pub name: String,
     #[prost(float, tag = "2")]
@@ -64,7 +64,7 @@ pub struct Attribute {
 }
 
 #[derive(Message)]
-pub struct Tensor {
+pub struct TensorProto {
     #[prost(int64, repeated, tag = "1")]
     pub shape: Vec<i64>,
     #[prost(int32, tag = "2")]
@@ -82,40 +82,40 @@ pub struct Tensor {
 }
 
 #[derive(Message)]
-pub struct Value {
+pub struct ValueInfoProto {
     #[prost(string, tag = "1")]
     pub name: String,
     #[prost(message, optional, tag = "2")]
-    pub kind: Option<Kind>,
+    pub kind: Option<TypeProto>,
 }
 
 #[derive(Message)]
-pub struct Kind {
+pub struct TypeProto {
     #[prost(message, optional, tag = "1")]
-    pub tensor: Option<TensorKind>,
+    pub tensor: Option<TensorTypeProto>,
 }
 
 #[derive(Message)]
-pub struct TensorKind {
+pub struct TensorTypeProto {
     #[prost(int32, tag = "1")]
     pub element: i32,
     #[prost(message, optional, tag = "2")]
-    pub shape: Option<Shape>,
+    pub shape: Option<TensorShapeProto>,
 }
 
 #[derive(Message)]
-pub struct Shape {
+pub struct TensorShapeProto {
     #[prost(message, repeated, tag = "1")]
-    pub axes: Vec<Axis>,
+    pub axes: Vec<Dimension>,
 }
 
 #[derive(Message)]
-pub struct Axis {
+pub struct Dimension {
     #[prost(int64, tag = "1")]
     pub length: i64,
 }
 
-impl Node {
+impl NodeProto {
     /// The operator, or nothing if another domain gives its name another meaning.
     pub fn standard_operator(&self) -> &str {
         if matches!(self.domain.as_str(), "" | "ai.onnx" | "ai.onnx.ml") {
@@ -130,7 +130,7 @@ impl Node {
         self.inputs.get(position).map_or("", String::as_str)
     }
 
-    pub fn attribute(&self, name: &str) -> Option<&Attribute> {
+    pub fn attribute(&self, name: &str) -> Option<&AttributeProto> {
         self.attributes.iter().rfind(|attribute| attribute.name == name)
     }
 
@@ -160,7 +160,7 @@ impl Node {
     }
 }
 
-impl Tensor {
+impl TensorProto {
     /// The elements, in row-major order.
     pub fn values(&self) -> Result<Vec<f64>, Cause> {
         let (quads, octets) = (self.raw.as_chunks().0.iter(), self.raw.as_chunks().0.iter());
@@ -187,7 +187,7 @@ impl Tensor {
     }
 }
 
-impl Value {
+impl ValueInfoProto {
     /// The element type and the number of columns, if it is a matrix that states them.
     pub fn matrix(&self) -> Option<(i32, usize)> {
         let tensor = self.kind.as_ref()?.tensor.as_ref()?;

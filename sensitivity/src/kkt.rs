@@ -1,4 +1,4 @@
-//! The system [K 1; 1ᵀ 0] of the free vectors.
+//! The KKT system [K 1; 1ᵀ 0] of the free vectors.
 //!
 //! Its last equation fixes the last unknown, which leaves Hᵢⱼ = Kᵢⱼ − Kᵢₗ − Kₗⱼ + Kₗₗ. That is
 //! positive definite exactly when the solution is a strict minimum, even for an indefinite kernel,
@@ -18,7 +18,7 @@ use crate::points::dot;
 const SMALLEST_PIVOT: f64 = 1e-12;
 
 #[derive(Debug)]
-pub(crate) struct System {
+pub(crate) struct KktSystem {
     /// The factor, in its lower triangle.
     lower: Mat<f64>,
     order: Vec<usize>,
@@ -28,14 +28,14 @@ pub(crate) struct System {
 
 /// A change of the free β that keeps their sum, and along which the dual does not curve up.
 #[derive(Debug)]
-pub(crate) struct Flat {
+pub(crate) struct FlatDirection {
     pub direction: Vec<f64>,
     pub curves_down: bool,
 }
 
-impl System {
+impl KktSystem {
     /// Factors the system of the `free` rows and columns of `kernel`. There must be at least one.
-    pub fn factor(kernel: &Mat<f64>, free: &[usize]) -> Result<Self, Flat> {
+    pub fn factor(kernel: &Mat<f64>, free: &[usize]) -> Result<Self, FlatDirection> {
         let size = free.len() - 1;
         let last: Vec<f64> = free.iter().map(|&row| kernel[(row, free[size])]).collect();
         let reduced =
@@ -72,7 +72,10 @@ impl System {
         direction[next] = 1.0;
         direction[size] = -direction.iter().sum::<f64>();
         let curvature = reduced(next, next) + dot(&column, weights);
-        Err(Flat { curves_down: curvature < -smallest * dot(&direction, &direction), direction })
+        Err(FlatDirection {
+            curves_down: curvature < -smallest * dot(&direction, &direction),
+            direction,
+        })
     }
 
     /// For each column r, the p and p₀ with K·p + p₀ = r and Σp = `total`.

@@ -8,20 +8,19 @@ use parking_lot::Mutex;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use svmcert_common::{Findings, Job, Radii};
-use svmcert_engine::{Answers, Reviewer, Summary, Unit, printable};
-
-use crate::ties::Ties;
+use svmcert_engine::{Answers, Reviewer, RuntimeLabels, Summary, Unit, printable};
 
 /// Keeps each sample's findings as a run reports them, or the first error from Python.
 #[derive(Debug)]
-pub struct Keeper {
-    ties: Option<Ties>,
+pub struct FindingsRecorder {
+    /// With the function that gives the estimator's class for a row.
+    labels: Option<(RuntimeLabels, Py<PyAny>)>,
     kept: Mutex<PyResult<HashMap<u32, Findings>>>,
 }
 
-impl Keeper {
-    pub fn new(ties: Option<Ties>) -> Self {
-        Self { ties, kept: Mutex::new(Ok(HashMap::new())) }
+impl FindingsRecorder {
+    pub fn new(labels: Option<(RuntimeLabels, Py<PyAny>)>) -> Self {
+        Self { labels, kept: Mutex::new(Ok(HashMap::new())) }
     }
 
     pub fn take(&self) -> PyResult<HashMap<u32, Findings>> {
@@ -29,20 +28,25 @@ impl Keeper {
     }
 }
 
-impl Reviewer for Keeper {
+impl Reviewer for FindingsRecorder {
     fn review(&self, Unit { sample, .. }: Unit, findings: &mut Findings) {
         let mut kept = self.kept.lock();
         let Ok(found) = &mut *kept else { return };
-        match self.ties.as_ref().map_or(Ok(()), |ties| ties.settle(sample, findings)) {
-            Ok(()) => drop(found.insert(sample, findings.clone())),
-            Err(error) => *kept = Err(error),
+        if let Some((labels, predict)) = &self.labels
+            && labels.is_in_doubt(sample, findings)
+        {
+            match Python::attach(|py| predict.call1(py, (sample,))?.extract(py)) {
+                Ok(class) => labels.relabel(sample, findings, class),
+                Err(error) => return *kept = Err(error),
+            }
         }
+        found.insert(sample, findings.clone());
     }
 }
 
 /// What a run found.
 #[pyclass(frozen, module = "svmcert._core")]
-pub struct Outcome {
+pub struct RunResults {
     summary: Summary,
     radii: Radii,
     /// The rows of the data that were verified.
@@ -56,12 +60,12 @@ pub struct Outcome {
 
 /// A column of few distinct texts, as those texts and a code for each row.
 #[derive(Default)]
-struct Texts<'a> {
+struct CategoricalColumn<'a> {
     distinct: HashMap<&'a str, u32>,
     codes: Vec<u32>,
 }
 
-impl<'a> Texts<'a> {
+impl<'a> CategoricalColumn<'a> {
     fn push(&mut self, text: Option<&'a str>) {
         let next = self.distinct.len() as u32;
         self.codes.push(*self.distinct.entry(text.unwrap_or_default()).or_insert(next));
@@ -75,7 +79,7 @@ impl<'a> Texts<'a> {
     }
 }
 
-impl Outcome {
+impl RunResults {
     /// A sample with no findings is pending.
     pub fn new(job: &Job, summary: Summary, mut found: HashMap<u32, Findings>) -> Self {
         let classifier = &job.classifiers[0];
@@ -95,7 +99,7 @@ impl Outcome {
 }
 
 #[pymethods]
-impl Outcome {
+impl RunResults {
     fn summary(&self) -> String {
         self.summary.to_json()
     }
@@ -133,7 +137,7 @@ impl Outcome {
 
     /// The columns of `results.csv`, by sample and then by ascending radius.
     fn tasks<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let [mut verdict, mut reason, mut method]: [Texts<'_>; 3] = Default::default();
+        let [mut verdict, mut reason, mut method]: [CategoricalColumn<'_>; 3] = Default::default();
         let (mut lower, mut upper, mut steps) = (Vec::new(), Vec::new(), Vec::new());
         for answers in self.answers() {
             for task in answers.tasks() {
@@ -157,7 +161,8 @@ impl Outcome {
 
     /// The columns of `radii.csv`, with NaN for no radius.
     fn radii<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let (mut proved, mut refuted, mut reason) = (Vec::new(), Vec::new(), Texts::default());
+        let (mut proved, mut refuted, mut reason) =
+            (Vec::new(), Vec::new(), CategoricalColumn::default());
         for answers in self.answers() {
             proved.push(answers.largest_proved().unwrap_or(f64::NAN));
             refuted.push(answers.counterexample().map_or(f64::NAN, |(eps, _)| eps));

@@ -1,6 +1,6 @@
-//! The dual on the rows near the margin, solved to rounding.
+//! Solves the dual on the rows near the margin, to f64 precision.
 //!
-//! Steps on two rows at a time find the active set cheaply, so that one factorisation usually
+//! SMO steps, on two rows at a time, find the active set cheaply, so that one factorisation usually
 //! finishes the job. Where they are too slow, an active-set method takes over, a row at a time.
 
 use std::collections::HashMap;
@@ -8,16 +8,16 @@ use std::collections::HashMap;
 use faer::Mat;
 
 use crate::Hypothesis;
-use crate::system::{Flat, System};
+use crate::kkt::{FlatDirection, KktSystem};
 
-/// Steps on two rows, for each row.
+/// The most SMO steps, as a multiple of the number of rows.
 const SWEEPS: usize = 50;
 /// The operations after which no further factorisation starts, beyond the first few.
 const FACTORING_WORK: f64 = 2e12;
 const FEWEST_FACTORISATIONS: usize = 16;
 
 #[derive(Debug)]
-pub(crate) struct Working {
+pub(crate) struct WorkingSet {
     pub kernel: Mat<f64>,
     /// Its diagonal, which is slow to read in place.
     pub diagonal: Vec<f64>,
@@ -25,7 +25,7 @@ pub(crate) struct Working {
     /// The lowest and the highest value of each β.
     pub ends: Vec<[f64; 2]>,
     /// A number that equal rows share.
-    pub twins: Vec<u32>,
+    pub duplicate_ids: Vec<u32>,
     /// y − Σβk, which is the bias for a free vector.
     pub residuals: Vec<f64>,
     /// Σβ over all rows, which a file's rounding moves from zero.
@@ -35,18 +35,18 @@ pub(crate) struct Working {
 }
 
 /// The free rows and their system, or else what fails and on which rows.
-pub(crate) type Settled = Result<(Vec<usize>, System), (Hypothesis, Vec<usize>)>;
+pub(crate) type Factorisation = Result<(Vec<usize>, KktSystem), (Hypothesis, Vec<usize>)>;
 
-impl Working {
+impl WorkingSet {
     /// Solves the dual, and gives its bias.
-    pub fn settle(&mut self) -> (f64, Settled) {
+    pub fn solve(&mut self) -> (f64, Factorisation) {
         let rows = self.beta.len();
         for _ in 0..SWEEPS * rows {
-            if !self.step_on_two() {
+            if !self.smo_step() {
                 break;
             }
         }
-        self.merge_twins();
+        self.merge_duplicates();
         let (mut entering, mut work) = (None, 0.0);
         for step in 0..FEWEST_FACTORISATIONS + 10 * rows {
             let is_free = |&row: &usize| self.is_free(row);
@@ -55,25 +55,25 @@ impl Working {
             if step >= FEWEST_FACTORISATIONS && work > FACTORING_WORK {
                 break;
             } else if free.is_empty() {
-                if self.step_on_two() {
+                if self.smo_step() {
                     continue;
                 }
                 return self.fail(Hypothesis::NoFreeVector, free);
             }
-            match System::factor(&self.kernel, &free) {
+            match KktSystem::factor(&self.kernel, &free) {
                 Ok(system) => {
                     let (change, bias) =
                         system.solve_one(|i| self.residuals[free[i]], -self.imbalance);
                     if self.advance(&free, &change, 1.0) < 1.0 {
                         continue;
                     }
-                    entering = self.worst_at_an_end(bias);
+                    entering = self.worst_at_a_bound(bias);
                     if entering.is_none() {
                         return (bias, Ok((free, system)));
                     }
                 }
-                Err(flat) if self.is_optimal() => return self.blame(&free, &flat),
-                Err(Flat { mut direction, .. }) => {
+                Err(flat) if self.is_optimal() => return self.fail_singular(&free, &flat),
+                Err(FlatDirection { mut direction, .. }) => {
                     let gain: f64 =
                         free.iter().zip(&direction).map(|(&row, z)| self.residuals[row] * z).sum();
                     direction.iter_mut().for_each(|z| *z *= gain.signum());
@@ -87,10 +87,10 @@ impl Working {
     }
 
     /// Leaves one free row among equal ones. Each other would cost a factorisation that fails.
-    fn merge_twins(&mut self) {
+    fn merge_duplicates(&mut self) {
         let mut kept = HashMap::new();
         for row in 0..self.beta.len() {
-            let other = kept.entry(self.twins[row]).or_insert(row);
+            let other = kept.entry(self.duplicate_ids[row]).or_insert(row);
             if *other != row && self.is_free(*other) && self.is_free(row) {
                 let sign = (self.residuals[row] - self.residuals[*other]).signum();
                 self.advance(&[row, *other], &[sign, -sign], f64::INFINITY);
@@ -101,15 +101,19 @@ impl Working {
         }
     }
 
-    fn blame(&self, free: &[usize], Flat { direction, curves_down }: &Flat) -> (f64, Settled) {
+    fn fail_singular(
+        &self,
+        free: &[usize],
+        FlatDirection { direction, curves_down }: &FlatDirection,
+    ) -> (f64, Factorisation) {
         let involved = free.iter().zip(direction).filter(|(_, z)| z.abs() > 1e-6);
         let hypothesis =
             if *curves_down { Hypothesis::NotAMinimum } else { Hypothesis::LinearDependence };
         self.fail(hypothesis, involved.map(|(&row, _)| row).collect())
     }
 
-    /// The bias is then the middle of those that fit, as in LIBSVM.
-    fn fail(&self, hypothesis: Hypothesis, rows: Vec<usize>) -> (f64, Settled) {
+    /// Gives up. The bias is then the middle of its feasible interval, as in LIBSVM.
+    fn fail(&self, hypothesis: Hypothesis, rows: Vec<usize>) -> (f64, Factorisation) {
         let ends = [self.most_rising(), self.most_falling()].into_iter().flatten();
         let ends: Vec<f64> = ends.map(|row| self.residuals[row]).collect();
         (ends.iter().sum::<f64>() / ends.len() as f64, Err((hypothesis, rows)))
@@ -151,8 +155,8 @@ impl Working {
         ends.is_none_or(|(up, down)| self.residuals[up] - self.residuals[down] <= self.tolerance)
     }
 
-    /// The row at 0 or C that most wants to leave.
-    fn worst_at_an_end(&self, bias: f64) -> Option<usize> {
+    /// The row at 0 or C that most violates its optimality condition.
+    fn worst_at_a_bound(&self, bias: f64) -> Option<usize> {
         self.best(self.tolerance, |row| match (self.can_rise(row), self.can_fall(row)) {
             (true, false) => Some(self.residuals[row] - bias),
             (false, true) => Some(bias - self.residuals[row]),
@@ -161,7 +165,7 @@ impl Working {
     }
 
     /// One step of sequential minimal optimisation, unless the dual is solved.
-    fn step_on_two(&mut self) -> bool {
+    fn smo_step(&mut self) -> bool {
         let Some(up) = self.most_rising() else { return false };
         let column = self.kernel.col_as_slice(up);
         let gap = |row: usize| self.residuals[up] - self.residuals[row];

@@ -1,4 +1,4 @@
-//! The way from the user's features to the kernel's. A model's scaling is held fixed.
+//! Maps the user's features to the kernel's, through the model's scaling, which is held fixed.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -21,9 +21,9 @@ pub fn kernel_inputs(model: &Arc<Model>, rows: &SparseRows) -> Result<SparseRows
 /// For each of the kernel's features, the user's feature behind it and the slope between them.
 /// There are none if they are the same.
 #[derive(Debug)]
-pub(crate) struct Features(Option<Vec<(usize, f64)>>);
+pub(crate) struct FeatureScaling(Option<Vec<(usize, f64)>>);
 
-impl Features {
+impl FeatureScaling {
     pub fn of(model: &Model) -> Result<Self, Error> {
         let Some(pipeline) = &model.parts().pipeline else { return Ok(Self(None)) };
         let refuse = |what| Err(Error::Unsupported(what));
@@ -52,12 +52,12 @@ impl Features {
     }
 
     /// How the kernel's input moves when the rows move by `moves`.
-    pub fn carry(&self, moves: &SparseRows) -> Result<SparseRows, Error> {
+    pub fn push_forward(&self, moves: &SparseRows) -> Result<SparseRows, Error> {
         let Some(sources) = &self.0 else { return Ok(moves.clone()) };
-        let carry = |row: SparseRow<'_>| {
+        let push_forward = |row: SparseRow<'_>| {
             let at = |column| row.columns.binary_search(&column).map_or(0.0, |at| row.values[at]);
             sources.iter().map(|&(column, slope)| slope * at(column as u32)).collect::<Vec<_>>()
         };
-        Ok(SparseRows::from_dense(moves.iter().map(carry))?)
+        Ok(SparseRows::from_dense(moves.iter().map(push_forward))?)
     }
 }

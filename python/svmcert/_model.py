@@ -24,7 +24,7 @@ _CHECK_SAMPLES = (16, 1000)
 _CHECK_VALUES = 4_000_000
 
 
-class Imported:
+class EstimatorModel:
     def __init__(self, estimator: Any, X: object = None, in_float64: bool = False) -> None:
         """Describes what the estimator does with input like X: sparse or dense, and of X's type."""
         description = describe(estimator, Storage())
@@ -49,7 +49,7 @@ class Imported:
         self.classes: NDArray[Any] = description.classes
         self.class_names = [str(label) for label in self.classes]
         self.used = np.isin(np.arange(self.features), description.chain.columns)
-        self.model = _core.Model(description, self.class_names, self.features)
+        self.compiled = _core.CompiledModel(description, self.class_names, self.features)
         work = description.vectors.size + self.features
         size = np.clip(_CHECK_WORK // work, *_CHECK_SAMPLES)
         self.check_size = int(np.clip(_CHECK_VALUES // self.features, 1, size))
@@ -90,7 +90,7 @@ class Imported:
         # Rounding can leave the region, so round towards the sample if that keeps the label.
         overshoots = np.abs(nearest - centre) > np.abs(point - centre)
         inward = np.where(overshoots, np.nextafter(nearest, centre.astype(np.float32)), nearest)
-        rounded, original = self.model.certain_classes(dense([inward, nearest]))
+        rounded, original = self.compiled.certain_classes(dense([inward, nearest]))
         return inward if rounded == original >= 0 else nearest
 
     def spread(self, count: int) -> NDArray[np.intp]:
@@ -102,12 +102,12 @@ class Imported:
         random, count = np.random.default_rng(0), self.check_size
         first, second = random.integers(2**31, size=(2, count)).tolist()
         shares = random.uniform(-0.5, 1.5, count).tolist()
-        return self.model.probes(list(zip(first, second, shares, strict=True)))
+        return self.compiled.probes(list(zip(first, second, shares, strict=True)))
 
     def check(self, samples: Matrix, what: str) -> None:
         """Compares labels with the estimator's, except where rounding could decide them."""
         samples = self._as_verified(samples)
-        ours, theirs = self.model.certain_classes(samples), self._predict(samples)
+        ours, theirs = self.compiled.certain_classes(samples), self._predict(samples)
         wrong = np.flatnonzero((ours >= 0) & (self.classes[ours] != theirs))
         if len(wrong):
             raise MismatchError(
