@@ -58,9 +58,9 @@ def pages(tmp_path_factory):
         f"[[check]]\nmodel = '{MODEL}.model'\ndata = 'table.csv'\nclass_names = {LABELS}\n"
         "eps = [0.01, 0.05, 0.1]\nmax_drop = 5\n"
     )
-    for rho, exits in [(0, 0), (0, 0), (0.5, 1), (0.02, 0)]:
+    for rho, exits, *options in [(0, 0, "--accept"), (0, 0), (0.5, 1), (0.02, 0)]:
         write_model(folder, rho)
-        svmcert(folder, "audit", "audit.toml", "--out", "audits", exits=exits)
+        svmcert(folder, "audit", "audit.toml", "--out", "audits", *options, exits=exits)
     paths = {name: folder / name for name in runs} | {"audit": folder / "audits/latest"}
     return {name: (path / "report.html").resolve().as_uri() for name, path in paths.items()}
 
