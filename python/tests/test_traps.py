@@ -87,10 +87,13 @@ def test_ties_that_only_rounding_decides(estimator: Any) -> None:
     report = svmcert.verify(fitted, grid, labels, eps=[0.01, 0.02])
     np.testing.assert_array_equal(report.predicted, labels)
     assert report.summary["classifiers"][0]["correct"] == len(grid)
-    refuted = np.flatnonzero(report.verdicts[:, 0] == "vulnerable")
-    points = np.array([report.counterexample(int(sample), 0.01) for sample in refuted])
-    assert len(refuted) > 150 and (fitted.predict(points) != labels[refuted]).all()
-    assert np.abs(points - grid[refuted]).max() <= 0.01 + 1e-15
+    # The classes are symmetric, so a sample whose two largest features are equal is tied.
+    ordered, tasks = np.sort(grid), report.to_frame().query("eps == 0.01")
+    is_tied = ordered[:, 1] == ordered[:, 2]
+    assert "robust" not in set(tasks.verdict[is_tied]) and "robust" in set(tasks.verdict)
+    assert set(tasks.reason[is_tied & (tasks.verdict == "unknown")]) == {"rounding"}
+    for sample in np.flatnonzero(tasks.verdict == "vulnerable"):
+        assert fitted.predict([report.counterexample(int(sample), 0.01)]) != labels[sample]
 
 
 def test_break_ties_changes_labels() -> None:

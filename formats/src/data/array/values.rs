@@ -56,10 +56,9 @@ impl Array {
         }
     }
 
-    /// The bytes of the element at a position in the file.
-    #[inline]
-    fn element(&self, position: usize) -> &[u8] {
-        &self.bytes[self.header.start + position * self.size..][..self.size]
+    /// The bytes from the element at a position in the file.
+    fn bytes_from(&self, position: usize) -> &[u8] {
+        &self.bytes[self.header.start + position * self.size..]
     }
 
     /// The positions of the first row's elements, last axis fastest, and the step to the next row's.
@@ -94,8 +93,9 @@ impl Array {
         };
         let mut samples = Samples::default();
         for row in 0..self.header.rows() {
-            for (column, position) in positions.iter().enumerate() {
-                let value = decode(self.element(row * step + position)).unwrap_or(f64::NAN);
+            for (column, value) in
+                decode(self.bytes_from(row * step), &positions).into_iter().enumerate()
+            {
                 if !value.is_finite() {
                     return Err(Cause::NotFinite { row, column, value });
                 }
@@ -115,9 +115,7 @@ impl Array {
         let (Decoder::Number(decode), 1) = (&self.decoder, self.header.width()) else {
             return Err(self.wrong("one number for each row"));
         };
-        Ok((0..self.header.rows())
-            .map(|row| decode(self.element(row)).unwrap_or(f64::NAN))
-            .collect())
+        Ok(decode(self.bytes_from(0), &Vec::from_iter(0..self.header.rows())))
     }
 
     /// A label for each row.
@@ -129,7 +127,7 @@ impl Array {
     }
 
     fn label(&self, row: usize, position: usize) -> Result<String, Cause> {
-        self.decoder.label(self.element(position)).ok_or(Cause::NoLabel(row))
+        self.decoder.label(self.bytes_from(0), position).ok_or(Cause::NoLabel(row))
     }
 
     fn wrong(&self, expected: &'static str) -> Cause {
