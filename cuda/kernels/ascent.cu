@@ -38,13 +38,13 @@ struct Adam {
         return {from.value + scale * rate * first / (sqrtf(second) + epsilon), first, second};
     }
 };
-struct Output {
+struct OutputUnit {
     double w, low, high, origin, lowest, highest, reach, scale;
 };
-struct Network {
+struct AscentArguments {
     Curve curve;
     u64 terms, features, steps;
-    const Output* outputs;
+    const OutputUnit* outputs;
     const float* influence;
     const float* entries;  // [feature][term]: RBF's offsets, or else the slopes
     const float* radii;    // RBF only
@@ -93,7 +93,7 @@ inline float step_square(Multiplier& mu, Multiplier& lambda, float offset, float
 // With MOVES, finds each term's move from the inputs and steps RBF's first layer. Leaves the pulls
 // of the multipliers as they then are. Returns whether this thread saw a subgradient.
 template <bool MOVES>
-bool pass(const Network& n, Adam adam) {
+bool pass(const AscentArguments& n, Adam adam) {
     constexpr u32 PARTS = THREADS / FEATURES;
     __shared__ float pulls[FEATURES][THREADS + PARTS];
     bool is_active = false;
@@ -150,7 +150,7 @@ bool pass(const Network& n, Adam adam) {
 
 // Moves each input to the end of its interval that the pulls lead to. The blocks go in reverse, so
 // that this runs beside the last layer.
-inline void choose_inputs(const Network& n) {
+inline void choose_inputs(const AscentArguments& n) {
     u32 start = (gridDim.x - 1 - blockIdx.x) * THREADS + threadIdx.x;
     for (u32 feature = start; feature < n.features; feature += gridDim.x * THREADS) {
         float pull = 0;
@@ -161,7 +161,7 @@ inline void choose_inputs(const Network& n) {
 }
 
 // Returns whether this thread saw a subgradient.
-inline bool step_last_layer(const Network& n, Adam adam) {
+inline bool step_last_layer(const AscentArguments& n, Adam adam) {
     bool is_active = false;
     for (u32 term = blockIdx.x * THREADS + threadIdx.x; term < n.terms;
          term += gridDim.x * THREADS) {
@@ -169,7 +169,7 @@ inline bool step_last_layer(const Network& n, Adam adam) {
 #pragma unroll 8
         for (u32 tile = 0; tile < n.feature_tiles(); tile++)
             move += n.move_parts[tile * n.terms + term];
-        Output o = n.outputs[term];
+        OutputUnit o = n.outputs[term];
         Units& units = n.last[term / LANES];
         u32 lane = term % LANES;
         Multiplier mu = units.get(Units::MU, lane), lambda = units.get(Units::LAMBDA, lane);
@@ -188,7 +188,7 @@ inline bool step_last_layer(const Network& n, Adam adam) {
 }
 
 // Takes the schedule's steps, up to and including the first whose subgradient is zero.
-extern "C" __global__ void __launch_bounds__(THREADS, 3) ascend(Network n) {
+extern "C" __global__ void __launch_bounds__(THREADS, 3) ascend(AscentArguments n) {
     u32 arrivals = 0;
     volatile u32& active_steps = n.counters[1];
     for (u32 step = 0; step < n.steps; step++) {

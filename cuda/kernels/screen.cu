@@ -16,14 +16,14 @@ struct VectorFacts {
 struct BoxFacts {
     double decayed, span, depth, bias_reach;
 };
-struct Score {
+struct ScoreTerms {
     u64 first_term, terms, first_slope;
     double sign, bias;
 };
 struct Sums {
     double value, magnitude, argument_error, slope_norm, bias_slope, fall;
 };
-struct Panel {
+struct ScreenArguments {
     Curve curve;
     double factor, argument_error;
     u64 vector_count, features;
@@ -34,7 +34,7 @@ struct Panel {
     u64 samples, planes;
     const float* coordinates;  // [sample][centre, radius][feature]
     const BoxFacts* boxes;
-    const Score* scores;
+    const ScoreTerms* scores;
     float* products;   // [s·c, |s|·r][vector][sample]
     float* slopes;     // [term][sample]
     float* gradients;  // [score][feature][sample]
@@ -46,7 +46,7 @@ struct Panel {
 struct Tile {
     u32 across, down, product;
 
-    Tile(const Panel& p, u64 rows) {
+    Tile(const ScreenArguments& p, u64 rows) {
         u32 wide = div_ceil(p.samples, TILE), high = div_ceil(rows, TILE);
         across = blockIdx.x % wide, down = blockIdx.x / wide % high;
         product = blockIdx.x / wide / high;
@@ -57,7 +57,7 @@ struct Tile {
 struct Share {
     u32 score, sample, slice;
 
-    Share(const Panel& p) {
+    Share(const ScreenArguments& p) {
         u32 groups = div_ceil(p.samples, GROUP);
         score = blockIdx.x / groups, slice = threadIdx.x / GROUP;
         sample = blockIdx.x % groups * GROUP + threadIdx.x % GROUP;
@@ -76,7 +76,7 @@ struct Share {
     }
 };
 
-extern "C" __global__ void __launch_bounds__(THREADS, 2) project(Panel p) {
+extern "C" __global__ void __launch_bounds__(THREADS, 2) project(ScreenArguments p) {
     Tile tile(p, p.vector_count);
     u32 plane = tile.product;
     auto vector = [=](u32 row, u32 feature) {
@@ -95,7 +95,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2) project(Panel p) {
 
 // Sums each term's value at the centre or, with LINES, that of a line below it in the box.
 template <bool LINES>
-void sum_terms(const Panel& p) {
+void sum_terms(const ScreenArguments& p) {
     enum { VALUE, MAGNITUDE, ARGUMENT_ERROR, SLOPE_NORM };
     Share share(p);
     double sums[4] = {}, bias_slope = 0;
@@ -111,7 +111,7 @@ void sum_terms(const Panel& p) {
         return line.slope;
     };
     if (share.sample < p.samples) {
-        Score score = p.scores[share.score];
+        ScoreTerms score = p.scores[share.score];
         BoxFacts box = p.boxes[share.sample];
         for (u64 i = share.slice; i < score.terms; i += SLICES) {
             u32 row = p.rows[score.first_term + i];
@@ -142,14 +142,14 @@ void sum_terms(const Panel& p) {
             sums[VALUE], sums[MAGNITUDE], sums[ARGUMENT_ERROR], sums[SLOPE_NORM], bias_slope, 0};
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS) sum_values(Panel p) { sum_terms<false>(p); }
+extern "C" __global__ void __launch_bounds__(THREADS) sum_values(ScreenArguments p) { sum_terms<false>(p); }
 
-extern "C" __global__ void __launch_bounds__(THREADS) sum_lines(Panel p) { sum_terms<true>(p); }
+extern "C" __global__ void __launch_bounds__(THREADS) sum_lines(ScreenArguments p) { sum_terms<true>(p); }
 
 // Σ μᵢsᵢ for each score.
-extern "C" __global__ void __launch_bounds__(THREADS, 2) gradients(Panel p) {
+extern "C" __global__ void __launch_bounds__(THREADS, 2) gradients(ScreenArguments p) {
     Tile tile(p, p.features);
-    Score score = p.scores[tile.product];
+    ScoreTerms score = p.scores[tile.product];
     const u32* rows = &p.rows[score.first_term];
     const float* slopes = &p.slopes[score.first_slope * p.samples];
     auto vector = [=](u32 feature, u32 term) {
@@ -164,7 +164,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2) gradients(Panel p) {
 }
 
 // r·|Σ μᵢsᵢ + μ₀c|: how far the sum of the lines can fall in the box.
-extern "C" __global__ void __launch_bounds__(THREADS) falls(Panel p) {
+extern "C" __global__ void __launch_bounds__(THREADS) falls(ScreenArguments p) {
     Share share(p);
     u64 place = share.score * p.samples + share.sample;
     double fall[1] = {};

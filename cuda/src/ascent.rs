@@ -27,7 +27,7 @@ pub struct Adam {
 /// A unit of the last hidden layer, w·h(z).
 #[derive(Debug, Clone, Copy)]
 #[repr(C)]
-pub struct Output {
+pub struct OutputUnit {
     /// w
     pub w: f64,
     /// The ends of z's interval.
@@ -42,7 +42,7 @@ pub struct Output {
     pub scale: f64,
 }
 
-plain_data!(Adam, Output);
+plain_data!(Adam, OutputUnit);
 
 /// A score as a network. With [`Curve::EXP`] it has a first hidden layer of squares.
 #[derive(Debug)]
@@ -50,7 +50,7 @@ pub struct Network<'a> {
     /// h
     pub curve: Curve,
     /// The last hidden layer, in whole blocks.
-    pub outputs: &'a [Output],
+    pub outputs: &'a [OutputUnit],
     /// What each output's μ weighs in the choice of the input.
     pub influence: &'a [f32],
     /// For each feature, each square's offset or else each output's slope.
@@ -60,7 +60,7 @@ pub struct Network<'a> {
 }
 
 #[repr(C)]
-struct Ascent {
+struct AscentArguments {
     curve: Curve,
     terms: usize,
     features: usize,
@@ -78,8 +78,8 @@ struct Ascent {
     counters: Address,
 }
 
-// SAFETY: it is plain data, laid out as `Network` in ascent.cu.
-unsafe impl DeviceRepr for Ascent {}
+// SAFETY: it is plain data, laid out as `AscentArguments` in ascent.cu.
+unsafe impl DeviceRepr for AscentArguments {}
 
 impl Gpu {
     /// Steps the multipliers of the last and the first hidden layer, and returns how many steps had
@@ -104,7 +104,7 @@ impl Gpu {
         let state = size_of_val(last) + size_of_val(first);
         self.call(4 * floats + state + size_of_val(outputs) + size_of_val(schedule), |queue| {
             let mut counters = [0_u32; 2];
-            let ascent = Ascent {
+            let ascent = AscentArguments {
                 curve,
                 terms,
                 features,

@@ -111,8 +111,8 @@ impl Gpu {
         bytes: usize,
         work: impl FnOnce(&mut Queue) -> Result<T, Error>,
     ) -> Option<T> {
-        let lease = self.for_calls.wait_for(bytes)?;
-        let output = self.attempt(|context| work(&mut Queue::new(context, lease)?))?;
+        let reservation = self.for_calls.wait_for(bytes)?;
+        let output = self.attempt(|context| work(&mut Queue::new(context, reservation)?))?;
         self.calls.fetch_add(1, Relaxed);
         Some(output)
     }

@@ -4,6 +4,10 @@
 //! Each call has its own stream, so any number of threads can share one GPU. A call returns None if
 //! it does not fit in the GPU's memory, or once the GPU has had a [fault](Gpu::fault). Its caller
 //! then does without, so a fault never reaches a verdict.
+//!
+//! - `screen`, `ascent` and `product`: each launches its namesake in `kernels/`.
+//! - `compile` and `device`: NVRTC, and an open GPU with its first fault.
+//! - `queue`: a stream and its buffers, within a reserved share of the GPU's memory.
 
 mod ascent;
 mod compile;
@@ -13,11 +17,11 @@ mod product;
 mod queue;
 mod screen;
 
-pub use ascent::{Adam, Network, Output, Units};
+pub use ascent::{Adam, Network, OutputUnit, Units};
 pub use compile::{Compiled, compile};
 pub use device::Gpu;
 pub use error::Error;
-pub use screen::{BoxFacts, Model, Pair, Resident, Sums, VectorFacts};
+pub use screen::{BoxFacts, PairExpansion, Resident, ScreenModel, Sums, VectorFacts};
 
 /// The function h that a kernel applies to its argument.
 #[derive(Debug, Clone, Copy)]

@@ -38,7 +38,7 @@ pub struct Allowance {
 
 /// Part of an [`Allowance`], until it is dropped.
 #[derive(Debug)]
-pub struct Lease(Arc<Allowance>, usize);
+pub struct Reservation(Arc<Allowance>, usize);
 
 impl Allowance {
     pub fn new(total: usize) -> Arc<Self> {
@@ -46,24 +46,24 @@ impl Allowance {
     }
 
     /// None if that much is not left.
-    pub fn take(self: &Arc<Self>, bytes: usize) -> Option<Lease> {
+    pub fn take(self: &Arc<Self>, bytes: usize) -> Option<Reservation> {
         let mut left = self.left.lock();
         *left = left.checked_sub(bytes)?;
-        Some(Lease(Arc::clone(self), bytes))
+        Some(Reservation(Arc::clone(self), bytes))
     }
 
     /// None only if that much can never be left, so the answer does not depend on the load.
-    pub fn wait_for(self: &Arc<Self>, bytes: usize) -> Option<Lease> {
+    pub fn wait_for(self: &Arc<Self>, bytes: usize) -> Option<Reservation> {
         (bytes <= self.total).then(|| {
             let mut left = self.left.lock();
             self.returned.wait_while(&mut left, |left| *left < bytes);
             *left -= bytes;
-            Lease(Arc::clone(self), bytes)
+            Reservation(Arc::clone(self), bytes)
         })
     }
 }
 
-impl Drop for Lease {
+impl Drop for Reservation {
     fn drop(&mut self) {
         *self.0.left.lock() += self.1;
         self.0.returned.notify_all();
@@ -83,12 +83,12 @@ pub enum Blocks {
 pub struct Queue {
     buffers: Vec<CudaSlice<u8>>,
     stream: Arc<CudaStream>,
-    lease: Lease,
+    reservation: Reservation,
 }
 
 impl Queue {
-    pub fn new(context: &Arc<CudaContext>, lease: Lease) -> Result<Self, Error> {
-        Ok(Self { buffers: Vec::new(), stream: context.new_stream()?, lease })
+    pub fn new(context: &Arc<CudaContext>, reservation: Reservation) -> Result<Self, Error> {
+        Ok(Self { buffers: Vec::new(), stream: context.new_stream()?, reservation })
     }
 
     /// Room for `count` values, which a kernel must write before anything reads them.
@@ -100,7 +100,7 @@ impl Queue {
         let buffer = unsafe { self.stream.alloc::<u8>(count * size_of::<T>())? };
         let address = buffer.device_ptr(&self.stream).0;
         self.buffers.push(buffer);
-        debug_assert!(self.buffers.iter().map(CudaSlice::len).sum::<usize>() <= self.lease.1);
+        debug_assert!(self.buffers.iter().map(CudaSlice::len).sum::<usize>() <= self.reservation.1);
         Ok(address)
     }
 

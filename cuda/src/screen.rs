@@ -63,7 +63,7 @@ pub struct Sums {
 
 /// The score of a pair of classes.
 #[derive(Debug, Clone, Copy)]
-pub struct Pair<'a> {
+pub struct PairExpansion<'a> {
     /// Each term's vector.
     pub rows: &'a [u32],
     /// Each term's weight.
@@ -74,7 +74,7 @@ pub struct Pair<'a> {
 
 /// What the screen needs of a model, but for the vectors' entries.
 #[derive(Debug)]
-pub struct Model<'a> {
+pub struct ScreenModel<'a> {
     /// h
     pub curve: Curve,
     /// α
@@ -86,14 +86,14 @@ pub struct Model<'a> {
     /// The support vectors.
     pub vectors: &'a [VectorFacts],
     /// The scores.
-    pub pairs: &'a [Pair<'a>],
+    pub pairs: &'a [PairExpansion<'a>],
     /// The most scores that are bounded at once.
     pub own_pairs: usize,
 }
 
 #[derive(Debug, Clone, Copy)]
 #[repr(C)]
-struct Score {
+struct ScoreTerms {
     first_term: usize,
     terms: usize,
     first_slope: usize,
@@ -101,11 +101,11 @@ struct Score {
     bias: f64,
 }
 
-plain_data!(VectorFacts, BoxFacts, Sums, Score);
+plain_data!(VectorFacts, BoxFacts, Sums, ScoreTerms);
 
 #[derive(Debug, Clone, Copy)]
 #[repr(C)]
-struct Loaded {
+struct ModelBuffers {
     curve: Curve,
     factor: f64,
     argument_error: f64,
@@ -118,8 +118,8 @@ struct Loaded {
 }
 
 #[repr(C)]
-struct Panel {
-    model: Loaded,
+struct ScreenArguments {
+    model: ModelBuffers,
     samples: usize,
     planes: usize,
     coordinates: Address,
@@ -132,13 +132,13 @@ struct Panel {
 }
 
 // SAFETY: it is plain data, laid out as in screen.cu.
-unsafe impl DeviceRepr for Panel {}
+unsafe impl DeviceRepr for ScreenArguments {}
 
 /// A model in the GPU's memory.
 #[derive(Debug)]
 pub struct Resident {
-    model: Loaded,
-    scores: Vec<Score>,
+    model: ModelBuffers,
+    scores: Vec<ScoreTerms>,
     width: usize,
     _buffers: Queue,
     gpu: Arc<Gpu>,
@@ -148,14 +148,15 @@ impl Resident {
     /// Uploads a model. If it fits, `entries` is called for its vectors, dense and one after another.
     pub fn load(
         gpu: &Arc<Gpu>,
-        model: &Model<'_>,
+        model: &ScreenModel<'_>,
         entries: impl FnOnce() -> Vec<f32>,
     ) -> Option<Self> {
-        let &Model { curve, factor, argument_error, features, vectors, pairs, own_pairs } = model;
+        let &ScreenModel { curve, factor, argument_error, features, vectors, pairs, own_pairs } =
+            model;
         let (mut rows, mut coefficients, mut scores) = (Vec::new(), Vec::new(), Vec::new());
         for pair in pairs {
             let (first_term, terms, bias) = (rows.len(), pair.rows.len(), pair.bias);
-            scores.push(Score { first_term, terms, first_slope: 0, sign: 1.0, bias });
+            scores.push(ScoreTerms { first_term, terms, first_slope: 0, sign: 1.0, bias });
             rows.extend_from_slice(pair.rows);
             coefficients.extend_from_slice(pair.coefficients);
             assert!(rows.len() == coefficients.len() && terms < 1 << 31);
@@ -168,12 +169,12 @@ impl Resident {
         let sample_bytes = panel_bytes(floats, scores.len(), 1);
         let width = (gpu.for_calls.total.min(PANEL_BYTES) / sample_bytes).min(MAX_WIDTH);
         let bytes = 4 * vectors.len() * features + size_of_val(vectors) + 12 * rows.len();
-        let lease = gpu.for_models.take(bytes).filter(|_| width > 0)?;
+        let reservation = gpu.for_models.take(bytes).filter(|_| width > 0)?;
         let entries = entries();
         assert_eq!(entries.len(), vectors.len() * features);
         gpu.attempt(|context| {
-            let mut queue = Queue::new(context, lease)?;
-            let model = Loaded {
+            let mut queue = Queue::new(context, reservation)?;
+            let model = ModelBuffers {
                 curve,
                 factor,
                 argument_error,
@@ -208,7 +209,7 @@ impl Resident {
     ) -> Option<Vec<Sums>> {
         let mut next_slope = 0;
         let signed = |&(pair, sign): &(usize, f64)| {
-            let score = Score { first_slope: next_slope, sign, ..self.scores[pair] };
+            let score = ScoreTerms { first_slope: next_slope, sign, ..self.scores[pair] };
             next_slope += score.terms;
             score
         };
@@ -217,18 +218,18 @@ impl Resident {
 
     fn sums(
         &self,
-        scores: &[Score],
+        scores: &[ScoreTerms],
         planes: usize,
         coordinates: &[f32],
         facts: &[BoxFacts],
     ) -> Option<Vec<Sums>> {
-        let (Loaded { vector_count, features, .. }, samples) = (self.model, facts.len());
+        let (ModelBuffers { vector_count, features, .. }, samples) = (self.model, facts.len());
         assert!(samples <= self.width && coordinates.len() == samples * planes * features);
         let bounded = if planes == 2 { scores } else { &[] };
         let slopes: usize = bounded.iter().map(|score| score.terms).sum();
         let floats = planes * (features + vector_count) + slopes + bounded.len() * features;
         self.gpu.call(panel_bytes(floats, scores.len(), samples), |queue| {
-            let panel = Panel {
+            let panel = ScreenArguments {
                 model: self.model,
                 samples,
                 planes,
@@ -262,5 +263,5 @@ impl Resident {
 /// The memory of a call in which each sample has this many f32 values and scores.
 fn panel_bytes(floats: usize, scores: usize, samples: usize) -> usize {
     samples * (4 * floats + size_of::<BoxFacts>() + scores * size_of::<Sums>())
-        + scores * size_of::<Score>()
+        + scores * size_of::<ScoreTerms>()
 }

@@ -121,6 +121,18 @@ pub enum Cause {
     )]
     Units { sign: &'static str, model: String },
     #[error(
+        "the samples look as if they are already scaled, and --scale would scale them again. Pass the unscaled samples, or leave out --scale, and then eps is in scaled units"
+    )]
+    ScaledTwice,
+    #[error(
+        "{0} is beside the model, and the samples have not been scaled by it. Pass --scale {0} if the model was trained on scaled data, or else --scale none"
+    )]
+    ScaleBeside(String),
+    #[error(
+        "the array is float{bits}, so scikit-learn's predict would scale it in that type, but {model} was not exported for it. For float32, export with svmcert.export(estimator, path, X). Otherwise save X.astype(float), and predict on that"
+    )]
+    FloatType { bits: usize, model: String },
+    #[error(
         "the labels count from 0, but e1071 numbers a factor's levels from 1; pass --class-names with the levels in order, such as 0,1"
     )]
     FactorCodes,

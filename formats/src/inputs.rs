@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use svmcert_common::limits::MAX_FEATURES;
-use svmcert_common::{Dataset, Invalid, Kernel, Model};
+use svmcert_common::{Arithmetic, Dataset, Invalid, Kernel, Model};
 
 use crate::checks::alignment::{Alignment, FileRows, align};
 use crate::checks::usage::may_omit_features;
-use crate::checks::{shift, units};
+use crate::checks::{scaling, shift, units};
 use crate::data::label_file;
 use crate::model::scale::Scaler;
 use crate::raw_model::{RawModel, SvmType};
@@ -104,15 +104,22 @@ pub fn load(
 
 /// Like [`load`] for each of two data files, but the model is read once, by the first's options.
 pub fn load_both(model: &Path, data: [&(PathBuf, ReadOptions); 2]) -> Result<[Inputs; 2], Error> {
-    let models = read_models(&[model], &data[0].1)?;
+    let mut models = read_models(&[model], &data[0].1)?;
+    // Its callers make estimates, to which the type of an array does not matter.
+    models.models[0].input_bits = None;
     let load = |models, (path, options): &(PathBuf, _)| load_data(models, path, options);
     Ok([load(models.clone(), data[0])?, load(models, data[1])?])
 }
 
-/// The models, and their files in the same order, followed by any scale file.
-type Models = (Vec<RawModel>, Vec<Source>);
+#[derive(Clone)]
+struct ModelFiles {
+    models: Vec<RawModel>,
+    scaler: Option<Scaler>,
+    /// The models' files in the same order, followed by any scale file.
+    sources: Vec<Source>,
+}
 
-fn read_models(paths: &[&Path], options: &ReadOptions) -> Result<Models, Error> {
+fn read_models(paths: &[&Path], options: &ReadOptions) -> Result<ModelFiles, Error> {
     let (scaler, scale_source) = match &options.scale {
         Some(Scale::File(path)) => Some(source::read(Role::Scale, path, Scaler::read)?).unzip(),
         Some(Scale::Identity) | None => (None, None),
@@ -134,13 +141,13 @@ fn read_models(paths: &[&Path], options: &ReadOptions) -> Result<Models, Error> 
     };
     let models: Vec<_> =
         paths.par_iter().map(|path| source::read(Role::Model, path, read)).collect();
-    let (models, mut sources): Models = models.into_iter().collect::<Result<_, _>>()?;
+    let (models, mut sources): (_, Vec<_>) = models.into_iter().collect::<Result<_, _>>()?;
     sources.extend(scale_source);
-    Ok((models, sources))
+    Ok(ModelFiles { models, scaler, sources })
 }
 
 fn load_data(
-    (mut models, mut sources): Models,
+    ModelFiles { mut models, scaler, mut sources }: ModelFiles,
     path: &Path,
     options: &ReadOptions,
 ) -> Result<Inputs, Error> {
@@ -153,7 +160,7 @@ fn load_data(
         let read = |text: &mut Text<'_>| label_file::read(text, &mut data.samples, &required);
         sources.push(source::read(Role::Labels, path, read)?.1);
     }
-    let RawData { samples, layout, names, axes } = data;
+    let RawData { samples, layout, names, axes, float_bits } = data;
     match_names(&mut models, names.as_deref()).map_err(|cause| cause.in_file(path))?;
     let feature_names =
         names.clone().or_else(|| models.iter().find_map(|m| m.feature_names.clone()));
@@ -183,7 +190,7 @@ fn load_data(
     let finish = |(position, raw): (usize, RawModel)| {
         let (file, reading) = (&sources[position].path, &alignment.models[position]);
         raw.check_factor_codes(&data, options).map_err(|cause| cause.in_file(path))?;
-        let RawModel { svm_type, has_probabilities, .. } = raw;
+        let RawModel { svm_type, has_probabilities, layout, input_bits, .. } = raw;
         let model =
             raw.finish(reading.base).map_err(|invalid| Cause::from(invalid).in_file(file))?;
         let name = || file.display().to_string();
@@ -193,10 +200,24 @@ fn load_data(
         {
             return Err(Cause::DataIndexBase(name()).in_file(path));
         }
-        if let Some(sign) =
-            options.scale.is_none().then(|| units::mismatch(&model, &data)).flatten()
+        if scaler.as_ref().is_some_and(|scaler| scaling::is_repeated(scaler, &model, &data)) {
+            return Err(Cause::ScaledTwice.in_file(path));
+        }
+        if options.scale.is_none() {
+            if matches!(layout, Layout::Indexed(_))
+                && let Some(found) = scaling::forgotten_file(file, &model, &data)
+            {
+                return Err(Cause::ScaleBeside(found.display().to_string()).in_file(path));
+            }
+            if let Some(sign) = units::mismatch(&model, &data) {
+                return Err(Cause::Units { sign, model: name() }.in_file(path));
+            }
+        }
+        if let (Some(bits), Some(exported)) = (float_bits, input_bits)
+            && bits < exported
+            && options.arithmetic == Arithmetic::Runtime
         {
-            return Err(Cause::Units { sign, model: name() }.in_file(path));
+            return Err(Cause::FloatType { bits, model: name() }.in_file(path));
         }
         let model = options.arithmetic.apply(Arc::new(model));
         Ok(NamedModel { name: default_name(file), model, svm_type, has_probabilities })

@@ -20,7 +20,7 @@
 //! |---|---|
 //! | `region` | Builds the region from `--clip`, `--domain` and the other region options |
 //! | `inputs` | [`load`]: reads every file, runs the checks and builds the models and the data set |
-//! | `checks` | Catches files that do not belong together: shifted indices, or other units |
+//! | `checks` | Catches files that do not belong together: shifted indices, other units, or repeated scaling |
 //! | `model` | Readers of LIBSVM, LIBLINEAR, ONNX, SAVer and svmcert models, and of scale files |
 //! | `data` | Readers of CSV, svmlight, NumPy and IDX data, and of labels and weights |
 //! | `requirements` | The classes and features that the models expect, which identify a table's columns |
@@ -54,6 +54,6 @@ pub use inputs::{Inputs, NamedModel, load, load_both};
 pub use model::native::write::write_model;
 pub use options::{DecimalMark, Decision, HasHeader, IndexBase, LabelColumn, ReadOptions, Scale};
 pub use raw_model::SvmType;
-pub use region::{Frame, RegionOptions};
+pub use region::{ImageFrame, RegionOptions};
 pub use source::{Role, Source};
 pub use source_map::SourceMap;

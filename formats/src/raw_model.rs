@@ -32,6 +32,8 @@ pub(crate) struct RawModel {
     pub svm_type: Option<SvmType>,
     /// Whether it also has probabilities, whose most likely class can differ from its label.
     pub has_probabilities: bool,
+    /// The size of the floats that its pipeline is about, if its runtime computes in the input's.
+    pub input_bits: Option<usize>,
 }
 
 impl RawModel {
@@ -61,6 +63,7 @@ impl RawModel {
             feature_names: None,
             svm_type: None,
             has_probabilities: false,
+            input_bits: None,
         }
     }
 
@@ -74,7 +77,15 @@ impl RawModel {
         Cause::limit("features in the model", Model::try_from(parts.clone())?.inputs(), features)?;
         Cause::count("feature names", features, feature_names.as_ref().map_or(features, Vec::len))?;
         let (vectors, layout) = (RawRows::default(), Layout::Dense(features));
-        Ok(Self { parts, vectors, layout, feature_names, svm_type: None, has_probabilities: false })
+        Ok(Self {
+            parts,
+            vectors,
+            layout,
+            feature_names,
+            svm_type: None,
+            has_probabilities: false,
+            input_bits: None,
+        })
     }
 
     /// For each feature that it names, its column under these headings, and whether it is used.

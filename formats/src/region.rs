@@ -22,7 +22,7 @@ pub struct RegionOptions {
     /// A file with each feature's radius, as a multiple of ε.
     pub feature_radii: Option<PathBuf>,
     /// Freezes the pixels inside an image's frame.
-    pub frame: Option<Frame>,
+    pub frame: Option<ImageFrame>,
     /// A file with a box for each sample: `low high` for each feature in turn.
     pub boxes: Option<PathBuf>,
 }
@@ -37,7 +37,7 @@ impl RegionOptions {
 
 /// The border of an image whose pixels are stored row by row.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Frame {
+pub struct ImageFrame {
     /// The image's columns.
     pub width: usize,
     /// The image's rows.
@@ -48,7 +48,7 @@ pub struct Frame {
     pub frame_height: usize,
 }
 
-impl Frame {
+impl ImageFrame {
     /// Each feature's radius: 1 on the frame and 0 inside it.
     pub fn scale(self, features: usize) -> Result<Vec<f64>, Error> {
         let Self { width, height, frame_width, frame_height } = self;
@@ -64,7 +64,7 @@ impl Frame {
     }
 }
 
-impl FromStr for Frame {
+impl FromStr for ImageFrame {
     type Err = &'static str;
 
     /// Parses `WIDTH,HEIGHT,FRAME_WIDTH,FRAME_HEIGHT`.

@@ -74,11 +74,13 @@ pub(crate) struct RawData {
     pub names: Option<Vec<String>>,
     /// One sample's axes, in an array that gives it more than one.
     pub axes: Vec<usize>,
+    /// The size of the values, in an array of floats.
+    pub float_bits: Option<usize>,
 }
 
 impl RawData {
     /// Data with no feature names and a single axis.
     pub fn new(samples: Samples, layout: Layout) -> Self {
-        Self { samples, layout, names: None, axes: Vec::new() }
+        Self { samples, layout, names: None, axes: Vec::new(), float_bits: None }
     }
 }

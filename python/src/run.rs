@@ -15,7 +15,7 @@ use svmcert_engine::{
     Device, Engine, Error, Metadata, Question, Run, RunOptions, RuntimeLabels, Selection, Summary,
     classifiers, search_grid,
 };
-use svmcert_formats::Frame;
+use svmcert_formats::ImageFrame;
 
 use crate::model::CompiledModel;
 use crate::results::{FindingsRecorder, RunResults};
@@ -26,7 +26,7 @@ const POLL_EVERY: Duration = Duration::from_millis(100);
 
 /// The radii to decide, or the end and the step of a search.
 #[derive(FromPyObject)]
-pub enum Query {
+pub enum RadiiRequest {
     Radius { max_eps: f64, tolerance: Option<f64> },
     Verify { eps: Vec<f64> },
 }
@@ -116,14 +116,14 @@ pub fn run(
     samples: &Bound<'_, PyAny>,
     labels: Option<(Vec<String>, Bound<'_, PyAny>)>,
     shape: &Bound<'_, PyAny>,
-    query: Query,
+    query: RadiiRequest,
     options: Keywords,
     callbacks: (Py<PyAny>, Bound<'_, PyAny>),
 ) -> PyResult<RunResults> {
     let (predict, progress) = callbacks;
     let (question, radii) = match query {
-        Query::Verify { eps } => (Question::Verify, Radii::new(eps).map_err(bad_input)?),
-        Query::Radius { max_eps, tolerance } => {
+        RadiiRequest::Verify { eps } => (Question::Verify, Radii::new(eps).map_err(bad_input)?),
+        RadiiRequest::Radius { max_eps, tolerance } => {
             let (radii, tolerance) = search_grid(max_eps, tolerance).map_err(bad_input)?;
             (Question::Radius { tolerance }, radii)
         }
@@ -209,5 +209,5 @@ pub fn parse_radii(text: &str) -> PyResult<Vec<f64>> {
 #[pyfunction]
 pub fn frame_radii(frame: [usize; 4], features: usize) -> PyResult<Vec<f64>> {
     let [width, height, frame_width, frame_height] = frame;
-    Frame { width, height, frame_width, frame_height }.scale(features).map_err(bad_input)
+    ImageFrame { width, height, frame_width, frame_height }.scale(features).map_err(bad_input)
 }

@@ -41,7 +41,7 @@ fn unscaled_data_asks_for_the_scale_file() {
     let sandbox = Sandbox::new();
     sandbox.copy("tests/fixtures/runtimes", "files");
     let verify = "verify files/scaled-libsvm.model --data files/points.csv --eps 0.1";
-    sandbox.run(verify).exited(2).said("--scale FILE").said("--scale none");
+    sandbox.run(verify).exited(2).said("--scale files/scaled-libsvm.scale").said("--scale none");
     sandbox.ok(&format!("{verify} --scale files/scaled-libsvm.scale"));
     sandbox.ok(&format!("{verify} --scale none"));
 

@@ -7,8 +7,8 @@ use clap::Args;
 use svmcert_common::Arithmetic;
 use svmcert_engine::Selection;
 use svmcert_formats::{
-    DecimalMark, Decision, Frame, HasHeader, IndexBase, LabelColumn, ReadOptions, RegionOptions,
-    Scale,
+    DecimalMark, Decision, HasHeader, ImageFrame, IndexBase, LabelColumn, ReadOptions,
+    RegionOptions, Scale,
 };
 
 use super::values;
@@ -120,7 +120,7 @@ pub struct RegionArgs {
     feature_radii: Option<PathBuf>,
     /// Perturb only the frame of an image, whose pixels are stored row by row
     #[arg(long, value_name = "WIDTH,HEIGHT,FRAME_WIDTH,FRAME_HEIGHT")]
-    frame: Option<Frame>,
+    frame: Option<ImageFrame>,
     /// A box for each sample, a line each: LOW HIGH for every feature. --eps then widens the
     /// boxes, and defaults to 0
     #[arg(long, value_name = "FILE")]

@@ -1,12 +1,16 @@
 //! A model's approximate scores on a few of the samples, as evidence for the other checks.
 
-use svmcert_common::{Dataset, Kernel, Model, Rule, SparseRow, SparseRows};
+use svmcert_common::{Dataset, Kernel, Model, Pipeline, Rule, SparseRow, SparseRows};
+
+use super::usage::has_only_weights;
 
 /// The most samples that a check looks at.
 const MAX_SAMPLES: usize = 200;
 /// It takes fewer, down to `MIN_SAMPLES`, to stay within this many operations.
 const MAX_WORK: usize = 10_000_000;
 const MIN_SAMPLES: usize = 20;
+/// The most samples in a loss if the model has support vectors, which makes each slow.
+const KERNEL_SAMPLES: usize = 40;
 
 /// Evenly spaced samples, as the model's kernel sees them.
 pub(crate) struct Subset {
@@ -18,7 +22,17 @@ pub(crate) struct Subset {
 impl Subset {
     /// Takes samples with every feature moved `shift` columns up. `None` if the pipeline overflows.
     pub fn of(model: &Model, data: &Dataset, shift: u32) -> Option<Self> {
-        let (total, pipeline) = (data.points().len(), model.parts().pipeline.as_ref());
+        Self::through(model.parts().pipeline.as_ref(), model, data, shift)
+    }
+
+    /// The same, with another pipeline in place of the model's.
+    pub fn through(
+        pipeline: Option<&Pipeline>,
+        model: &Model,
+        data: &Dataset,
+        shift: u32,
+    ) -> Option<Self> {
+        let total = data.points().len();
         let work = 1 + model.scores().len() + pipeline.map_or(0, |_| data.features());
         let count = (MAX_WORK / work).clamp(MIN_SAMPLES, MAX_SAMPLES).min(total);
         let (mut ends, mut columns, mut values) = (Vec::new(), Vec::new(), Vec::new());
@@ -44,6 +58,25 @@ impl Subset {
     pub fn has_several_classes(&self) -> bool {
         self.classes.iter().flatten().min() != self.classes.iter().flatten().max()
     }
+
+    /// The mean hinge loss and how many samples it is over, if the labels can judge the model.
+    pub fn mean_loss(&self, model: &Model) -> Option<(f64, f64)> {
+        let count = if has_only_weights(model.parts()) { usize::MAX } else { KERNEL_SAMPLES };
+        let samples = self.points.iter().zip(&self.classes);
+        let labelled = samples.filter_map(|(point, &class)| Some((point, class?)));
+        let spread = labelled.step_by(self.points.len().div_ceil(count).max(1));
+        let losses: Vec<f64> =
+            spread.map(|(point, class)| (1.0 - margins(model, point)[class]).max(0.0)).collect();
+        let count = losses.len() as f64;
+        self.has_several_classes().then(|| (losses.iter().sum::<f64>() / count, count))
+    }
+}
+
+/// The mean of the rows.
+pub(crate) fn mean(rows: &SparseRows) -> Vec<f64> {
+    let mut mean = vec![0.0; rows.width()];
+    rows.iter().for_each(|row| row.add_to(1.0 / rows.len() as f64, &mut mean));
+    mean
 }
 
 /// Each class's margin at a point: its lowest score against another class. Training aims to make

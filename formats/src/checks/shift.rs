@@ -4,28 +4,15 @@
 
 use svmcert_common::{Dataset, Model};
 
-use super::scores::{Subset, margins};
+use super::scores::Subset;
 
 /// A reading is clearly better if its loss is under this share of the other's.
 const CLEARLY_BETTER: f64 = 0.85;
-/// The most samples to score if the model has support vectors, which makes each slow.
-const KERNEL_SAMPLES: usize = 40;
 
 /// Whether data that was read from 1 may count from 0. It `stops_short` if it never uses the
 /// model's last feature, and then only its labels can rule that out.
 pub(crate) fn may_count_from_zero(model: &Model, data: &Dataset, stops_short: bool) -> bool {
-    let count =
-        if super::usage::has_only_weights(model.parts()) { usize::MAX } else { KERNEL_SAMPLES };
-    let mean_loss = |shift| {
-        let Subset { points, classes } =
-            Subset::of(model, data, shift).filter(Subset::has_several_classes)?;
-        let labelled =
-            points.iter().zip(classes).filter_map(|(point, class)| Some((point, class?)));
-        let spread = labelled.step_by(points.len().div_ceil(count));
-        let losses: Vec<f64> =
-            spread.map(|(point, class)| (1.0 - margins(model, point)[class]).max(0.0)).collect();
-        Some((losses.iter().sum::<f64>() / losses.len() as f64, losses.len() as f64))
-    };
+    let mean_loss = |shift| Subset::of(model, data, shift)?.mean_loss(model);
     let (Some((from_one, samples)), Some((from_zero, _))) =
         rayon::join(|| mean_loss(0), || mean_loss(1))
     else {

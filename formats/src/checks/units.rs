@@ -5,7 +5,7 @@
 
 use svmcert_common::{Dataset, Kernel, Model, SparseRow, SparseRows};
 
-use super::scores::{Subset, margins};
+use super::scores::{Subset, margins, mean};
 use super::usage::has_only_weights;
 
 /// Fewer samples than this may all be outliers, and fewer vectors may not span the training data.
@@ -52,8 +52,7 @@ fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> f64 {
 /// Whether most samples are farther from the vectors' mean than nearly all vectors are.
 fn lies_outside(model: &Model, samples: &Subset, is_rbf: bool) -> bool {
     let vectors = model.vectors();
-    let mut mean = vec![0.0; vectors.width()];
-    vectors.iter().for_each(|vector| vector.add_to(1.0 / vectors.len() as f64, &mut mean));
+    let mean = mean(vectors);
     let mean_square: f64 = mean.iter().map(|x| x * x).sum();
     let square_distance = |row: SparseRow<'_>| {
         let term = |(column, x): (usize, f64)| x * (x - 2.0 * mean.get(column).unwrap_or(&0.0));

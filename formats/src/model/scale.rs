@@ -11,7 +11,7 @@ use crate::{Cause, Error, IndexBase, number};
 /// svm-scale prints its output with `%g`.
 const PRINTED_DIGITS: u8 = 6;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) enum Scaler {
     /// svm-scale's target interval, and the index, minimum and maximum of each feature that it keeps.
     Ranges { target: [f64; 2], features: Vec<(usize, [f64; 2])> },
@@ -55,17 +55,16 @@ impl Scaler {
         }
         let (largest, line) = model.vectors.largest.unwrap_or((0, 1));
         model.layout = Layout::Indexed(Some(IndexBase::One));
-        let (width, steps) = match self {
-            Self::Ranges { target, features } => {
+        match self {
+            Self::Ranges { features, .. } => {
                 let is_kept = |index| features.binary_search_by_key(&index, |f| f.0).is_ok();
                 if let Some(&index) =
                     model.vectors.columns().iter().find(|&&i| !is_kept(i as usize))
                 {
                     return Err(Cause::NotScaled(index as usize));
                 }
-                let width = features.last().map_or(0, |last| last.0).max(largest);
-                model.vectors.largest = Some((width, line));
-                (width, range_steps(*target, features, width))
+                let last = features.last().map_or(0, |last| last.0);
+                model.vectors.largest = Some((last.max(largest), line));
             }
             Self::Moments(moments) => {
                 // R predicts with vectors that its file rounds, so no tie can be repeated.
@@ -78,14 +77,27 @@ impl Scaler {
                 }
                 model.vectors.rebase(IndexBase::One);
                 (model.layout, model.vectors.largest) = (Layout::Dense(largest), None);
+            }
+        }
+        model.parts.pipeline = self.pipeline(largest);
+        Ok(())
+    }
+
+    /// The scaling, if there is any. svm-scale's covers at least `width` features.
+    pub fn pipeline(&self, width: usize) -> Option<Pipeline> {
+        let (width, steps) = match self {
+            Self::Ranges { target, features } => {
+                let width = features.last().map_or(0, |last| last.0).max(width);
+                (width, range_steps(*target, features, width))
+            }
+            Self::Moments(moments) if moments.is_empty() => return None,
+            Self::Moments(moments) => {
                 let (centres, scales) =
                     moments.iter().map(|[centre, scale]| (-centre, scale)).unzip();
-                (largest, vec![Step::Add(centres), Step::Divide(scales)])
+                (moments.len(), vec![Step::Add(centres), Step::Divide(scales)])
             }
         };
-        let columns = (0..width as u32).collect();
-        model.parts.pipeline = Some(Pipeline { columns, steps, projection: None });
-        Ok(())
+        Some(Pipeline { columns: (0..width as u32).collect(), steps, projection: None })
     }
 }
 

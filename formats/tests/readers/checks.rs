@@ -33,8 +33,44 @@ fn samples_in_other_units_are_refused_until_stated() {
     for name in ["scaled-libsvm", "e1071"] {
         let model = fixture(&format!("runtimes/{name}.model"));
         let result = load(&[model], fixture("runtimes/points.csv"), &ReadOptions::default());
-        assert_refused(result, "points.csv", "--scale FILE");
+        assert_refused(result, "points.csv", &format!("{name}.scale if the model"));
+        let alone = fixture_text(&format!("runtimes/{name}.model"));
+        let result = load_texts(alone, fixture_text("runtimes/points.csv"));
+        assert_refused(result, "data", "--scale FILE");
     }
+}
+
+#[test]
+fn a_scale_file_is_applied_once_and_is_not_forgotten() {
+    for name in ["scaled-libsvm", "scaled-liblinear", "e1071"] {
+        let [model, scale] =
+            ["model", "scale"].map(|end| fixture(&format!("runtimes/{name}.{end}")));
+        let (folder, none) = (tempfile::tempdir().unwrap(), ReadOptions::default());
+        let with_file = ReadOptions { scale: Some(scale.into()), ..none.clone() };
+        let unscaled = fixture("runtimes/points.csv");
+        let inputs = load(&[&model], &unscaled, &with_file).unwrap();
+        assert_refused(load(&[&model], &unscaled, &none), "points.csv", "beside the model");
+
+        let pipeline = inputs.models[0].model.parts().pipeline.as_ref().unwrap();
+        let cells = |point: &Vec<f64>| pipeline.apply(point).into_iter().map(|x| format!(",{x}"));
+        let line = |(point, label)| format!("{label}{}\n", cells(point).collect::<String>());
+        let (points, labels) = (points(&inputs), predictions(&inputs));
+        let scaled: String = points.iter().zip(&labels).map(line).collect();
+        let scaled = write(&folder, "scaled", scaled);
+        assert_refused(load(&[&model], &scaled, &with_file), "scaled", "already scaled");
+        load(&[&model], &scaled, &none).unwrap();
+    }
+}
+
+#[test]
+fn samples_that_shrink_inside_the_interval_are_already_scaled() {
+    let ranges: String = (1..=64).map(|feature| format!("{feature} 0 16\n")).collect();
+    let folder = tempfile::tempdir().unwrap();
+    let scale = Some(write(&folder, "range", format!("x\n0 1\n{ranges}")).into());
+    let (model, options) =
+        (example_text("digits.model"), ReadOptions { scale, ..Default::default() });
+    load_with(&model, digits(|_, x| 16.0 * x), options.clone()).unwrap();
+    assert_refused(load_with(&model, digits(|_, x| x), options), "data", "already scaled");
 }
 
 #[test]

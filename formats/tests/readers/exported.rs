@@ -1,6 +1,7 @@
 //! svmcert's own model file. The fixture is a stored file of version 1, and must never change.
 
-use svmcert_formats::{ReadOptions, load, write_model};
+use svmcert_common::Arithmetic;
+use svmcert_formats::{ReadOptions, Scale, load, write_model};
 
 use crate::mutations::mutants;
 use crate::support::*;
@@ -76,4 +77,27 @@ fn no_corrupted_file_panics() {
     let data: String = data.split_inclusive('\n').take(6).collect();
     let loaded = mutants(&model, count).filter_map(|model| load_texts(model, &data).ok());
     assert!((1..count).contains(&loaded.filter(|inputs| !predictions(inputs).is_empty()).count()));
+}
+
+#[test]
+fn an_array_of_narrower_floats_than_the_export_is_refused() {
+    let page = fixture_text("../../docs/model-file.md");
+    let for_double = page.split("```").nth(1).unwrap().trim_start_matches("json");
+    let for_single = for_double.replace(r#""steps":["#, r#""steps":["round-to-single","#);
+    let unscaled = for_double.replace(r#"{"add":[-3.0,-20.0]},{"divide":[1.5,4.0]}"#, "");
+    let read = |model: &str, values: &[u8], arithmetic| {
+        let size = values.len() / 2;
+        let header =
+            format!("{{'descr': '<f{size}', 'fortran_order': False, 'shape': (1, 2), }}\n");
+        let array = [b"\x93NUMPY\x01\0", &[header.len() as u8, 0][..], header.as_bytes(), values];
+        let scale = Some(Scale::Identity);
+        load_with(model, array.concat(), ReadOptions { arithmetic, scale, ..Default::default() })
+    };
+    let (half, single, double) = ([0; 4], [0; 8], [0; 16]);
+    assert_refused(read(for_double, &single, Arithmetic::Runtime), "data", "is float32");
+    assert_refused(read(&for_single, &half, Arithmetic::Runtime), "data", "is float16");
+    read(for_double, &double, Arithmetic::Runtime).unwrap();
+    read(for_double, &single, Arithmetic::Exact).unwrap();
+    read(&for_single, &single, Arithmetic::Runtime).unwrap();
+    read(&unscaled, &single, Arithmetic::Runtime).unwrap();
 }

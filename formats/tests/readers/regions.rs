@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use svmcert_common::{Bounds, Region};
-use svmcert_formats::{Error, Frame, Inputs, RegionOptions};
+use svmcert_formats::{Error, ImageFrame, Inputs, RegionOptions};
 use tempfile::TempDir;
 
 use crate::support::*;
@@ -113,11 +113,11 @@ fn a_sample_outside_the_clip_is_named_by_its_own_index() {
 
 #[test]
 fn a_frame_is_symmetric() {
-    let frame: Frame = "5,4,2,1".parse().unwrap();
+    let frame: ImageFrame = "5,4,2,1".parse().unwrap();
     let picture: String = frame.scale(20).unwrap().iter().map(f64::to_string).collect();
     assert_eq!(picture, ["11111", "11011", "11011", "11111"].concat());
     assert!(frame.scale(21).is_err());
-    assert_eq!("2,2,9,0".parse::<Frame>().unwrap().scale(4).unwrap(), [1.0; 4]);
+    assert_eq!("2,2,9,0".parse::<ImageFrame>().unwrap().scale(4).unwrap(), [1.0; 4]);
 }
 
 #[test]

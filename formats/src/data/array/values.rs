@@ -1,6 +1,6 @@
 //! An array of any format, and its conversion to samples, labels or weights.
 
-use npyz::TypeStr;
+use npyz::{TypeChar, TypeStr};
 use svmcert_common::Invalid;
 use svmcert_common::limits::{MAX_FEATURES, MAX_SAMPLES};
 
@@ -107,7 +107,9 @@ impl Array {
         }
         let axes = self.header.shape[1..].to_vec();
         let axes = if axes.len() > 1 && label.is_none() { axes } else { Vec::new() };
-        Ok(RawData { samples, layout: Layout::Dense(positions.len()), names: None, axes })
+        let is_float = self.header.element.type_char() == TypeChar::Float;
+        let float_bits = is_float.then_some(8 * self.size);
+        Ok(RawData { axes, float_bits, ..RawData::new(samples, Layout::Dense(positions.len())) })
     }
 
     /// A number for each row.

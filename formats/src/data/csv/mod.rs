@@ -39,7 +39,7 @@ pub(crate) fn read(
         .map_err(|cause| cause.at(line))?;
     let names =
         columns.headings.map(|all| columns.features.iter().map(|&c| all[c].clone()).collect());
-    Ok(RawData { samples, layout: Layout::Dense(columns.features.len()), names, axes: Vec::new() })
+    Ok(RawData { names, ..RawData::new(samples, Layout::Dense(columns.features.len())) })
 }
 
 /// Reads rows of nothing but finite numbers.

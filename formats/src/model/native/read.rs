@@ -92,7 +92,17 @@ pub(crate) fn read(text: &mut Text<'_>) -> Result<RawModel, Error> {
         rule: header.rule,
         runtime: header.runtime,
     };
-    RawModel::with_dense_layout(parts, header.features, header.feature_names)
+    let input_bits = parts.pipeline.as_ref().and_then(input_bits);
+    let model = RawModel::with_dense_layout(parts, header.features, header.feature_names)?;
+    Ok(RawModel { input_bits, ..model })
+}
+
+/// The size of the floats that an estimator was exported for, if it computes before its kernel.
+/// A pipeline for float32 starts by rounding to that.
+fn input_bits(pipeline: &common::Pipeline) -> Option<usize> {
+    let rounds = |step: &common::Step| *step == common::Step::RoundToSingle;
+    let computes = pipeline.projection.is_some() || !pipeline.steps.iter().all(rounds);
+    computes.then(|| if pipeline.steps.first().is_some_and(rounds) { 32 } else { 64 })
 }
 
 fn loaded_steps(steps: Vec<StoredStep>) -> Vec<common::Step> {

@@ -1,7 +1,7 @@
 //! The network's steps on a GPU. The multipliers come back after each launch that succeeds,
 //! so a checkpoint is the same whichever device made it.
 
-use svmcert_cuda::{self as cuda, Gpu, Output};
+use svmcert_cuda::{self as cuda, Gpu, OutputUnit};
 
 use super::adam::{Adam, Units};
 use super::block::Block;
@@ -17,7 +17,7 @@ impl Network {
         Multipliers { last, first }: &mut Multipliers,
         schedule: impl Iterator<Item = Adam>,
     ) -> Option<u64> {
-        let output = |i: usize| Output {
+        let output = |i: usize| OutputUnit {
             w: self.terms.w[i],
             interval: [self.terms.low[i], self.terms.high[i]],
             origin: self.origins[i],

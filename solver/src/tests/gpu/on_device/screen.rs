@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use svmcert_common::rounding::{LowerBound, TINY};
 use svmcert_common::{Bounds, Evaluator, Expansion, Kernel};
-use svmcert_cuda::{BoxFacts, Model, Pair, Resident, VectorFacts};
+use svmcert_cuda::{BoxFacts, PairExpansion, Resident, ScreenModel, VectorFacts};
 
 use super::{KERNELS, with_gpu};
 use crate::Gpu;
@@ -75,7 +75,7 @@ fn a_long_sum_is_sound() {
 fn lines_and_magnitudes_are_the_cpus() {
     with_gpu(|gpu| {
         for curve in KERNELS.map(Curve::of) {
-            let model = Model {
+            let model = ScreenModel {
                 curve: curve.for_gpu(),
                 factor: 1.0,
                 argument_error: 0.0,
@@ -86,7 +86,7 @@ fn lines_and_magnitudes_are_the_cpus() {
                     norm: 0.0,
                     dot_error: 0.0,
                 }],
-                pairs: &[Pair { rows: &[0], coefficients: &[3.0], bias: 0.0 }],
+                pairs: &[PairExpansion { rows: &[0], coefficients: &[3.0], bias: 0.0 }],
                 own_pairs: 1,
             };
             let resident = Resident::load(gpu, &model, || vec![1.0]).unwrap();

@@ -64,9 +64,9 @@ impl KernelScreen {
             cuda::VectorFacts { offset, offset_size, norm, dot_error }
         };
         let pairs = evaluator.pairs().iter().map(|Expansion { rows, coefficients, bias }| {
-            cuda::Pair { rows, coefficients, bias: *bias }
+            cuda::PairExpansion { rows, coefficients, bias: *bias }
         });
-        let model = cuda::Model {
+        let model = cuda::ScreenModel {
             curve: self.curve.for_gpu(),
             factor: self.factor,
             argument_error: self.argument_error(),
