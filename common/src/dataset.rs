@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::invalid::validated_serde;
 use crate::limits::{MAX_FEATURES, MAX_SAMPLES};
+use crate::sparse::is_sparse;
 use crate::{Invalid, SparseRows};
 
 /// Labelled samples with a fixed number of features.
@@ -53,6 +54,11 @@ impl Dataset {
     /// The length of each sample.
     pub fn features(&self) -> usize {
         self.features
+    }
+
+    /// Whether the samples are wide and mostly zero, as those of text are.
+    pub fn is_sparse(&self) -> bool {
+        is_sparse(self.points.entries() / self.points.len().max(1), self.features)
     }
 
     /// The samples.

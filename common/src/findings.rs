@@ -35,6 +35,8 @@ pub struct Findings {
 pub struct SavedState {
     /// The task's radius.
     pub eps: f64,
+    /// The work done so far. Of two states of one task, the later has more.
+    pub work: u64,
     /// Only the solver reads these.
     pub bytes: Vec<u8>,
 }
@@ -77,6 +79,9 @@ impl Findings {
 
     /// Records a failure for all the radii that are still open.
     pub fn fail(&mut self, radii: &[f64], cause: &str) {
+        if self.is_finished(radii) {
+            return;
+        }
         for open in self.open(radii) {
             for index in open.clone().take(1).chain(open.last()) {
                 self.record(Attempt::failed(radii[index], cause.to_owned()));
@@ -149,6 +154,22 @@ impl Findings {
             let run = start..end.max(start);
             start = run.end;
             (!run.is_empty()).then(|| (self.answer(radii[run.start]), run))
+        })
+    }
+
+    /// Whether every one of `radii` has an answer.
+    pub fn is_finished(&self, radii: &[f64]) -> bool {
+        // Most samples have a single proof, at the largest radius.
+        matches!(&self.attempts[..], [Attempt { eps, verdict: Verdict::Robust(_), .. }]
+            if radii.last().is_some_and(|last| last <= eps))
+            || self.runs(radii).all(|(answer, _)| answer.is_some())
+    }
+
+    /// The cause of the first failure, if there is one.
+    pub fn failure(&self) -> Option<&str> {
+        self.attempts.iter().find_map(|attempt| match &attempt.verdict {
+            Verdict::Error(cause) => Some(cause.as_str()),
+            _ => None,
         })
     }
 

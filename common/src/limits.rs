@@ -1,17 +1,21 @@
 //! Sizes past which input is refused.
 
 /// Features in a model or a data set.
-pub const MAX_FEATURES: usize = 1 << 24;
+pub const MAX_FEATURES: usize = 1 << 22;
 /// Support vectors in one model.
 pub const MAX_VECTORS: usize = 10_000_000;
 /// Classes in one model.
 pub const MAX_CLASSES: usize = 1_000;
 /// Samples in one data set.
-pub const MAX_SAMPLES: usize = 1_000_000_000;
+pub const MAX_SAMPLES: usize = 100_000_000;
 /// The degree of a polynomial kernel.
 pub const MAX_DEGREE: u32 = 1_000;
-/// Radii in one sweep, or steps of the tolerance in one radius search.
+/// Steps of the tolerance in one radius search.
 pub const MAX_RADII: usize = 1_000_001;
+/// Radii in one sweep, where each has a row of its own in the results.
+pub const MAX_LISTED_RADII: usize = 10_001;
+/// Rows in one summary: classifiers times the radii that it shows.
+pub const MAX_SUMMARY_ROWS: usize = 1_000_000;
 /// Steps in a pipeline, before or after its projection.
 pub const MAX_STEPS: usize = 256;
 /// Support vectors times features before a projection, for a nonlinear kernel.

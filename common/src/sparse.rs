@@ -9,14 +9,27 @@ use crate::invalid::validated_serde;
 use crate::limits::MAX_FEATURES;
 
 /// Rows of finite values whose columns count from 0 and ascend.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(remote = "Self")]
 pub struct SparseRows {
     ends: Vec<usize>,
+    /// Where each row's columns start, if some rows share theirs. Otherwise it is empty.
+    starts: Vec<usize>,
     columns: Vec<u32>,
     values: Vec<f64>,
 }
 validated_serde!(SparseRows);
+
+impl PartialEq for SparseRows {
+    fn eq(&self, other: &Self) -> bool {
+        self.iter().eq(other.iter())
+    }
+}
+
+/// Whether a point with so many values other than zero is better kept without its zeros.
+pub(crate) fn is_sparse(entries: usize, features: usize) -> bool {
+    features > 4096 && entries < features / 10
+}
 
 /// One row of [`SparseRows`].
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -30,7 +43,18 @@ pub struct SparseRow<'a> {
 impl SparseRows {
     /// Builds rows from their entries. Row `i` ends before entry `ends[i]`.
     pub fn new(ends: Vec<usize>, columns: Vec<u32>, values: Vec<f64>) -> Result<Self, Invalid> {
-        let rows = Self { ends, columns, values };
+        Self::with_shared_columns(ends, Vec::new(), columns, values)
+    }
+
+    /// The same, where row `i`'s columns start at `columns[starts[i]]`. Dense rows can then share
+    /// one list.
+    pub fn with_shared_columns(
+        ends: Vec<usize>,
+        starts: Vec<usize>,
+        columns: Vec<u32>,
+        values: Vec<f64>,
+    ) -> Result<Self, Invalid> {
+        let rows = Self { ends, starts, columns, values };
         rows.validate()?;
         Ok(rows)
     }
@@ -45,7 +69,7 @@ impl SparseRows {
         Ok(built)
     }
 
-    /// Appends a row without validating it.
+    /// Appends a row without validating it, to rows that share no columns.
     pub(crate) fn push(&mut self, entries: impl Iterator<Item = (u32, f64)>) {
         for (column, value) in entries.filter(|&(_, value)| value != 0.0) {
             self.columns.push(column);
@@ -55,9 +79,17 @@ impl SparseRows {
     }
 
     fn validate(&self) -> Result<(), Invalid> {
-        Invalid::check_count("column indices", self.values.len(), self.columns.len())?;
         if !self.ends.is_sorted() || self.ends.last().unwrap_or(&0) != &self.values.len() {
             return Err(Invalid::Indices("row boundaries"));
+        }
+        if self.starts.is_empty() {
+            Invalid::check_count("column indices", self.values.len(), self.columns.len())?;
+        } else {
+            Invalid::check_count("row starts", self.len(), self.starts.len())?;
+            let end = |row: usize| self.starts[row].saturating_add(self.entries_of(row).len());
+            if (0..self.len()).any(|row| end(row) > self.columns.len()) {
+                return Err(Invalid::Indices("row starts"));
+            }
         }
         if !self.iter().all(|row| row.columns.is_sorted_by(|a, b| a < b)) {
             return Err(Invalid::Indices("feature indices"));
@@ -89,8 +121,17 @@ impl SparseRows {
     /// Row `index`.
     #[inline]
     pub fn row(&self, index: usize) -> SparseRow<'_> {
-        let range = index.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[index];
-        SparseRow { columns: &self.columns[range.clone()], values: &self.values[range] }
+        let range = self.entries_of(index);
+        let start = self.starts.get(index).copied().unwrap_or(range.start);
+        SparseRow {
+            columns: &self.columns[start..start + range.len()],
+            values: &self.values[range],
+        }
+    }
+
+    #[inline]
+    fn entries_of(&self, row: usize) -> Range<usize> {
+        row.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[row]
     }
 
     /// The rows, in order.

@@ -1,10 +1,16 @@
 //! The outcome of one (sample, ε) task.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
 use crate::invalid::validated_serde;
 use crate::rounding::LowerBound;
-use crate::{Bounds, Evaluator, Invalid, Runtime, Score, Settings};
+use crate::sparse::is_sparse;
+use crate::{Bounds, Evaluator, Invalid, Runtime, Score, Settings, SparsePoint, StoredPoint};
+
+/// A counterexample with this few moved features is not worth thinning.
+const FEW_MOVES: usize = 256;
 
 /// A positive lower bound on the deciding score over a region, net of all rounding.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -39,7 +45,7 @@ impl Proof {
 /// A point of a region that gets another label than the sample.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Counterexample {
-    point: Vec<f64>,
+    point: StoredPoint,
 }
 
 impl Counterexample {
@@ -58,21 +64,47 @@ impl Counterexample {
         } else {
             model.standings(&scores).certainly_loses(predicted)
         };
-        Some((scores, changed.then(|| Self { point: point.to_vec() })))
+        Some((scores, changed.then(|| Self { point: StoredPoint::Dense(point.to_vec()) })))
+    }
+
+    /// Keeps a sparse sample's counterexample sparse. An attack moves every feature that the model
+    /// uses, which is often far more than it takes. So this puts every other moved feature back to
+    /// zero, for as long as `replay` still gives a counterexample.
+    pub fn thinned(self, sample: &[f64], replay: impl Fn(&[f64]) -> Option<Self>) -> Self {
+        if !is_sparse(sample.iter().filter(|&&value| value != 0.0).count(), sample.len()) {
+            return self;
+        }
+        let mut point = self.point().into_owned();
+        let mut moved: Vec<usize> =
+            (0..point.len()).filter(|&at| sample[at] == 0.0 && point[at] != 0.0).collect();
+        while moved.len() > FEW_MOVES {
+            let mut trial = point.clone();
+            moved.iter().skip(1).step_by(2).for_each(|&at| trial[at] = 0.0);
+            if replay(&trial).is_none() {
+                break;
+            }
+            (point, moved) = (trial, moved.into_iter().step_by(2).collect());
+        }
+        Self { point: StoredPoint::Sparse(SparsePoint::from_dense(&point).into()) }
     }
 
     /// A point that was stored or received, and has not been replayed here. See [`Self::holds`].
-    pub fn unchecked(point: Vec<f64>) -> Self {
+    pub fn unchecked(point: StoredPoint) -> Self {
         Self { point }
     }
 
     /// Whether a counterexample from elsewhere survives [`Self::replay`].
     pub fn holds(&self, evaluator: &Evaluator, inner: &Bounds, predicted: usize) -> bool {
-        matches!(Self::replay(evaluator, inner, predicted, &self.point), Some((_, Some(_))))
+        matches!(Self::replay(evaluator, inner, predicted, &self.point()), Some((_, Some(_))))
     }
 
     /// The point, in the data's units.
-    pub fn point(&self) -> &[f64] {
+    pub fn point(&self) -> Cow<'_, [f64]> {
+        self.point.to_dense()
+    }
+
+    /// The same, as it is kept.
+    pub fn stored(&self) -> &StoredPoint {
         &self.point
     }
 }

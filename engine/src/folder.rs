@@ -6,6 +6,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use svmcert_common::Dataset;
 use svmcert_proto::Digests;
 use svmcert_report::file_names::{self, PAGE};
 use svmcert_report::is_page;
@@ -56,12 +57,13 @@ struct Identity {
 impl Identity {
     fn of(Run { job, metadata }: &Run, digests: &Digests) -> Self {
         let names = job.classifiers.iter().map(|classifier| classifier.name.clone());
+        let outputs = file_names::written(metadata.question, &job.data);
         Self {
             format: FORMAT,
             data: digests.data.to_string(),
             region: digests.region.to_string(),
             classifiers: names.zip(digests.models.iter().map(ToString::to_string)).collect(),
-            outputs: file_names::written(metadata.question).map(String::from).collect(),
+            outputs: outputs.into_iter().map(String::from).collect(),
         }
     }
 
@@ -110,7 +112,7 @@ pub(crate) struct Folder {
 fn admit(
     folder: &Path,
     path: &Path,
-    mut new: Identity,
+    (mut new, data): (Identity, &Dataset),
 ) -> Result<(Option<Identity>, bool), FolderError> {
     let old = Identity::read(path)?;
     // A user's page does not stop a stored run: it may be from before svmcert wrote one.
@@ -118,7 +120,7 @@ fn admit(
     let has_foreign_page = old.as_ref().is_some_and(|old| {
         page.symlink_metadata().is_ok() && !(old.outputs.contains(PAGE) && is_page(&page))
     });
-    let touched = file_names::ALL.into_iter().filter(|&name| !(has_foreign_page && name == PAGE));
+    let touched = file_names::touched(data).filter(|&name| !(has_foreign_page && name == PAGE));
     let not_ours =
         touched.filter(|&name| old.as_ref().is_none_or(|old| !old.outputs.contains(name)));
     if let Some(path) =
@@ -142,9 +144,9 @@ fn admit(
 pub(crate) fn open(folder: &Path, run: &Run, digests: &Digests) -> Result<Folder, FolderError> {
     let (path, identity) = (folder.join(STATE).join("run.json"), Identity::of(run, digests));
     // The first check leaves a refused folder untouched. The second is under the lock.
-    admit(folder, &path, identity.clone())?;
+    admit(folder, &path, (identity.clone(), &run.job.data))?;
     let store = Store::open(&folder.join(STATE).join("store"))?;
-    let (identity, has_foreign_page) = admit(folder, &path, identity)?;
+    let (identity, has_foreign_page) = admit(folder, &path, (identity, &run.job.data))?;
     if has_foreign_page {
         let page = folder.join(PAGE);
         tracing::warn!(

@@ -1,7 +1,7 @@
 //! Evenly spaced radii, counted in decimal so that 0.01:0.1:0.01 holds 0.03 and 0.1 exactly.
 
 use svmcert_common::Radii;
-use svmcert_common::limits::MAX_RADII;
+use svmcert_common::limits::{MAX_LISTED_RADII, MAX_RADII};
 
 /// Why some radii could not be listed.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
@@ -15,8 +15,8 @@ pub enum GridError {
     Step(f64),
     #[error("the range stops at {stop}, before its start at {start}")]
     Reversed { start: f64, stop: f64 },
-    #[error("that makes more than {MAX_RADII} radii; use a larger step")]
-    TooMany,
+    #[error("that makes more than {0} radii; use a larger step")]
+    TooMany(usize),
     #[error("the range's numbers differ too much in size to count from one by the other")]
     Precision,
 }
@@ -39,15 +39,15 @@ fn radius(eps: f64) -> Result<f64, GridError> {
 }
 
 /// `start`, `start + step`, and so on while they are at most `stop`.
-fn range(start: f64, stop: f64, step: f64) -> Result<Vec<f64>, GridError> {
+fn range(start: f64, stop: f64, step: f64, limit: usize) -> Result<Vec<f64>, GridError> {
     if radius(start)? > radius(stop)? {
         return Err(GridError::Reversed { start, stop });
     }
     if !(step.is_finite() && step > 0.0) {
         return Err(GridError::Step(step));
     }
-    if (stop - start) / step > 2.0 * MAX_RADII as f64 {
-        return Err(GridError::TooMany);
+    if (stop - start) / step > 2.0 * limit as f64 {
+        return Err(GridError::TooMany(limit));
     }
     let parts = [start, stop, step].map(decimal);
     let unit = parts.iter().filter(|part| part.0 != 0).map(|part| part.1).min().unwrap_or(0);
@@ -63,7 +63,7 @@ fn range(start: f64, stop: f64, step: f64) -> Result<Vec<f64>, GridError> {
 
 fn radii(values: Vec<f64>) -> Result<Radii, GridError> {
     // Each value was checked, so only their number can be wrong.
-    Radii::new(values).map_err(|_| GridError::TooMany)
+    Radii::new(values).map_err(|_| GridError::TooMany(MAX_RADII))
 }
 
 /// Reads numbers and `START:STOP:STEP` ranges, separated by commas.
@@ -74,11 +74,11 @@ pub fn parse_radii(text: &str) -> Result<Radii, GridError> {
             item.split(':').map(|part| part.trim().parse()).collect();
         match numbers.as_deref() {
             Ok(&[eps]) => values.push(radius(eps)?),
-            Ok(&[start, stop, step]) => values.extend(range(start, stop, step)?),
+            Ok(&[start, stop, step]) => values.extend(range(start, stop, step, MAX_LISTED_RADII)?),
             _ => return Err(GridError::Syntax(item.to_owned())),
         }
-        if values.len() > MAX_RADII {
-            return Err(GridError::TooMany);
+        if values.len() > MAX_LISTED_RADII {
+            return Err(GridError::TooMany(MAX_LISTED_RADII));
         }
     }
     radii(values)
@@ -88,7 +88,8 @@ pub fn parse_radii(text: &str) -> Result<Radii, GridError> {
 pub fn search_grid(max_eps: f64, tolerance: Option<f64>) -> Result<(Radii, f64), GridError> {
     let (digits, exponent) = decimal(radius(max_eps)?);
     let tolerance = tolerance.unwrap_or_else(|| nearest(digits, exponent - 3));
-    let mut values = if max_eps > 0.0 { range(0.0, max_eps, tolerance)? } else { Vec::new() };
+    let mut values =
+        if max_eps > 0.0 { range(0.0, max_eps, tolerance, MAX_RADII)? } else { Vec::new() };
     values.push(max_eps);
     Ok((radii(values)?, tolerance))
 }
@@ -116,7 +117,7 @@ mod tests {
     fn bad_lists_name_their_cause() {
         assert_eq!(parse_radii("0.1,-0.1"), Err(GridError::Negative(-0.1)));
         assert_eq!(parse_radii("0:1:0"), Err(GridError::Step(0.0)));
-        assert_eq!(parse_radii("0:1:1e-300"), Err(GridError::TooMany));
+        assert_eq!(parse_radii("0:1:1e-300"), Err(GridError::TooMany(10_001)));
         assert_eq!(parse_radii("0:1"), Err(GridError::Syntax("0:1".into())));
         assert_eq!(parse_radii("2:1:1"), Err(GridError::Reversed { start: 2.0, stop: 1.0 }));
     }

@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use svmcert_common::{Job, Radii, Settings};
+use svmcert_common::limits::{MAX_LISTED_RADII, MAX_SUMMARY_ROWS};
+use svmcert_common::{Invalid, Job, Radii, Settings};
 use svmcert_formats::{Inputs, NamedModel, ReadOptions, RegionOptions, Source};
 use svmcert_report::{InputFile, Metadata, Question};
 
@@ -44,10 +45,18 @@ impl Run {
     /// Checks a job that was built in memory.
     pub fn new(job: Job, metadata: Metadata) -> Result<Self, Error> {
         job.validate().map_err(svmcert_formats::Error::from)?;
-        Self::with_distinct_names(job, metadata)
+        Self::reportable(job, metadata)
     }
 
-    fn with_distinct_names(job: Job, metadata: Metadata) -> Result<Self, Error> {
+    /// Checks that a report can tell the classifiers apart, and hold all their rows.
+    fn reportable(job: Job, metadata: Metadata) -> Result<Self, Error> {
+        let limit = |what, found, limit| {
+            Invalid::check_limit(what, found, limit).map_err(svmcert_formats::Error::from)
+        };
+        let shown = metadata.question.shown_radii(job.radii.len()).count();
+        limit("radii", shown, MAX_LISTED_RADII)?;
+        let rows = job.classifiers.len() * shown;
+        limit("rows of the summary (classifiers times radii)", rows, MAX_SUMMARY_ROWS)?;
         let mut names = HashSet::new();
         if let Some(repeated) = job.classifiers.iter().find(|entry| !names.insert(&entry.name)) {
             return Err(Error::RepeatedName(repeated.name.clone()));
@@ -84,7 +93,7 @@ impl Request {
         let Self { radii, settings, .. } = self;
         let job = Job { classifiers: chosen, data, region, radii, settings };
         job.validate().map_err(|invalid| inputs.explain(invalid))?;
-        Run::with_distinct_names(job, metadata)
+        Run::reportable(job, metadata)
     }
 
     /// Each model's default name, or its path where those would clash.

@@ -134,7 +134,7 @@ impl WorkerReport {
         const OVERHEAD: usize = 128;
         let Self::Sample(_, _, Progress { findings, saved }) = self else { return OVERHEAD };
         let attempts = findings.attempts().iter().map(|attempt| match &attempt.verdict {
-            Verdict::Vulnerable(found) => OVERHEAD + size_of_val(found.point()),
+            Verdict::Vulnerable(found) => OVERHEAD + found.stored().size(),
             _ => OVERHEAD,
         });
         attempts.chain(saved.iter().map(|state| state.bytes.len())).sum::<usize>() + OVERHEAD

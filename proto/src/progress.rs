@@ -2,7 +2,7 @@
 
 use svmcert_common::{
     Attempt, Counterexample, Findings, Invalid, Method, PROOF_VERSION, Progress, Proof, Reason,
-    Rung, SavedState, Settings, Verdict,
+    Rung, SavedState, Settings, SparsePoint, StoredPoint, Verdict,
 };
 
 use crate::v1::attempt::{self, Point, Unknown};
@@ -70,9 +70,19 @@ impl From<&Attempt> for v1::Attempt {
     fn from(Attempt { eps, verdict, rung, lower, upper, steps }: &Attempt) -> Self {
         let verdict = match verdict {
             Verdict::Robust(proof) => attempt::Verdict::Robust(proof.margin()),
-            Verdict::Vulnerable(found) => {
-                attempt::Verdict::Vulnerable(Point { values: found.point().to_vec() })
-            }
+            Verdict::Vulnerable(found) => match found.stored() {
+                StoredPoint::Dense(values) => {
+                    attempt::Verdict::Vulnerable(Point { values: values.clone() })
+                }
+                stored @ StoredPoint::Sparse(point) => {
+                    let (values, entries) = point.parts();
+                    attempt::Verdict::SparseVulnerable(attempt::SparsePoint {
+                        features: stored.features() as u32,
+                        values: values.to_vec(),
+                        entries: entries.as_flattened().to_vec(),
+                    })
+                }
+            },
             Verdict::Unknown(reason, tried) => {
                 let reason = attempt::Reason::from(*reason).into();
                 attempt::Verdict::Unknown(Unknown { reason, tried: Some((*tried).into()) })
@@ -102,7 +112,13 @@ impl TryFrom<v1::Attempt> for Attempt {
         let verdict = match message.verdict {
             Some(attempt::Verdict::Robust(margin)) => Proof::trusted(margin).map(Verdict::Robust),
             Some(attempt::Verdict::Vulnerable(Point { values })) => {
-                Some(Verdict::Vulnerable(Counterexample::unchecked(values)))
+                Some(Verdict::Vulnerable(Counterexample::unchecked(StoredPoint::Dense(values))))
+            }
+            Some(attempt::Verdict::SparseVulnerable(point)) => {
+                let entries = point.entries.as_chunks().0.to_vec();
+                let point = SparsePoint::new(point.features as usize, point.values, entries)?;
+                let point = StoredPoint::Sparse(point.into());
+                Some(Verdict::Vulnerable(Counterexample::unchecked(point)))
             }
             Some(attempt::Verdict::Unknown(unknown)) => {
                 let tried = unknown.tried.unwrap_or_default().try_into()?;
@@ -123,7 +139,7 @@ fn radius(eps: f64) -> Result<f64, Malformed> {
 impl v1::Progress {
     /// The message for a sample's findings and saved state.
     pub fn new(sample: u32, findings: &Findings, saved: Vec<SavedState>) -> Self {
-        let state = |SavedState { eps, bytes }| State { eps, data: bytes };
+        let state = |SavedState { eps, work, bytes }| State { eps, work, data: bytes };
         Self {
             sample,
             proof_version: findings.proof_version,
@@ -153,7 +169,8 @@ impl TryFrom<v1::Progress> for Progress {
         for attempt in message.attempts {
             findings.record(attempt.try_into()?);
         }
-        let state = |State { eps, data }| Ok(SavedState { eps: radius(eps)?, bytes: data });
+        let state =
+            |State { eps, work, data }| Ok(SavedState { eps: radius(eps)?, work, bytes: data });
         let saved = message.saved.into_iter().map(state).collect::<Result<_, Malformed>>()?;
         Ok(Self { findings, saved })
     }

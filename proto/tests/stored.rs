@@ -69,7 +69,7 @@ fn a_record_of_format_1_reads_and_is_written_the_same() {
     assert_eq!((tried.method, tried.theta, tried.max_steps), (Method::FirstOrder, 0.5, 9));
     assert_eq!((tried.budget, tried.timeout, tried.rates), (3.0, Some(4.0), [0.25, 0.0]));
     assert_eq!(error.verdict, Verdict::Error("oops".into()));
-    assert!(matches!(&vulnerable.verdict, Verdict::Vulnerable(found) if found.point() == [1.5]));
+    assert!(matches!(&vulnerable.verdict, Verdict::Vulnerable(found) if *found.point() == [1.5]));
     assert_eq!(v1::Progress::new(42, &findings, saved).encode_to_vec(), bytes);
 }
 

@@ -184,6 +184,6 @@ impl RunResults {
     ) -> Option<Bound<'py, PyArray1<f64>>> {
         let answers = Answers::new(self.findings.get(position)?, &self.radii);
         let (_, point) = answers.counterexample().filter(|found| found.0 <= eps)?;
-        Some(PyArray1::from_slice(py, point))
+        Some(PyArray1::from_slice(py, &point.to_dense()))
     }
 }

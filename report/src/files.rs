@@ -1,15 +1,18 @@
 //! The files of a run's folder.
 
 use std::fs;
+use std::io::BufWriter;
 use std::path::{Path, PathBuf};
 
+use svmcert_common::{Dataset, StoredPoint};
 use svmcert_store::StoreError;
 use svmcert_store::atomic::{self, Draft, Readers};
 
 use crate::csv_file::Cell::{Count, Empty, Number, Text};
 use crate::csv_file::CsvFile;
-use crate::file_names::{self, COUNTEREXAMPLES, CURVE, PAGE, RADII, RESULTS, SUMMARY};
+use crate::file_names::{self, CURVE, PAGE, RADII, RESULTS, SUMMARY};
 use crate::npy::NpyFile;
+use crate::npz::NpzFile;
 use crate::sample::SampleResult;
 use crate::tally::RobustnessCurve;
 use crate::{Error, Question, Summary};
@@ -25,16 +28,47 @@ const CURVE_COLUMNS: &str = "classifier,eps,robust,vulnerable,unknown,errors,pen
 #[derive(Debug)]
 pub(crate) struct Files {
     folder: PathBuf,
-    question: Question,
-    counterexamples: NpyFile,
+    /// An earlier run's files that this one has no successor for.
+    obsolete: Vec<PathBuf>,
+    counterexamples: MatrixFile,
     /// `results.csv`, or `radii.csv` in a radius search.
     samples: CsvFile,
     /// Only a radius search has one.
     curve: Option<CsvFile>,
 }
 
+#[derive(Debug)]
+enum MatrixFile {
+    Dense(NpyFile),
+    Sparse(Box<NpzFile>),
+}
+
+impl MatrixFile {
+    fn create(folder: &Path, data: &Dataset) -> Result<Self, StoreError> {
+        let (name, columns) = (file_names::counterexamples(data), data.features());
+        Ok(match data.is_sparse() {
+            true => Self::Sparse(NpzFile::create(folder, name, columns)?.into()),
+            false => Self::Dense(NpyFile::create(folder, name, columns)?),
+        })
+    }
+
+    fn push(&mut self, row: &StoredPoint) -> Result<u64, StoreError> {
+        match self {
+            Self::Dense(file) => file.push(&row.to_dense()),
+            Self::Sparse(file) => file.push(row),
+        }
+    }
+
+    fn finish(self) -> Result<Draft, StoreError> {
+        match self {
+            Self::Dense(file) => file.finish(),
+            Self::Sparse(file) => file.finish(),
+        }
+    }
+}
+
 impl Files {
-    pub fn create(folder: &Path, question: Question, features: usize) -> Result<Self, Error> {
+    pub fn create(folder: &Path, question: Question, data: &Dataset) -> Result<Self, Error> {
         fs::create_dir_all(folder).map_err(StoreError::io(folder))?;
         let (samples, curve) = match question {
             Question::Verify => (CsvFile::create(folder, RESULTS, RESULTS_COLUMNS)?, None),
@@ -43,8 +77,11 @@ impl Files {
                 Some(CsvFile::create(folder, CURVE, CURVE_COLUMNS)?),
             ),
         };
-        let counterexamples = NpyFile::create(folder, COUNTEREXAMPLES, features)?;
-        Ok(Self { folder: folder.to_owned(), question, counterexamples, samples, curve })
+        let counterexamples = MatrixFile::create(folder, data)?;
+        let written = file_names::written(question, data);
+        let obsolete = file_names::touched(data).filter(|name| !written.contains(name));
+        let obsolete = obsolete.map(|name| folder.join(name)).collect();
+        Ok(Self { folder: folder.to_owned(), obsolete, counterexamples, samples, curve })
     }
 
     /// Writes a sample, and returns the row of its counterexample.
@@ -127,11 +164,12 @@ impl Files {
     pub fn publish(self, summary: &Summary, page: Option<String>) -> Result<(), Error> {
         let mut drafts = vec![self.counterexamples.finish()?, self.samples.finish()?];
         drafts.extend(self.curve.map(CsvFile::finish).transpose()?);
-        let page = page.map(|page| (PAGE, page));
-        for (name, text) in page.into_iter().chain([(SUMMARY, summary.to_json())]) {
-            drafts.push(Draft::with_text(self.folder.join(name), Readers::Anyone, &text)?);
+        if let Some(page) = page {
+            drafts.push(Draft::with_text(self.folder.join(PAGE), Readers::Anyone, &page)?);
         }
-        let removed = file_names::removed(self.question).iter().map(|name| self.folder.join(name));
-        Ok(atomic::publish(drafts, &removed.collect::<Vec<_>>())?)
+        let (draft, file) = Draft::create(self.folder.join(SUMMARY), Readers::Anyone)?;
+        summary.write_json(BufWriter::new(file)).map_err(StoreError::io(&draft.destination))?;
+        drafts.push(draft);
+        Ok(atomic::publish(drafts, &self.obsolete)?)
     }
 }

@@ -15,7 +15,7 @@
 //!
 //! - `report`: takes the findings in order. `sample` gives each radius's answer, and `tally` counts them.
 //! - `summary` and `table`: `summary.json`, and its form on a terminal.
-//! - `files`: the run's other files, with their [`file_names`], written by `csv_file` and `npy`.
+//! - `files`: the run's other files, with their [`file_names`], written by `csv_file`, `npy` and `npz`.
 //! - `page`: `report.html`, with an audit's `history`. `html` is what all pages share.
 //! - [`sensitivity`]: the outputs of `svmcert sensitivity`.
 
@@ -26,6 +26,7 @@ mod files;
 mod history;
 mod html;
 mod npy;
+mod npz;
 mod page;
 mod report;
 mod sample;

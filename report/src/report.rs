@@ -10,11 +10,9 @@ use crate::files::Files;
 use crate::page::Page;
 use crate::sample::{Answers, SampleResult};
 use crate::summary::FORMAT;
-use crate::tally::{Tally, spread};
+use crate::tally::Tally;
 use crate::{ClassifierSummary, Error, History, Metadata, Question, RegionSummary, Summary};
 
-/// A radius search's summary has the curve at the ends of this many intervals.
-const CURVE_INTERVALS: usize = 100;
 const UNKNOWN_LABEL_EXAMPLES: usize = 5;
 
 /// A report under way. Dropping it leaves the folder's files as they were.
@@ -38,12 +36,9 @@ pub struct Report<'a> {
 impl<'a> Report<'a> {
     /// Starts a report on a valid job. With a folder, which is created if need be, it writes files.
     pub fn new(job: &'a Job, metadata: Metadata, folder: Option<&Path>) -> Result<Self, Error> {
-        let create = |folder| Files::create(folder, metadata.question, job.data.features());
+        let create = |folder| Files::create(folder, metadata.question, &job.data);
         let files = folder.map(create).transpose()?;
-        let shown = match metadata.question {
-            Question::Verify => (0..job.radii.len()).collect(),
-            Question::Radius { .. } => spread(job.radii.len(), CURVE_INTERVALS).collect(),
-        };
+        let shown = metadata.question.shown_radii(job.radii.len()).collect();
         let (finished, tally, classes) = Default::default();
         let (page, history, complete) = (folder.map(|_| Page::new(job)), None, true);
         Ok(Self { job, metadata, files, page, history, shown, finished, complete, tally, classes })
@@ -70,7 +65,11 @@ impl<'a> Report<'a> {
     ) -> Result<(), Error> {
         let next = (self.finished.len(), self.tally.samples as usize);
         let position = (self.job.classifiers.get(classifier))
-            .and_then(|entry| entry.samples.binary_search(&sample).ok())
+            .and_then(|entry| match entry.samples.get(next.1) {
+                // A search of millions would miss the cache.
+                Some(&due) if due == sample => Some(next.1),
+                _ => entry.samples.binary_search(&sample).ok(),
+            })
             .filter(|&position| (classifier, position) >= next)
             .ok_or(Error::Order { classifier, sample })?;
         self.finish_classifiers(classifier)?;
@@ -132,7 +131,7 @@ impl<'a> Report<'a> {
             || sample
                 .answers
                 .counterexample()
-                .is_some_and(|(_, point)| point.len() != data.features())
+                .is_some_and(|(_, point)| point.features() != data.features())
         {
             return Err(Error::Mismatch { sample: number });
         }
@@ -172,6 +171,7 @@ impl<'a> Report<'a> {
                 name: classifier.name.clone(),
                 samples: tally.samples,
                 correct: has_labels.then_some(tally.correct),
+                unpredicted: tally.unpredicted,
                 unknown_labels: tally.unknown_labels,
                 unknown_label_examples: examples
                     .map(|label| self.job.data.label_names()[label].clone())

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use svmcert_common::{Attempt, Findings, Verdict};
+use svmcert_common::{Attempt, Findings, StoredPoint, Verdict};
 
 /// The verdict of a task that has no answer yet.
 const PENDING: &str = "pending";
@@ -98,9 +98,11 @@ impl<'a> Answers<'a> {
     }
 
     /// The counterexample that answers the largest radii, and the radius that it was found at.
-    pub fn counterexample(&self) -> Option<(f64, &'a [f64])> {
+    pub fn counterexample(&self) -> Option<(f64, &'a StoredPoint)> {
         match self.runs.last()?.answer? {
-            Attempt { eps, verdict: Verdict::Vulnerable(found), .. } => Some((*eps, found.point())),
+            Attempt { eps, verdict: Verdict::Vulnerable(found), .. } => {
+                Some((*eps, found.stored()))
+            }
             _ => None,
         }
     }

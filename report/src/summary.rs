@@ -1,8 +1,14 @@
 //! The contents of `summary.json`.
 
+use std::io::{self, Write};
+
 use serde::{Deserialize, Serialize};
 use svmcert_common::{Arithmetic, Region, Settings};
 
+use crate::tally::spread;
+
+/// A radius search's summary has the curve at the ends of this many intervals.
+const CURVE_INTERVALS: usize = 100;
 /// The version of the layout of a run's files.
 pub(crate) const FORMAT: u32 = 1;
 
@@ -18,6 +24,13 @@ pub enum Question {
         /// The grid's step.
         tolerance: f64,
     },
+}
+
+impl Question {
+    /// Which of a job's `count` radii its summary shows.
+    pub fn shown_radii(self, count: usize) -> impl Iterator<Item = usize> {
+        spread(count, if self == Self::Verify { usize::MAX } else { CURVE_INTERVALS })
+    }
 }
 
 /// A file that a run read.
@@ -95,6 +108,12 @@ impl Summary {
         serde_json::to_string_pretty(self).expect("a summary has no map, so it serialises") + "\n"
     }
 
+    /// Writes that text without holding it.
+    pub fn write_json(&self, mut out: impl Write) -> io::Result<()> {
+        serde_json::to_writer_pretty(&mut out, self)?;
+        writeln!(out).and_then(|()| out.flush())
+    }
+
     /// What to do about unknowns with the reason `rounding`, for each precision that has some.
     pub(crate) fn rounding_advice(&self) -> Vec<String> {
         let single = "the model runs in float32, whose rounding could change their label. Scale \
@@ -120,6 +139,9 @@ pub struct ClassifierSummary {
     pub samples: u64,
     /// The samples whose predicted class is their label. None if the data has no labels.
     pub correct: Option<u64>,
+    /// The labelled samples that are pending or failed before the model had predicted them.
+    #[serde(default)]
+    pub unpredicted: u64,
     /// The samples whose label is none of the classifier's classes.
     pub unknown_labels: u64,
     /// The first few such labels.

@@ -60,8 +60,14 @@ impl Summary {
 
     fn heading(&self, classifier: &ClassifierSummary) -> Vec<String> {
         let ClassifierSummary { name, samples, correct, unknown_labels, .. } = classifier;
+        let predicted = samples - classifier.unpredicted;
         let accuracy = correct.map_or("no labels".to_owned(), |correct| {
-            format!("{correct} correct ({})", share(percent(correct, *samples)))
+            let share = share(percent(correct, predicted));
+            match (predicted, classifier.unpredicted) {
+                (_, 0) => format!("{correct} correct ({share})"),
+                (0, _) => "none predicted".to_owned(),
+                _ => format!("{correct} correct of the {predicted} predicted ({share})"),
+            }
         });
         let noun = if *samples == 1 { "sample" } else { "samples" };
         let mut lines = vec![format!("{name}: {samples} {noun}, {accuracy}")];

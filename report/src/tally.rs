@@ -31,6 +31,7 @@ pub(crate) struct Tally {
     changes: BTreeMap<usize, Counters>,
     pub samples: u64,
     pub correct: u64,
+    pub unpredicted: u64,
     pub unknown_labels: u64,
     pub unknown_by_rounding: u64,
     /// Whether any task is pending or failed.
@@ -42,6 +43,7 @@ impl Tally {
     pub fn add(&mut self, runs: &[AnswerRange<'_>], correct: Option<bool>) {
         self.samples += 1;
         self.correct += u64::from(correct == Some(true));
+        self.unpredicted += u64::from(correct.is_none());
         let rounds = |run: &AnswerRange<'_>| {
             matches!(run.verdict(), Some(Verdict::Unknown(Reason::Rounding, _)))
         };
@@ -141,6 +143,11 @@ impl RobustnessCurve<'_> {
 /// A share of the samples in percent, which is 0 when there are none.
 pub(crate) fn percent(count: u64, samples: u64) -> f64 {
     100.0 * count as f64 / samples.max(1) as f64
+}
+
+/// The share of the predicted samples that are correct, if any has been predicted.
+pub(crate) fn accuracy(correct: u64, predicted: u64) -> Option<f64> {
+    (predicted > 0).then(|| percent(correct, predicted))
 }
 
 /// At most `intervals + 1` evenly spread positions in a list of `length`, both ends included.

@@ -1,12 +1,13 @@
 //! What a section needs beyond the summary: counts for each class, and the most fragile samples.
 
 use serde::Serialize;
+use svmcert_common::StoredPoint;
 
 use super::counts::Counts;
 use super::fragile::{Fragile, Shortlist};
 use super::group::ClassifierGroup;
 use crate::sample::SampleResult;
-use crate::tally::{Tally, percent};
+use crate::tally::{Tally, accuracy};
 
 const MAX_FRAGILE: usize = 10;
 const MAX_CLASSES: usize = 100;
@@ -17,7 +18,7 @@ pub(super) struct Details<'a> {
     tallies: Vec<Tally>,
     pub fragile: Shortlist<'a, ()>,
     /// With their counterexamples.
-    pub examples: Shortlist<'a, Vec<f64>>,
+    pub examples: Shortlist<'a, StoredPoint>,
 }
 
 /// The table of classes.
@@ -34,7 +35,7 @@ pub(super) struct Classes<'a> {
 #[derive(Debug, Serialize)]
 struct Class<'a> {
     name: Option<&'a str>,
-    accuracy: f64,
+    accuracy: Option<f64>,
     focus: Counts,
     columns: Vec<Counts>,
 }
@@ -61,7 +62,7 @@ impl<'a> Details<'a> {
         let Some(fragile) = Fragile::of(sample, radii, row) else { return };
         self.fragile.offer(fragile, || ());
         if let Some((_, point)) = sample.answers.counterexample() {
-            self.examples.offer(fragile, || point.to_vec());
+            self.examples.offer(fragile, || point.clone());
         }
     }
 
@@ -77,7 +78,7 @@ impl<'a> Details<'a> {
             let at = |eps: f64| Counts::pool([curve.row(radii.partition_point(|&r| r < eps))]);
             Class {
                 name: group.classes.get(class).copied(),
-                accuracy: percent(tally.correct, tally.samples),
+                accuracy: accuracy(tally.correct, tally.samples - tally.unpredicted),
                 focus: at(focus),
                 columns: columns.iter().copied().map(at).collect(),
             }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde::Serialize;
-use svmcert_common::{Evaluator, Job};
+use svmcert_common::{Evaluator, Job, StoredPoint};
 
 use super::effects::effects;
 use super::fragile::Fragile;
@@ -45,13 +45,16 @@ pub(super) struct ExampleBuilder<'a> {
 }
 
 impl<'a> ExampleBuilder<'a> {
-    pub fn examples(&self, found: &[(Fragile<'a>, Vec<f64>)]) -> Result<Vec<Example<'a>>, Error> {
+    pub fn examples(
+        &self,
+        found: &[(Fragile<'a>, StoredPoint)],
+    ) -> Result<Vec<Example<'a>>, Error> {
         let mut examples = Vec::new();
         for group in found.chunk_by(|a, b| a.0.classifier == b.0.classifier) {
             let model = Arc::clone(&self.job.classifiers[group[0].0.classifier].model);
             let evaluator = Evaluator::new(model, self.job.data.features());
             for (of, point) in group {
-                examples.push(self.example(&evaluator, *of, point)?);
+                examples.push(self.example(&evaluator, *of, &point.to_dense())?);
             }
         }
         Ok(examples)

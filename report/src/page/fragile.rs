@@ -22,7 +22,7 @@ pub(super) struct Fragile<'a> {
     pub refuted: Option<f64>,
     /// The deciding score at the sample itself.
     pub score: f64,
-    /// Its row of `counterexamples.npy`.
+    /// Its row among the counterexamples.
     pub row: Option<u64>,
 }
 

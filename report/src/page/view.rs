@@ -14,9 +14,10 @@ use super::shown_radii::ShownRadii;
 use super::trend::Trend;
 use super::{Page, Unfinished};
 use crate::html::{Chart, Colour, ImageShape};
-use crate::tally::percent;
+use crate::tally::accuracy;
 use crate::{
     ClassifierSummary, Error, History, InputFile, MedianRadii, Metadata, RegionSummary, Summary,
+    file_names,
 };
 
 /// The rows of the overview, and the model files among the inputs.
@@ -43,6 +44,7 @@ pub(super) struct View<'a> {
     sections: Vec<Section<'a>>,
     /// The curves of the groups after those.
     curves: Vec<Thumbnail>,
+    counterexamples_file: &'static str,
     image: Option<[usize; 2]>,
     /// The first feature's number, if they have no names.
     first_feature: Option<u8>,
@@ -61,7 +63,9 @@ pub(super) struct View<'a> {
 struct Overview<'a> {
     name: &'a str,
     focus: Counts,
-    accuracy: f64,
+    /// Of the samples that have been predicted, if any has.
+    accuracy: Option<f64>,
+    unpredicted: u64,
     unknown_labels: u64,
     median: Option<MedianRadii>,
 }
@@ -135,6 +139,7 @@ impl<'a> View<'a> {
             overview,
             sections: sections.collect::<Result<_, _>>()?,
             curves: curves.collect::<Result<_, _>>()?,
+            counterexamples_file: file_names::counterexamples(&job.data),
             image: shape.map(|shape| [shape.width, shape.height]),
             first_feature: metadata.feature_names.is_empty().then(|| first_feature(metadata)),
             inputs_left_out: summary.inputs.len() - inputs.len(),
@@ -163,10 +168,13 @@ impl<'a> Sources<'a> {
     fn overview(&self, group: &ClassifierGroup<'a>) -> Overview<'a> {
         let own = self.classifiers(group);
         let focus = Counts::at(own, self.shown.focus);
+        let correct = own.iter().filter_map(|entry| entry.correct).sum();
+        let unpredicted = own.iter().map(|entry| entry.unpredicted).sum();
         Overview {
             name: group.name,
             focus,
-            accuracy: percent(own.iter().filter_map(|entry| entry.correct).sum(), focus.samples),
+            accuracy: accuracy(correct, focus.samples - unpredicted),
+            unpredicted,
             unknown_labels: own.iter().map(|entry| entry.unknown_labels).sum(),
             median: own[0].median_radius.filter(|_| own.len() == 1),
         }

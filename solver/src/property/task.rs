@@ -304,9 +304,14 @@ fn replay<D>(
     let (model, Prediction { class, others, .. }) = (evaluator.model(), input.prediction);
     let mut point = evaluator.restore(subproblem.lowest.as_ref()?.0.clone(), input.sample);
     input.inner.clamp(&mut point);
-    let (scores, found) = Counterexample::replay(evaluator, &input.inner, *class, &point)?;
-    let loses = |&other: &usize| model.standings(&scores).certainly_loses(other);
-    let found = found.filter(|_| others.iter().all(loses));
+    let check = |point: &[f64]| {
+        let (scores, found) = Counterexample::replay(evaluator, &input.inner, *class, point)?;
+        let loses = |&other: &usize| model.standings(&scores).certainly_loses(other);
+        let found = found.filter(|_| others.iter().all(loses));
+        Some((scores, found))
+    };
+    let (scores, found) = check(&point)?;
+    let found = found.map(|found| found.thinned(input.sample, |point| check(point)?.1));
     Some((votes::deciding_score_ceiling(model, *class, &scores), found))
 }
 

@@ -82,11 +82,11 @@ fn is_setback(attempt: &Attempt) -> bool {
 #[test]
 fn a_fine_grid_takes_few_tries_wherever_the_verdicts_change() {
     use svmcert_common::rounding::{ErrorBound, LowerBound};
-    use svmcert_common::{Counterexample, Proof, Reason, Settings};
+    use svmcert_common::{Counterexample, Proof, Reason, Settings, StoredPoint};
 
     let radii: Vec<f64> = (0..1_000_000).map(f64::from).collect();
     let proof = Proof::new(LowerBound::new(1.0, ErrorBound::double(1, 1.0))).unwrap();
-    let point = Counterexample::unchecked(Vec::new());
+    let point = Counterexample::unchecked(StoredPoint::Dense(Vec::new()));
     for (proved, refuted) in
         [(0, 1), (7, 8), (1000, 300_000), (250_000, 250_001), (999_998, 999_999)]
     {

@@ -34,7 +34,7 @@ fn stamp(settings: &Settings) -> (u32, &'static str, Method) {
 pub fn save(open: &OpenTask<impl Domain>, settings: &Settings) -> SavedState {
     let bytes =
         postcard::to_stdvec(&(stamp(settings), open)).expect("plain data always serialises");
-    SavedState { eps: open.eps, bytes }
+    SavedState { eps: open.eps, work: open.spent.work.saturating_add(open.spent.steps), bytes }
 }
 
 pub fn load<D: Domain>(state: &SavedState, settings: &Settings) -> Option<OpenTask<D>> {

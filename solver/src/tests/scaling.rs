@@ -118,7 +118,7 @@ fn compare(seeds: std::ops::Range<u64>, draw: impl Fn(&mut Random) -> Exponents)
                     (Verdict::Unknown(..), _) => {}
                     (_, Verdict::Unknown(..)) => counts[1] += 1,
                     (_, Verdict::Vulnerable(found))
-                        if is_another_model(found.point()) || is_another_model(&sample) => {}
+                        if is_another_model(&found.point()) || is_another_model(&sample) => {}
                     (a, b) => {
                         let context = format!("seed {seed}, {by:?}");
                         assert_eq!((before.0, a.name()), (after.0, b.name()), "{context}");

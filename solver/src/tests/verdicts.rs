@@ -41,7 +41,8 @@ pub fn checked_verdicts(run: &Run) -> Vec<(&'static str, Rung)> {
                 }
                 Verdict::Vulnerable(found) => {
                     assert!(
-                        inner.contains(found.point()) && label(&run.model, found.point()) != class
+                        inner.contains(&found.point())
+                            && label(&run.model, &found.point()) != class
                     );
                     assert!(lower <= 0.0 && lower <= upper);
                 }
