@@ -26,7 +26,8 @@ type Held = Arc<Mutex<Option<u64>>>;
 async fn beat(mut client: WorkClient<Connection>, worker: u64, held: Held) -> Result<(), Status> {
     loop {
         let leases = held.lock().unwrap().iter().copied().collect();
-        let reply = client.heartbeat(HeartbeatRequest { worker, leases }).await?;
+        let reply =
+            client.heartbeat(HeartbeatRequest { worker, leases, ..Default::default() }).await?;
         tokio::time::sleep(Duration::from_millis(reply.get_ref().next_millis)).await;
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use svmcert_engine::{Cache, Cluster, Engine, Run, RunOptions, RunStatus, printable};
 use svmcert_store::atomic::{self, Readers};
@@ -64,6 +64,7 @@ impl Audit {
         options: &AuditOptions,
         watch: &mut dyn FnMut(usize, &RunStatus),
     ) -> Result<AuditOutcome, Error> {
+        let stop = &*options.run.stop;
         let (listings, mut loaded) = self.validate(engine, &options.run)?;
         let history = HistoryFolder::open(&options.out)?;
         let (baseline, mut notes) = baseline(&history, options)?;
@@ -84,7 +85,8 @@ impl Audit {
             let attempt = || {
                 let name = printable(&listing.name);
                 tracing::info!("check {} of {}: {name}", at + 1, listings.len());
-                let run = loaded.take().map_or_else(|| self.reload(engine, at, listing), Ok)?;
+                let run =
+                    loaded.take().map_or_else(|| self.reload(engine, at, listing, stop), Ok)?;
                 let (out, cache) = (Some(draft.join(&listing.folder)), Some(cache.clone()));
                 let options = RunOptions { out, cache, history, ..options.run.clone() };
                 let summary = engine.run(&run, &options, &mut |progress| watch(at, progress))?;
@@ -93,7 +95,7 @@ impl Audit {
                 }
                 Ok::<_, Error>(summary)
             };
-            let is_stopped = error.is_some() || options.run.stop.load(Ordering::Relaxed);
+            let is_stopped = error.is_some() || stop.load(Ordering::Relaxed);
             match (!is_stopped).then(attempt) {
                 None => outcome.unfinished = Some("the audit stopped before this check".to_owned()),
                 Some(Err(cause)) => outcome.unfinished = Some(error.insert(cause).to_string()),
@@ -142,7 +144,7 @@ impl Audit {
         let mut names: HashSet<_> = self.checks.iter().filter_map(|c| c.name.clone()).collect();
         let (mut listings, mut first, mut folders) = (Vec::new(), None, HashSet::new());
         for (at, check) in self.checks.iter().enumerate() {
-            let run = self.load(engine, check)?;
+            let run = self.load(engine, check, &options.stop)?;
             let models = AuditedModel::all(check, at, &run, self.folder());
             let name = check.name.clone().unwrap_or_else(|| unused(&models[0].name, &mut names));
             let folder = match self.checks.len() {
@@ -157,8 +159,8 @@ impl Audit {
         Ok((listings, first))
     }
 
-    fn load(&self, engine: &Engine, check: &Check) -> Result<Run, Error> {
-        let run = engine.load(check.request.clone()).map_err(|cause| Error::Check {
+    fn load(&self, engine: &Engine, check: &Check, stop: &AtomicBool) -> Result<Run, Error> {
+        let run = engine.load(check.request.clone(), stop).map_err(|cause| Error::Check {
             path: self.path.clone(),
             line: check.line,
             cause: cause.into(),
@@ -175,9 +177,15 @@ impl Audit {
         }
     }
 
-    fn reload(&self, engine: &Engine, at: usize, listing: &Listing) -> Result<Run, Error> {
+    fn reload(
+        &self,
+        engine: &Engine,
+        at: usize,
+        listing: &Listing,
+        stop: &AtomicBool,
+    ) -> Result<Run, Error> {
         let check = &self.checks[at];
-        let run = self.load(engine, check)?;
+        let run = self.load(engine, check, stop)?;
         let is_same = AuditedModel::all(check, at, &run, self.folder()) == listing.models;
         if is_same { Ok(run) } else { Err(Error::Changed(listing.name.clone())) }
     }

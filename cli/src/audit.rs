@@ -30,14 +30,9 @@ pub fn run(args: AuditArgs) -> Result<(), Failure> {
 
 fn attempt(args: AuditArgs, out: PathBuf) -> Result<AuditOutcome, Failure> {
     let AuditArgs { file, accept, require_baseline, checkpoint, compute, cluster, .. } = args;
-    let (checkpoint_every, stop) = (checkpoint.every, stop_flag()?);
+    let run = RunOptions { cluster, ..checkpoint.options(stop_flag()?) };
     let audit = Audit::read(&file, &CheckParser::new())?;
-    let options = AuditOptions {
-        out,
-        accept,
-        require_baseline,
-        run: RunOptions { cluster, checkpoint_every, stop, ..RunOptions::default() },
-    };
+    let options = AuditOptions { out, accept, require_baseline, run };
     let mut current = (0, ProgressDisplay::new("tasks", 1));
     Ok(audit.run(&compute.engine()?, &options, &mut |check, status| {
         if check != current.0 {

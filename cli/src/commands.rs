@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use svmcert_common::Radii;
-use svmcert_engine::{Cluster, Error, Question, RunOptions, Summary, parse_radii, search_grid};
+use svmcert_engine::{
+    Cluster, Error, Question, RunOptions, Summary, parse_radii, printable, search_grid,
+};
 
 use crate::args::{PredictArgs, RadiusArgs, RunArgs, VerifyArgs};
 use crate::failure::Failure;
@@ -23,6 +25,7 @@ pub fn radius(RadiusArgs { max_eps, tolerance, run }: RadiusArgs) -> Result<(), 
 
 pub fn predict(PredictArgs { model, data, compute }: PredictArgs) -> Result<(), Failure> {
     let (classes, predicted) = compute.engine()?.predict(&model, &data.path, &data.options())?;
+    let classes: Vec<_> = classes.iter().map(|class| printable(class)).collect();
     print(&predicted.into_iter().flat_map(|class| [&classes[class], "\n"]).collect::<String>())
 }
 
@@ -33,10 +36,10 @@ fn answer(question: Question, radii: Radii, args: RunArgs) -> Result<(), Failure
     };
     let request = args.request(question, radii);
     let RunArgs { compute, cluster, detach, output, .. } = args;
-    let (out, checkpoint_every, stop) = (output.out, output.checkpoint.every, stop_flag()?);
-    let options = RunOptions { out, cluster, checkpoint_every, stop, ..RunOptions::default() };
+    let options =
+        RunOptions { out: output.out, cluster, ..output.checkpoint.options(stop_flag()?) };
     let engine = compute.engine()?;
-    let run = engine.load(request)?;
+    let run = engine.load(request, &options.stop)?;
     tracing::debug!(features = run.job().data.features(), "read the inputs");
     if let Some(access) = options.cluster.as_ref().filter(|_| detach) {
         let cluster = Cluster::open(access, Arc::clone(&options.stop))?;

@@ -32,6 +32,8 @@ pub enum Failure {
          same command tries them again"
     )]
     TasksFailed,
+    #[error("job {0} has not finished")]
+    JobUnfinished(String),
 }
 
 impl Failure {

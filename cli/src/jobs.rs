@@ -1,66 +1,74 @@
-//! `jobs`.
+//! `jobs` and `workers`.
 
-use std::time::{Duration, SystemTime};
+use std::collections::BTreeSet;
+use std::io::IsTerminal;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use indicatif::HumanDuration;
-use svmcert_engine::job_status::{Classifier, Row};
-use svmcert_engine::{Cluster, Device, Engine, JobStatus, number, printable};
+use svmcert_engine::job_status::State;
+use svmcert_engine::{Cluster, Device, Engine, JobId};
 
 use crate::args::{ClientArgs, JobsCommand};
 use crate::commands::conclude;
 use crate::failure::Failure;
-use crate::progress::percent;
 use crate::signals::stop_flag;
+use crate::status;
 use crate::terminal::print;
 
+const REFRESH: Duration = Duration::from_millis(500);
+/// A log gets fewer frames than a terminal.
+const LOG_EVERY: Duration = Duration::from_secs(5);
+const CLEAR_SCREEN: &str = "\x1b[H\x1b[J";
+
 pub fn run(command: JobsCommand) -> Result<(), Failure> {
-    let stop = stop_flag()?;
-    let open = |client: &ClientArgs| Cluster::open(&client.cluster, stop);
+    let open = |client: &ClientArgs| Cluster::open(&client.cluster, Arc::default());
     match command {
-        JobsCommand::List(client) => print(&list(&open(&client)?.list()?)),
-        JobsCommand::Show(job) => print(&show(&open(&job.client)?.status(job.id)?)),
-        JobsCommand::Cancel(job) => print(&list(&[open(&job.client)?.cancel(job.id)?])),
+        JobsCommand::List(client) => print(&status::list(&open(&client)?.list()?)),
+        JobsCommand::Show(job) => print(&status::show(&open(&job.client)?.status(job.id)?)),
+        JobsCommand::Watch { id, client } => watch(&open(&client)?, id),
+        JobsCommand::Cancel(job) => print(&status::list(&[open(&job.client)?.cancel(job.id)?])),
         JobsCommand::Delete(job) => Ok(open(&job.client)?.delete(job.id)?),
         JobsCommand::Fetch { job, out, json } => {
-            let engine = Engine::new(None, Device::Cpu)?;
-            let summary = engine.fetch(&open(&job.client)?, job.id, out.as_deref())?;
+            let cluster = Cluster::open(&job.client.cluster, stop_flag()?)?;
+            let summary =
+                Engine::new(None, Device::Cpu)?.fetch(&cluster, job.id, out.as_deref())?;
             conclude(&summary, json, "`svmcert jobs show` says whether the job is still running")
         }
     }
 }
 
-fn list(jobs: &[JobStatus]) -> String {
-    let line = |[id, state, tasks, done, age, name]: [String; 6]| {
-        format!("{id:<16}  {state:<9}  {tasks:>12}  {done:>7}  {age:<14}  {name}\n")
-    };
-    let cells = |job: &JobStatus| {
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        let age = now.saturating_sub(Duration::from_secs(job.submitted));
-        [
-            printable(&job.id),
-            format!("{:?}", job.state()).to_lowercase(),
-            job.tasks.to_string(),
-            percent(job.finished_tasks, job.tasks),
-            format!("{} ago", HumanDuration(age)),
-            printable(&job.name),
-        ]
-    };
-    let head = ["job", "state", "tasks", "done", "submitted", "classifier"].map(String::from);
-    [head].into_iter().chain(jobs.iter().map(cells)).map(line).collect()
+pub fn workers(client: &ClientArgs) -> Result<(), Failure> {
+    print(&status::workers(&Cluster::open(&client.cluster, Arc::default())?.workers()?))
 }
 
-fn show(job: &JobStatus) -> String {
-    let classifiers: String = job.classifiers.iter().map(counts).collect();
-    format!("{}\nWorkers: {}\n{classifiers}", list(std::slice::from_ref(job)), job.workers)
-}
-
-fn counts(Classifier { name, samples, finished, rows }: &Classifier) -> String {
-    let line = |cells: [String; 6]| cells.map(|cell| format!("{cell:>12}")).concat() + "\n";
-    let cells = |&Row { eps, robust, vulnerable, unknown, errors }: &Row| {
-        let [a, b, c, d] = [robust, vulnerable, unknown, errors].map(|count| count.to_string());
-        [number(eps), a, b, c, d, percent(robust, *finished)]
-    };
-    let head = ["eps", "robust", "vulnerable", "unknown", "errors", "so far"].map(String::from);
-    let table: String = [head].into_iter().chain(rows.iter().map(cells)).map(line).collect();
-    format!("\n{}: {finished} of {samples} samples finished\n{table}", printable(name))
+/// Shows one job, or every job that runs meanwhile, until none of them is running.
+fn watch(cluster: &Cluster, id: Option<JobId>) -> Result<(), Failure> {
+    let (is_terminal, mut seen) = (std::io::stdout().is_terminal(), BTreeSet::new());
+    let mut due = Instant::now();
+    loop {
+        let (text, jobs) = if let Some(id) = id {
+            let job = cluster.status(id)?;
+            (status::show(&job), vec![job])
+        } else {
+            let mut jobs = cluster.list()?;
+            let running = jobs.iter().filter(|job| job.state() == State::Running);
+            seen.extend(running.map(|job| job.id.clone()));
+            jobs.retain(|job| seen.contains(&job.id));
+            (
+                if jobs.is_empty() { "No job is running.\n".into() } else { status::list(&jobs) },
+                jobs,
+            )
+        };
+        let has_ended = jobs.iter().all(|job| job.state() != State::Running);
+        if is_terminal || has_ended || Instant::now() >= due {
+            let start = if is_terminal { CLEAR_SCREEN } else { "" };
+            print(&format!("{start}{text}\n{}\n", status::workers(&cluster.workers()?)))?;
+            due = Instant::now() + LOG_EVERY;
+        }
+        if has_ended {
+            let unfinished = jobs.into_iter().find(|job| job.state() != State::Finished);
+            return unfinished.map_or(Ok(()), |job| Err(Failure::JobUnfinished(job.id)));
+        }
+        std::thread::sleep(REFRESH);
+    }
 }

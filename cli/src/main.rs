@@ -2,6 +2,7 @@
 //!
 //! - `args`: every option, with its `--help` text.
 //! - `commands`, `audit`, `sensitivity`, `cluster` and `jobs`: a function for each command.
+//! - `status`: a cluster's jobs and workers as text.
 //! - `terminal`, `progress`, `signals` and `failure`: output and logs, the bar, Ctrl-C and exit codes.
 
 mod args;
@@ -13,6 +14,7 @@ mod jobs;
 mod progress;
 mod sensitivity;
 mod signals;
+mod status;
 mod terminal;
 
 use std::process::ExitCode;
@@ -36,6 +38,7 @@ fn main() -> ExitCode {
         Command::Coordinator(args) => cluster::coordinator(args),
         Command::Worker(args) => cluster::worker(args),
         Command::Rotate(args) => cluster::rotate(args),
+        Command::Workers(client) => jobs::workers(&client),
         Command::Jobs(command) => jobs::run(command),
     };
     outcome.map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)

@@ -4,9 +4,12 @@ use std::io::IsTerminal;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use indicatif::{HumanCount, HumanDuration, ProgressBar, ProgressDrawTarget, ProgressStyle};
+use indicatif::{HumanCount, ProgressBar, ProgressDrawTarget, ProgressStyle};
+use svmcert_coordinator::PaceMeter;
 use svmcert_engine::job_status::Row;
-use svmcert_engine::{JobStatus, RunStatus, number, printable, share};
+use svmcert_engine::{JobStatus, RunStatus, number, printable};
+
+use crate::status::{outlook, percent, worker_count};
 
 /// Hidden until a run has lasted [`SHOW_AFTER`].
 pub static BAR: LazyLock<ProgressBar> = LazyLock::new(ProgressBar::hidden);
@@ -20,11 +23,14 @@ pub struct ProgressDisplay {
     unit: (&'static str, u64),
     started: Instant,
     logged: Instant,
+    /// For a local run: its pace, and the tasks that this has counted.
+    meter: (PaceMeter, u64),
 }
 
 impl ProgressDisplay {
     pub fn new(unit: &'static str, tasks_each: u64) -> Self {
-        Self { unit: (unit, tasks_each), started: Instant::now(), logged: Instant::now() }
+        let (now, meter) = (Instant::now(), (PaceMeter::new(Duration::ZERO), 0));
+        Self { unit: (unit, tasks_each), started: now, logged: now, meter }
     }
 
     pub fn show(&mut self, status: &RunStatus) {
@@ -34,10 +40,11 @@ impl ProgressDisplay {
         }
         let (done, total) = (HumanCount(status.done / each), HumanCount(status.total / each));
         let mut message = format!("{done} of {total} {unit}");
-        let ratio = (status.total - status.done) as f64 / (status.done - status.reused) as f64;
-        if let Ok(left) = Duration::try_from_secs_f64(elapsed.as_secs_f64() * ratio) {
-            message += &format!(", {} left", HumanDuration(left));
-        }
+        let ((meter, counted), solved) = (&mut self.meter, status.done - status.reused);
+        meter.record(solved.saturating_sub(std::mem::replace(counted, solved)), elapsed);
+        let local = meter.pace(status.total - status.done, elapsed);
+        let pace = status.cluster.as_ref().map_or(Some(local), |job| job.pace);
+        message.extend(pace.as_ref().and_then(outlook).map(|outlook| format!(", {outlook}")));
         message.extend(status.cluster.as_ref().map(live_counts));
         if std::io::stderr().is_terminal() {
             if BAR.is_hidden() {
@@ -57,7 +64,7 @@ impl ProgressDisplay {
 
 /// The workers, and the share proved so far for the classifier under way.
 fn live_counts(job: &JobStatus) -> String {
-    let mut text = format!(", {} workers", job.workers);
+    let mut text = format!(", {}", worker_count(job));
     if let Some(current) = job.classifiers.iter().rfind(|classifier| classifier.finished > 0) {
         let proved =
             |row: &Row| format!("{} at {}", percent(row.robust, current.finished), number(row.eps));
@@ -65,10 +72,6 @@ fn live_counts(job: &JobStatus) -> String {
         text += &format!("; {} robust: {}", printable(&current.name), shares.join(", "));
     }
     text
-}
-
-pub fn percent(count: u64, total: u64) -> String {
-    if total == 0 { "-".to_owned() } else { share(100.0 * count as f64 / total as f64) }
 }
 
 impl Drop for ProgressDisplay {

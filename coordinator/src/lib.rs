@@ -5,10 +5,13 @@
 //!
 //! - [`scheduler`]: the state machine for jobs, workers and leases, with no I/O.
 //! - `dispatcher`: the scheduler together with each job's stored results. A local run uses it too.
+//! - `pace`: the recent rate of a run or a worker, and the time left.
 //! - [`service`]: the gRPC server around it.
 
 mod dispatcher;
+mod pace;
 pub mod scheduler;
 pub mod service;
 
 pub use dispatcher::{Dispatcher, Finished, LeasedBatch};
+pub use pace::PaceMeter;

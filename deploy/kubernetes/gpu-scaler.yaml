@@ -10,6 +10,8 @@ spec:
       metadata:
         serverAddress: http://svmcert-prometheus.svmcert.svc:9090
         query: max(svmcert_backlog_tasks)
+        # A failed scrape must keep the workers, and not read as an empty backlog.
+        ignoreNullValues: "false"
         # A GPU is worth starting only for a large job.
         activationThreshold: "10000"
         threshold: "100000"

@@ -24,7 +24,7 @@ client=$!
 while sleep "$poll"; do
   if ! kill -0 "$coordinator" 2>/dev/null; then
     echo "The coordinator has stopped. Submit the command again to resume it."
-  elif left=$(squeue --me --noheader --name "$name-worker") && [[ ! $left ]]; then
+  elif left=$(squeue --all --me --noheader --name "$name-worker") && [[ ! $left ]]; then
     echo "No worker is left. Submit the command again to resume it."
   else
     continue

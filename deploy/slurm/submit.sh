@@ -54,7 +54,7 @@ scripts=$(dirname "$(realpath "$0")")
 
 # The same command in the same folder finds its state again, and no other does.
 name=svmcert-$(printf '%s\0' "$(pwd -P)" "$@" | sha256sum | cut -c 1-12)
-queued=$(squeue --me --noheader --name "$name" --format %i)
+queued=$(squeue --all --me --noheader --name "$name" --format %i)
 [[ ! $queued ]] || refuse "this command is already queued, as job $queued"
 dir=$(realpath --canonicalize-missing -- "$dir")/$name
 (umask 077 && mkdir -p "$dir")

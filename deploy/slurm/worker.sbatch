@@ -9,7 +9,7 @@ trap 'trap "" TERM; jobs -p | xargs -r kill 2>/dev/null || true; wait' EXIT
 
 waited=0
 while true; do
-  case $(squeue --me --noheader --name "$name" --format %T || echo UNKNOWN) in
+  case $(squeue --all --me --noheader --name "$name" --format %T || echo UNKNOWN) in
     "") scancel "$SLURM_ARRAY_JOB_ID" || true ;;
     # Idle workers may be holding the very cores that a requeued coordinator waits for.
     PENDING) ((++waited < 5)) || scontrol requeue "${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID" || true ;;

@@ -39,6 +39,8 @@ pub(crate) struct Collector<'a> {
     early: BTreeMap<Unit, Findings>,
     pub status: RunStatus,
     pub reviewer: Option<Arc<dyn Reviewer>>,
+    /// Why a cluster gave up the job. Its open tasks are then reported as failed.
+    pub failure: Option<String>,
 }
 
 impl<'a> Collector<'a> {
@@ -47,7 +49,7 @@ impl<'a> Collector<'a> {
         let status =
             RunStatus { total: samples as u64 * job.radii.len() as u64, ..RunStatus::default() };
         let (next, ready, early) = Default::default();
-        Self { job, report, next, ready, early, status, reviewer: None }
+        Self { job, report, next, ready, early, status, reviewer: None, failure: None }
     }
 
     /// Whether the unit is part of the job, and has not been added.
@@ -95,6 +97,13 @@ impl<'a> Collector<'a> {
     /// Ends the report, with whatever is known of the unfinished samples.
     pub fn finish(mut self, started: BTreeMap<Unit, Findings>) -> Result<Summary, Error> {
         self.early.extend(started);
+        while let (Some(unit), Some(cause)) = (self.turn(), &self.failure) {
+            let mut findings = self.early.remove(&unit).unwrap_or_default();
+            findings.fail(&self.job.radii, cause);
+            self.ready.push((unit, findings));
+            self.next.1 += 1;
+            self.advance()?;
+        }
         self.ready.extend(std::mem::take(&mut self.early));
         self.advance()?;
         self.report.finish()

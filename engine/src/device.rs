@@ -39,6 +39,14 @@ impl FromStr for Device {
 }
 
 impl Device {
+    /// The name of what it stands for.
+    pub(crate) fn name(self) -> String {
+        match self {
+            Self::Auto | Self::Cpu => "cpu".to_owned(),
+            Self::Cuda(ordinal) => format!("cuda:{ordinal}"),
+        }
+    }
+
     pub(crate) fn open(self) -> Result<Option<Arc<Gpu>>, GpuError> {
         let Self::Cuda(ordinal) = self else { return Ok(None) };
         Ok(Some(Arc::new(Gpu::open(ordinal)?)))

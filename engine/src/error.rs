@@ -25,6 +25,8 @@ pub enum Error {
     NoSamples(String),
     #[error("{0} is listed twice")]
     RepeatedName(String),
+    #[error("stopped while reading the inputs")]
+    Stopped,
     #[error("cannot use the GPU: {0}")]
     NoGpu(GpuError),
     #[error(
@@ -67,7 +69,11 @@ impl Error {
             Self::Cluster(error) => {
                 matches!(error, LinkError::Access { .. } | LinkError::Untrusted { .. })
             }
-            Self::Report(_) | Self::GpuFault(_) => false,
+            Self::Store(StoreError::Gone { .. })
+            | Self::Serve(ServeError::Store(StoreError::Gone { .. }))
+            | Self::Report(_)
+            | Self::GpuFault(_)
+            | Self::Stopped => false,
             _ => true,
         }
     }

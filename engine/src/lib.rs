@@ -4,8 +4,9 @@
 //! # use svmcert_engine::{Device, Engine, Error, Request, RunOptions};
 //! # fn verify(request: Request) -> Result<(), Error> {
 //! let engine = Engine::new(None, Device::Auto)?;
-//! let run = engine.load(request)?;
-//! let summary = engine.run(&run, &RunOptions::default(), &mut |_status| ())?;
+//! let options = RunOptions::default();
+//! let run = engine.load(request, &options.stop)?;
+//! let summary = engine.run(&run, &options, &mut |_status| ())?;
 //! print!("{}", summary.table());
 //! # Ok(()) }
 //! ```
@@ -15,11 +16,12 @@
 //! - `session`: a run's stored results and its report. `collect` puts findings in the report's order.
 //! - `local` and `cluster`: solving what is left in this process, or through a coordinator.
 //! - [`sensitivity`]: the estimates for noise in the training set.
-//! - `device` and `error`: where to compute, and why a command failed.
+//! - `device`, `deadline` and `error`: where to compute, when to stop, and why a command failed.
 
 mod cache;
 mod cluster;
 mod collect;
+mod deadline;
 mod device;
 mod error;
 mod folder;
@@ -32,16 +34,17 @@ pub mod sensitivity;
 mod session;
 
 use std::num::NonZeroUsize;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use svmcert_formats::ReadOptions;
 use svmcert_proto::Digests;
-pub use svmcert_proto::v1::{JobStatus, job_status};
-pub use svmcert_proto::{JobId, Unit};
+pub use svmcert_proto::v1::{JobStatus, Pace, WorkerStatus, job_status};
+pub use svmcert_proto::{JobId, Unit, WorkerId};
 pub use svmcert_report::{
     Answers, History, Metadata, PastRun, Question, Summary, number, printable, share,
 };
@@ -50,6 +53,7 @@ use svmcert_solver::{Gpu, Solver};
 pub use cache::Cache;
 pub use cluster::Cluster;
 pub use collect::{Reviewer, RunStatus};
+pub use deadline::{Deadline, parse_duration};
 pub use device::{Device, UnknownDevice};
 pub use error::Error;
 pub use folder::FolderError;
@@ -58,6 +62,9 @@ pub use request::{Request, Run};
 pub use runtime_labels::RuntimeLabels;
 pub use select::{Selection, classifiers};
 use session::{Session, open_results};
+
+/// How often a wait looks at the stop flag.
+const STOP_POLL: Duration = Duration::from_millis(50);
 
 /// Where a run's results go, and how to stop it.
 #[derive(Debug, Clone)]
@@ -72,6 +79,8 @@ pub struct RunOptions {
     pub checkpoint_every: Duration,
     /// Set it to make the run checkpoint and return a partial summary. A failing run sets it too.
     pub stop: Arc<AtomicBool>,
+    /// What sets `stop` after some time. Unlike a signal, it also stops a cluster's job.
+    pub deadline: Option<Deadline>,
     /// For a caller that wants each sample's findings.
     pub reviewer: Option<Arc<dyn Reviewer>>,
     /// Earlier audits, for the trend in `report.html`.
@@ -86,6 +95,7 @@ impl Default for RunOptions {
             cluster: None,
             checkpoint_every: Duration::from_secs(60),
             stop: Arc::default(),
+            deadline: None,
             reviewer: None,
             history: History::default(),
         }
@@ -97,6 +107,7 @@ impl Default for RunOptions {
 pub struct Engine {
     pool: ThreadPool,
     gpu: Option<Arc<Gpu>>,
+    device: Device,
 }
 
 impl Engine {
@@ -104,12 +115,24 @@ impl Engine {
     pub fn new(threads: Option<NonZeroUsize>, device: Device) -> Result<Self, Error> {
         let gpu = device.open().map_err(Error::NoGpu)?;
         let builder = ThreadPoolBuilder::new().num_threads(threads.map_or(0, NonZeroUsize::get));
-        Ok(Self { pool: builder.thread_name(|index| format!("solver-{index}")).build()?, gpu })
+        Ok(Self {
+            pool: builder.thread_name(|index| format!("solver-{index}")).build()?,
+            gpu,
+            device,
+        })
     }
 
-    /// Reads a request's files.
-    pub fn load(&self, request: Request) -> Result<Run, Error> {
-        self.pool.install(|| request.load())
+    /// Reads a request's files. If `stop` is set it returns at once, and leaves the reading behind,
+    /// which may be waiting on a pipe.
+    pub fn load(&self, request: Request, stop: &AtomicBool) -> Result<Run, Error> {
+        let (sender, loaded) = mpsc::channel();
+        self.pool.spawn(move || _ = sender.send(catch_unwind(AssertUnwindSafe(|| request.load()))));
+        while !stop.load(Ordering::Relaxed) {
+            if let Ok(outcome) = loaded.recv_timeout(STOP_POLL) {
+                return outcome.unwrap_or_else(|panic| resume_unwind(panic));
+            }
+        }
+        Err(Error::Stopped)
     }
 
     /// A model's classes, and the position in them of each sample's predicted label.
@@ -149,16 +172,7 @@ impl Engine {
             (Cluster::open(access, Arc::clone(&options.stop))?, self.digests(run));
         let (mut session, backlog) = Session::open(run, out.zip(Some(&digests)), options)?;
         if backlog.queued() > 0 {
-            let job =
-                match cluster.submit(run, &digests, &session.results, options.checkpoint_every) {
-                    Err(Error::Cluster(svmcert_proto::LinkError::Stopped)) => {
-                        return session.finish();
-                    }
-                    job => job?,
-                };
-            tracing::info!("following job {job}");
-            cluster.follow(job, watch)?;
-            cluster.fetch(job, &mut session)?;
+            cluster.solve(run, &digests, &mut session, options, watch)?;
         }
         session.finish()
     }
@@ -172,7 +186,9 @@ impl Engine {
     ) -> Result<JobId, Error> {
         let digests = self.digests(run);
         let (_, results) = open_results(run, options.out.as_deref().zip(Some(&digests)), options)?;
-        cluster.submit(run, &digests, &results, options.checkpoint_every)
+        let (job, status) = cluster.submit(run, &digests, &results, options.checkpoint_every)?;
+        cluster::warn_if_no_workers(&status);
+        Ok(job)
     }
 
     /// Writes the outputs of a cluster's job, as far as it has got.
@@ -182,17 +198,17 @@ impl Engine {
         job: JobId,
         out: Option<&Path>,
     ) -> Result<Summary, Error> {
-        let run = cluster.describe(job)?;
+        let (run, status) = cluster.describe(job)?;
         let digests = out.map(|_| self.digests(&run));
         let options = RunOptions::default();
         let (mut session, _) = Session::open(&run, out.zip(digests.as_ref()), &options)?;
-        cluster.fetch(job, &mut session)?;
+        cluster.fetch(job, Some(&status), &mut session)?;
         session.finish()
     }
 
     /// Works for a cluster until `stop` is set or the GPU fails, and then hands back what it holds.
     pub fn work(&self, access: &Path, stop: &AtomicBool) -> Result<(), Error> {
-        svmcert_worker::serve(access, &self.pool, self.gpu.as_ref(), stop)?;
+        svmcert_worker::serve(access, &self.pool, self.gpu.as_ref(), self.device.name(), stop)?;
         self.check_gpu()
     }
 

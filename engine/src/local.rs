@@ -56,7 +56,7 @@ struct LocalRun<'a> {
 impl LocalRun<'_> {
     fn solve(
         &self,
-        Engine { pool, gpu }: &Engine,
+        Engine { pool, gpu, .. }: &Engine,
         collector: &mut Collector<'_>,
         watch: &mut dyn FnMut(&RunStatus),
     ) -> Result<(), Error> {

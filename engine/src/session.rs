@@ -75,11 +75,11 @@ impl<'a> Session<'a> {
 
     /// Takes a sample from a cluster, unless it is already finished here or other proofs made it.
     pub fn import(&mut self, unit: Unit, progress: Progress) -> Result<(), Error> {
-        if progress.findings.is_current() && self.collector.awaits(unit) {
-            let completion = self.results.completion(&progress);
-            if let Some(findings) = self.results.put(unit, progress, completion)? {
-                self.collector.add(unit, findings);
-            }
+        if progress.findings.is_current()
+            && self.collector.awaits(unit)
+            && let Some(findings) = self.results.adopt(unit, progress)?
+        {
+            self.collector.add(unit, findings);
         }
         Ok(())
     }

@@ -1,6 +1,8 @@
 //! Access files: where a coordinator is, how to recognise it, and the secret to show it.
 
 use std::fmt;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::Path;
 use std::time::Duration;
 
@@ -11,7 +13,7 @@ use tonic::service::interceptor::InterceptedService;
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint};
 use tonic::{Request, Status};
 
-use crate::limits::{KEEPALIVE, WINDOW_BYTES};
+use crate::limits::{KEEPALIVE, KEEPALIVE_TIMEOUT, MAX_CREDENTIAL_BYTES, WINDOW_BYTES};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Generous, since after a restart every worker shakes hands at once, and retrying adds to the queue.
@@ -48,7 +50,7 @@ pub struct Access {
 #[allow(missing_docs, reason = "the messages document the variants")]
 pub enum AccessError {
     #[error("cannot be read: {0}")]
-    Read(#[from] std::io::Error),
+    Read(#[from] io::Error),
     #[error(
         "it is not an access file; expected the client.access or worker.access of a coordinator"
     )]
@@ -57,10 +59,15 @@ pub enum AccessError {
     Field(&'static str),
 }
 
+/// The text of an access file or a PEM file. What is past the limit is left unread.
+pub fn read_credential(path: &Path) -> io::Result<String> {
+    io::read_to_string(File::open(path)?.take(MAX_CREDENTIAL_BYTES))
+}
+
 impl Access {
     /// Reads an access file.
     pub fn read(path: &Path) -> Result<Self, AccessError> {
-        toml::from_str(&std::fs::read_to_string(path)?).map_err(|_| AccessError::Syntax)
+        toml::from_str(&read_credential(path)?).map_err(|_| AccessError::Syntax)
     }
 
     /// The text of its file.
@@ -82,7 +89,7 @@ impl Access {
             .map_err(|_| AccessError::Field("certificate or server name"))?
             .connect_timeout(CONNECT_TIMEOUT)
             .http2_keep_alive_interval(KEEPALIVE)
-            .keep_alive_timeout(KEEPALIVE)
+            .keep_alive_timeout(KEEPALIVE_TIMEOUT)
             .initial_stream_window_size(WINDOW_BYTES)
             .initial_connection_window_size(2 * WINDOW_BYTES)
             .connect_lazy();

@@ -19,7 +19,7 @@ mod model;
 mod progress;
 mod spec;
 
-pub use access::{Access, AccessError, Bearer, Connection, Token};
+pub use access::{Access, AccessError, Bearer, Connection, Token, read_credential};
 pub use content::{Content, Digest, Digests};
 pub use error::Malformed;
 pub use exchange::{

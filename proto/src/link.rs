@@ -145,20 +145,20 @@ impl Link {
         Ok(())
     }
 
-    /// The input with this hash.
+    /// The input with this hash. After a fault, the download continues where it was.
     pub fn download(
         &self,
         give_up: &dyn Fn() -> bool,
         digest: Digest,
     ) -> Result<Vec<u8>, LinkError> {
-        let bytes = self.call(give_up, async |connection| {
-            let request = v1::Hash { hash: digest.0.to_vec() };
+        let mut bytes = Vec::new();
+        self.call(give_up, async |connection| {
+            let request = v1::Hash { hash: digest.0.to_vec(), offset: bytes.len() as u64 };
             let mut chunks = InputsClient::new(connection).download(request).await?.into_inner();
-            let mut bytes = Vec::new();
             while let Some(chunk) = chunks.message().await? {
                 bytes.extend_from_slice(&chunk.data);
             }
-            Ok(bytes)
+            Ok(())
         })?;
         if Digest::of(&bytes) == digest { Ok(bytes) } else { Err(Malformed::Hash(digest).into()) }
     }

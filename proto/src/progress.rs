@@ -181,7 +181,7 @@ impl v1::JobStatus {
     #[must_use]
     pub fn without_older_proofs(mut self) -> Self {
         if self.proof_version != PROOF_VERSION {
-            self.finished_tasks = 0;
+            (self.finished_tasks, self.failed_tasks) = (0, 0);
             for classifier in &mut self.classifiers {
                 classifier.finished = 0;
                 classifier.rows.clear();

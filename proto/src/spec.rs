@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 use prost::Message;
 use svmcert_common::{Classifier, Dataset, Job, Model, Radii, Region, Settings};
 
-use crate::v1::{JobSpec, job_spec};
+use crate::v1::{JobSize, JobSpec, job_spec};
 use crate::{Content, Digest, Digests, JobId, Malformed};
 
 impl From<Digest> for JobId {
@@ -73,6 +73,18 @@ impl JobSpec {
     /// The hashes of its models, data and region.
     pub fn inputs(&self) -> impl Iterator<Item = &Vec<u8>> {
         self.classifiers.iter().map(|entry| &entry.model).chain([&self.data, &self.region])
+    }
+
+    /// What a coordinator's limits apply to. `digest` is its own hash.
+    pub fn size(&self, digest: Digest) -> JobSize {
+        let entries = || self.classifiers.iter();
+        JobSize {
+            version: crate::limits::version(),
+            spec: digest.0.to_vec(),
+            classifiers: entries().len() as u64,
+            samples: entries().map(|entry| entry.samples.len() as u64).sum(),
+            longest_name: entries().map(|entry| entry.name.len() as u64).max().unwrap_or(0),
+        }
     }
 
     /// Its tasks.

@@ -102,7 +102,7 @@ m,3,2.0,1.0,,pending,,,-inf,inf,0,
     );
     assert_eq!(
         summary.table(),
-        "m: 4 samples, 1 correct (25.00%)
+        "m: 4 samples, 1 correct of the 3 predicted (33.33%)
   1 counted as misclassified, with a label that the model does not know (such as =1+1)
   eps  robust  vulnerable  unknown  errors  pending  provably robust  at most  certified accuracy  at most
   0.5       2           0        1       0        1           50.00%  100.00%              25.00%   50.00%

@@ -16,6 +16,11 @@ pub enum StoreError {
     #[error("{} is in use by another svmcert process", path.display())]
     Locked { path: PathBuf },
     #[error(
+        "the store in {} was deleted or replaced while in use, so nothing more can be kept",
+        path.display()
+    )]
+    Gone { path: PathBuf },
+    #[error(
         "the store in {} is damaged ({cause}). Restore that folder from a backup, or delete it \
          and run the command again to recompute its results",
         path.display()

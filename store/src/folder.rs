@@ -3,15 +3,12 @@
 use std::fs::{self, File, TryLockError};
 use std::io::ErrorKind;
 use std::path::Path;
-use std::time::{Duration, Instant};
 
 use crate::StoreError;
 use crate::atomic::{self, Readers};
 
 /// Kept outside sled, so that neither damage nor another version of sled can hide it.
 const FORMAT: &str = "svmcert store 1\n";
-/// The longest wait for an earlier opening of the store to end.
-const CLOSING: Duration = Duration::from_secs(10);
 
 /// Creates a folder if need be, and locks it until the file is dropped.
 pub fn try_lock(folder: &Path) -> Result<File, StoreError> {
@@ -36,13 +33,5 @@ pub(crate) fn check_format(folder: &Path) -> Result<(), StoreError> {
             atomic::write(path, Readers::Owner, FORMAT)
         }
         Err(error) => Err(StoreError::io(&path)(error)),
-    }
-}
-
-/// sled locks its file too, and its threads hold that lock for a moment after a store is dropped.
-pub(crate) fn wait_until_closed(db: &Path) {
-    let (Ok(db), start) = (File::options().write(true).open(db), Instant::now()) else { return };
-    while matches!(db.try_lock(), Err(TryLockError::WouldBlock)) && start.elapsed() < CLOSING {
-        std::thread::sleep(Duration::from_millis(1));
     }
 }

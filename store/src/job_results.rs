@@ -146,7 +146,7 @@ impl JobResults {
                         Findings::reopen(&mut older, settings);
                         findings = merge(findings, older);
                     }
-                    if findings.attempts().iter().all(is_final) && findings.open(radii).is_empty() {
+                    if findings.attempts().iter().all(is_final) && findings.is_finished(radii) {
                         visited[at] = true;
                         visit(Unit { classifier, sample }, Some(findings), true)?;
                     } else {
@@ -157,7 +157,7 @@ impl JobResults {
             for (at, &sample) in samples.iter().enumerate().filter(|&(at, _)| !visited[at]) {
                 let findings = held.remove(&sample);
                 outdated += usize::from(has_outdated[at] && findings.is_none());
-                let is_finished = findings.as_ref().is_some_and(|f| f.open(radii).is_empty());
+                let is_finished = findings.as_ref().is_some_and(|f| f.is_finished(radii));
                 visit(Unit { classifier, sample }, findings, is_finished)?;
             }
         }
@@ -188,8 +188,7 @@ impl JobResults {
 
     /// How far `progress` has taken its sample.
     pub fn completion(&self, progress: &Progress) -> Completion {
-        match (progress.findings.open(&self.task_list.radii).is_empty(), progress.saved.is_empty())
-        {
+        match (progress.findings.is_finished(&self.task_list.radii), progress.saved.is_empty()) {
             (true, _) => Completion::Finished,
             (false, true) => Completion::Started,
             (false, false) => Completion::Saved,
@@ -218,6 +217,39 @@ impl JobResults {
         Ok(None)
     }
 
+    /// Whether progress from another folder or cluster is further on than an unfinished sample's own.
+    pub fn is_behind(&self, unit: Unit, other: &Progress) -> Result<bool, StoreError> {
+        let reach = |progress: &Progress| {
+            let runs = progress.findings.runs(&self.task_list.radii);
+            (
+                runs.filter_map(|(answer, run)| answer.and(Some(run.len()))).sum::<usize>(),
+                work(progress),
+            )
+        };
+        Ok(reach(&self.progress(unit)?) < reach(other))
+    }
+
+    /// Like [`Self::put`], for an unfinished sample's progress from another folder or cluster. It
+    /// keeps whichever checkpoint is further on.
+    pub fn adopt(
+        &mut self,
+        unit: Unit,
+        mut progress: Progress,
+    ) -> Result<Option<Findings>, StoreError> {
+        let completion = self.completion(&progress);
+        if completion != Completion::Finished && !self.is_behind(unit, &progress)? {
+            return Ok(None);
+        }
+        // A smaller budget ends as unknown, with a state that a larger one has passed.
+        if completion == Completion::Finished
+            && !progress.saved.is_empty()
+            && let Some(own) = self.checkpoint(unit)?.filter(|own| work(own) > work(&progress))
+        {
+            progress.saved = own.saved;
+        }
+        self.put(unit, progress, completion)
+    }
+
     /// Hands everything that was put to the store, which has yet to be synced.
     pub fn flush(&mut self) -> Result<(), StoreError> {
         self.logs.iter_mut().try_for_each(ResultLog::flush)
@@ -227,6 +259,10 @@ impl JobResults {
     pub fn into_started(self) -> BTreeMap<Unit, Findings> {
         self.started
     }
+}
+
+fn work(progress: &Progress) -> u64 {
+    progress.saved.iter().map(|state| state.work).fold(0, u64::saturating_add)
 }
 
 /// Adds whatever only `older` knows.

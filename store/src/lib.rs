@@ -11,11 +11,13 @@
 //! - `job_results`: which of a job's samples are finished, and where to continue the others.
 //! - `result_log`: one classifier's findings and checkpoints, as records.
 //! - `records`: named, checksummed records in sled.
+//! - `database`: sled's files, and shrinking them.
 //! - `folder`: the lock and the format's version, beside sled's files.
 //! - [`atomic`]: plain files that appear whole or not at all.
 //! - `error`: what can go wrong, sled's panics included.
 
 pub mod atomic;
+mod database;
 mod error;
 mod folder;
 mod job_results;

@@ -7,13 +7,15 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use crate::atomic::sync_folder;
+use parking_lot::RwLock;
+
+use crate::database::Database;
 use crate::error::guarded;
 use crate::{StoreError, folder};
 
 const CHUNK: usize = 4096;
-const CACHE_BYTES: u64 = 8 << 20;
 const MANIFESTS: u8 = b'm';
 const CHUNKS: u8 = b'd';
 
@@ -24,9 +26,10 @@ pub struct Store(Arc<OpenStore>);
 #[derive(Debug)]
 struct OpenStore {
     path: PathBuf,
-    db: Option<sled::Db>,
-    /// sled's own file. Its `flush` only hands the data to the drive's cache.
-    file: File,
+    /// None only if shrinking failed to open the copy.
+    database: RwLock<Option<Database>>,
+    /// Since it was opened or last shrunk.
+    removed_bytes: AtomicU64,
     lock: File,
 }
 
@@ -73,23 +76,46 @@ impl Store {
     pub fn open(path: &Path) -> Result<Self, StoreError> {
         let lock = folder::try_lock(path)?;
         folder::check_format(path)?;
-        folder::wait_until_closed(&path.join("db"));
-        let config =
-            sled::Config::new().path(path).cache_capacity(CACHE_BYTES).flush_every_ms(None);
-        let db = guarded(path, || config.open())?;
-        let file =
-            File::options().write(true).open(path.join("db")).map_err(StoreError::io(path))?;
-        sync_folder(path).map_err(StoreError::io(path))?;
-        Ok(Self(Arc::new(OpenStore { path: path.to_owned(), db: Some(db), file, lock })))
+        let (database, removed_bytes) = (RwLock::new(Some(Database::open(path)?)), 0.into());
+        Ok(Self(Arc::new(OpenStore { path: path.to_owned(), database, removed_bytes, lock })))
+    }
+
+    fn database<T>(
+        &self,
+        calls: impl FnOnce(&Database, &Path) -> Result<T, StoreError>,
+    ) -> Result<T, StoreError> {
+        let closed = || StoreError::io(&self.0.path)(std::io::Error::other("it was not reopened"));
+        calls(self.0.database.read().as_ref().ok_or_else(closed)?, &self.0.path)
     }
 
     fn with<T>(&self, calls: impl FnOnce(&sled::Db) -> sled::Result<T>) -> Result<T, StoreError> {
-        guarded(&self.0.path, || calls(self.0.db.as_ref().expect("only Drop takes the database")))
+        self.database(|database, path| guarded(path, || calls(&database.db)))
     }
 
     /// Makes all earlier writes survive a power cut.
     pub fn sync(&self) -> Result<(), StoreError> {
-        self.with(|db| Ok(db.flush().map(|_| self.0.file.sync_data())??))
+        self.database(Database::sync)
+    }
+
+    /// Fails if the store's folder has been deleted or replaced, as [`Self::sync`] also does.
+    pub fn check_present(&self) -> Result<(), StoreError> {
+        self.database(Database::check_present)
+    }
+
+    /// Gives free space back to the file system, once as much has been removed as is left. That
+    /// copies what is left, and other calls wait meanwhile.
+    pub fn shrink(&self) -> Result<(), StoreError> {
+        let OpenStore { path, database, removed_bytes, .. } = &*self.0;
+        let left: u64 = self.list(&[])?.iter().map(|(_, manifest)| manifest.length).sum();
+        let mut database = database.write();
+        let Some(old) = database.as_ref().filter(|_| removed_bytes.load(Relaxed) >= left) else {
+            return Ok(());
+        };
+        old.check_present(path).and_then(|()| old.prepare_copy(path))?;
+        let committed = database.take().map_or(Ok(()), |old| old.commit_copy(path));
+        *database = Some(Database::open(path)?);
+        removed_bytes.store(0, Relaxed);
+        committed
     }
 
     fn manifest(&self, name: &[u8]) -> Result<Option<Manifest>, StoreError> {
@@ -147,7 +173,8 @@ impl Store {
         self.with(|db| {
             for space in [MANIFESTS, CHUNKS] {
                 for key in db.scan_prefix([&[space], prefix].concat()).keys() {
-                    db.remove(key?)?;
+                    let removed = db.remove(key?)?.map_or(0, |value| value.len());
+                    self.0.removed_bytes.fetch_add(removed as u64, Relaxed);
                 }
             }
             Ok(())
@@ -182,11 +209,9 @@ impl Store {
 
 impl Drop for OpenStore {
     fn drop(&mut self) {
-        // Closing flushes, which panics on a full disk. Nothing unsynced was ever acknowledged.
-        let _ = guarded(&self.path, || {
-            self.db = None;
-            Ok(())
-        });
+        if let Some(database) = self.database.get_mut().take() {
+            database.close(&self.path);
+        }
         // Closing the file is not enough while a child that another thread is starting shares it.
         let _ = self.lock.unlock();
     }

@@ -113,7 +113,11 @@ impl ResultLog {
                 // Leaving checkpoints out of the log keeps a long task from growing the store.
                 return Ok(());
             }
-        } else if finished && let Some(size) = self.checkpoints.remove(&sample) {
+        } else if finished
+            // A failed task is tried again, from its checkpoint.
+            && progress.findings.failure().is_none()
+            && let Some(size) = self.checkpoints.remove(&sample)
+        {
             self.checkpoint_bytes -= size;
             self.store.remove(&self.slot(sample))?;
         }

@@ -33,21 +33,31 @@ const DRAIN_TIME: Duration = Duration::from_secs(20);
 const SIGNAL_POLL: Duration = Duration::from_millis(100);
 
 /// Works for the coordinator of an access file until `stop` is set or the GPU fails, and then hands
-/// back its work.
+/// back its work. `device` names what it computes on, for the list of workers.
 pub fn serve(
     access: &Path,
     pool: &ThreadPool,
     gpu: Option<&Arc<Gpu>>,
+    device: String,
     stop: &AtomicBool,
 ) -> Result<(), LinkError> {
     let link = Link::open(access, Duration::MAX)?;
     let (id, (held, outbox, stopped_at, done)) = (WorkerId(unique_number()), Default::default());
     let worker = RemoteWorker { link, id, held, outbox, stop, gpu, stopped_at, done };
     tracing::info!(worker = %id, threads = pool.current_num_threads(), "started a worker");
+    let introduction = v1::HeartbeatRequest {
+        worker: id.0,
+        leases: Vec::new(),
+        host: gethostname::gethostname().display().to_string(),
+        device,
+        threads: pool.current_num_threads() as u32,
+    };
     let mut failure = Ok(());
     std::thread::scope(|scope| {
-        let pollers =
-            [scope.spawn(|| worker.pass_on_stop()), scope.spawn(|| worker.send_heartbeats())];
+        let pollers = [
+            scope.spawn(|| worker.pass_on_stop()),
+            scope.spawn(|| worker.send_heartbeats(&introduction)),
+        ];
         let reporter = scope.spawn(|| worker.send_reports());
         let mut cache = JobCache::default();
         work(pool, gpu, &worker.outbox, PREPARED_MODELS, |capacity| {
@@ -175,12 +185,12 @@ impl RemoteWorker<'_> {
         }
     }
 
-    fn send_heartbeats(&self) {
+    fn send_heartbeats(&self, introduction: &v1::HeartbeatRequest) {
         let is_done = || self.done.load(Relaxed);
         while !is_done() {
             let reply = self.link.call(&is_done, async |connection| {
                 let leases = self.held.lock().keys().map(|lease| lease.0).collect();
-                let request = v1::HeartbeatRequest { worker: self.id.0, leases };
+                let request = v1::HeartbeatRequest { leases, ..introduction.clone() };
                 Ok(WorkClient::new(connection).heartbeat(request).await?.into_inner())
             });
             // A refusal is the leasing thread's to report.

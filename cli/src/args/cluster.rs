@@ -81,6 +81,14 @@ pub enum JobsCommand {
     List(ClientArgs),
     /// Show a job's live counts for each classifier
     Show(JobArgs),
+    /// Follow a job, or every running one, and the workers, until it ends. Exits 3 unless it finishes
+    Watch {
+        /// The id that --detach and `jobs list` print
+        #[arg(value_name = "JOB")]
+        id: Option<JobId>,
+        #[command(flatten)]
+        client: ClientArgs,
+    },
     /// Stop a job and keep its results. Submitting it again continues it
     Cancel(JobArgs),
     /// Print a job's results so far, and write its files

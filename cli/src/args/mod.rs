@@ -49,6 +49,8 @@ pub enum Command {
     Worker(WorkerArgs),
     #[command(subcommand)]
     Jobs(JobsCommand),
+    /// List a cluster's workers, with each one's device, rate and last contact
+    Workers(ClientArgs),
     Rotate(RotateArgs),
 }
 

@@ -2,11 +2,15 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use svmcert_common::{Method, Radii, Settings};
-use svmcert_engine::{Device, Engine, Error, Question, Request};
+use svmcert_engine::{
+    Deadline, Device, Engine, Error, Question, Request, RunOptions, parse_duration,
+};
 
 use super::inputs::{DataArgs, RegionArgs, SelectionArgs};
 use super::values;
@@ -30,7 +34,7 @@ pub struct RunArgs {
     #[arg(long, value_name = "FILE", help_heading = "Computing")]
     pub cluster: Option<PathBuf>,
     /// Print the job's id and return; `svmcert jobs` follows it
-    #[arg(long, requires = "cluster", conflicts_with = "json", help_heading = "Computing")]
+    #[arg(long, requires = "cluster", conflicts_with_all = ["json", "deadline"], help_heading = "Computing")]
     pub detach: bool,
     #[command(flatten)]
     pub output: OutputArgs,
@@ -137,5 +141,16 @@ pub struct CheckpointArgs {
     /// How often a long task saves its state
     #[arg(long = "checkpoint-every", value_name = "SECONDS", default_value = "60")]
     #[arg(value_parser = values::seconds)]
-    pub every: Duration,
+    every: Duration,
+    /// Stop after this long, such as 6h or 90m, keep the work, and exit 3
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    deadline: Option<Duration>,
+}
+
+impl CheckpointArgs {
+    /// Starts the deadline's clock.
+    pub fn options(&self, stop: Arc<AtomicBool>) -> RunOptions {
+        let deadline = self.deadline.map(|after| Deadline::start(after, &stop));
+        RunOptions { checkpoint_every: self.every, deadline, stop, ..RunOptions::default() }
+    }
 }

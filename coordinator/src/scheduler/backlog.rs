@@ -6,7 +6,7 @@ use svmcert_proto::{Completion, Unit};
 
 /// A sample lost this often in a row is leased alone, to see whether it is the cause.
 const SUSPECT_LOSSES: u8 = 2;
-/// A sample lost this often, with no checkpoint in between, is given up.
+/// A sample lost this often, with no checkpoint in between, is given up. So is a job.
 pub const MAX_LOSSES: u8 = 5;
 
 /// Samples by classifier. No queue in it is empty.
@@ -27,6 +27,15 @@ impl Queues {
         }
         samples.sort_unstable();
         Some((classifier, samples))
+    }
+
+    fn take_last(&mut self) -> Option<(u32, Vec<u32>)> {
+        let mut last = self.0.last_entry()?;
+        let taken = (*last.key(), Vec::from_iter(last.get_mut().pop_back()));
+        if last.get().is_empty() {
+            last.remove();
+        }
+        Some(taken)
     }
 }
 
@@ -85,6 +94,14 @@ impl Backlog {
         }?;
         self.queued -= samples.len();
         Some((classifier, samples, suspect))
+    }
+
+    /// The same, for the one sample that is least likely to have been lost lately.
+    pub(super) fn take_probe(&mut self) -> Option<(u32, Vec<u32>, bool)> {
+        let mut queues = [&mut self.plain, &mut self.resumed, &mut self.suspects].into_iter();
+        let (classifier, samples) = queues.find_map(Queues::take_last)?;
+        self.queued -= samples.len();
+        Some((classifier, samples, false))
     }
 
     pub(super) fn note(&mut self, unit: Unit, completion: Completion) {

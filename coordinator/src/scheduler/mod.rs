@@ -7,6 +7,7 @@
 
 mod backlog;
 mod batch_size;
+mod health;
 mod recall;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -16,6 +17,7 @@ use svmcert_proto::{Capacity, Completion, JobId, LeaseId, Unit, WorkerId};
 
 pub use backlog::{Backlog, MAX_LOSSES};
 use batch_size::BatchSizer;
+use health::JobHealth;
 
 /// The time since the caller's clock started.
 pub type Time = Duration;
@@ -63,6 +65,8 @@ pub struct Losses {
     pub leases: Vec<(JobId, LeaseId, WorkerId)>,
     /// Units lost [`MAX_LOSSES`] times in a row. The caller records them as errors.
     pub abandoned: Vec<(JobId, Unit)>,
+    /// Jobs that keep killing their workers. The caller removes them.
+    pub hopeless: Vec<JobId>,
 }
 
 #[derive(Debug)]
@@ -95,6 +99,7 @@ struct JobState {
     leases: usize,
     /// The workers' time that it has had, for taking turns.
     served: Duration,
+    health: JobHealth,
 }
 
 /// Jobs, workers and leases.
@@ -120,7 +125,8 @@ impl Scheduler {
     pub fn add_job(&mut self, job: JobId, backlog: Backlog) {
         self.remove_job(job);
         let served = self.jobs.values().map(|job| job.served).min().unwrap_or_default();
-        self.jobs.insert(job, JobState { backlog, leases: 0, served });
+        self.jobs
+            .insert(job, JobState { backlog, leases: 0, served, health: JobHealth::default() });
     }
 
     /// Forgets a job, and revokes its leases.
@@ -154,26 +160,56 @@ impl Scheduler {
         self.leases.get(&lease).map(|lease| (lease.job, lease.classifier))
     }
 
+    /// The worker that holds a live lease.
+    pub fn holder(&self, lease: LeaseId) -> Option<WorkerId> {
+        self.leases.get(&lease).map(|lease| lease.worker)
+    }
+
+    /// The oldest renewal among a job's leases.
+    pub fn oldest_renewal(&self, job: JobId) -> Option<Time> {
+        self.leases.values().filter(|lease| lease.job == job).map(|lease| lease.renewed).min()
+    }
+
     /// Leases a batch from the job that holds the fewest leases and has had the least time.
     pub fn lease(&mut self, id: WorkerId, capacity: Capacity, now: Time) -> Option<Lease> {
         let peers = self.workers.len();
         let worker = self.workers.entry(id).or_default();
         (worker.threads, worker.seen, worker.idle) = (capacity.threads, now, true);
         let takes_suspects = worker.suspect.is_none_or(|held| !self.leases.contains_key(&held));
-        let ready = self.jobs.iter_mut().filter(|(_, job)| job.backlog.offers(takes_suspects));
+        // A probe that has lasted a lease time is a long task, and need not hold up the others.
+        let probe = |job: &JobState| self.leases.get(&job.health.probe?);
+        let is_young =
+            |probe: &&LeaseState| probe.renewed - probe.granted <= self.policy.lease_time;
+        if self.jobs.values().filter_map(probe).filter(is_young).any(|probe| probe.worker == id) {
+            return None;
+        }
+        let ready = self.jobs.iter_mut().filter(|(_, job)| {
+            job.backlog.offers(takes_suspects) && probe(job).filter(is_young).is_none()
+        });
         let (&job_id, job) = ready.min_by_key(|(_, job)| (job.leases, job.served))?;
+        let is_probe = job.health.is_on_probation() && probe(job).is_none();
+        if is_probe && self.leases.values().any(|lease| lease.worker == id) {
+            return None;
+        }
 
         let share = job.backlog.queued().div_ceil(2 * peers.max(1));
         let size = |classifier| match self.policy.batch_time {
             Some(_) => worker.sizer.batch_size((job_id, classifier), capacity, share),
             None => batch_size::largest_batch(worker.threads),
         };
-        let (classifier, samples, is_suspect) = job.backlog.take(takes_suspects, size)?;
+        let (classifier, samples, is_suspect) = if is_probe {
+            job.backlog.take_probe()
+        } else {
+            job.backlog.take(takes_suspects, size)
+        }?;
         self.grants += 1;
         let lease = LeaseId(self.epoch.wrapping_add(self.grants));
         (job.leases, worker.idle) = (job.leases + 1, false);
         if is_suspect {
             worker.suspect = Some(lease);
+        }
+        if is_probe {
+            job.health.probe = Some(lease);
         }
         let held = LeaseState {
             job: job_id,
@@ -207,7 +243,9 @@ impl Scheduler {
         }
         let (job, unit) = (lease.job, Unit { classifier: lease.classifier, sample });
         lease.renewed = now;
-        self.jobs.get_mut(&job)?.backlog.note(unit, completion);
+        let JobState { backlog, health, .. } = self.jobs.get_mut(&job)?;
+        backlog.note(unit, completion);
+        health.note(completion, now);
         if lease.unfinished.is_empty() {
             self.release(id, now);
         }
@@ -266,8 +304,11 @@ impl Scheduler {
             let Some(job) = self.jobs.get_mut(&lease.job) else { continue };
             job.leases -= 1;
             let abandoned = job.backlog.lose(lease.classifier, lease.unfinished);
+            job.health.lose(lease.granted, abandoned.len(), now);
             losses.abandoned.extend(abandoned.into_iter().map(|unit| (lease.job, unit)));
         }
+        let hopeless = self.jobs.iter().filter(|(_, job)| job.health.is_hopeless());
+        losses.hopeless = hopeless.map(|(&id, _)| id).filter(|&id| self.is_running(id)).collect();
         self.recall_for_idle_workers(now);
         self.recall_for_waiting_jobs(now);
         losses

@@ -6,23 +6,27 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use prost::Message;
-use svmcert_proto::v1::JobStatus;
 use svmcert_proto::v1::job_status::State;
+use svmcert_proto::v1::worker_status::State::{Idle, Silent, Working};
+use svmcert_proto::v1::{JobStatus, Pace};
 use svmcert_proto::{JobId, unique_number};
 use svmcert_store::{JobResults, Store, StoreError};
 use tokio::sync::{oneshot, watch};
 use tonic::Status;
 
 use super::metrics::Metrics;
+use super::roster::{Roster, SILENT_AFTER};
 use super::tally;
 use super::validation::Validator;
-use crate::Dispatcher;
 use crate::scheduler::{Backlog, Policy, Time};
+use crate::{Dispatcher, PaceMeter};
 
 /// The prefix of the slots that hold jobs' records.
 pub(super) const JOBS: &[u8] = b"j";
 const TICK: Duration = Duration::from_millis(100);
 const LARGEST_GROUP: usize = 4096;
+const HOPELESS: &str = "the job keeps losing its workers, so it was stopped. It probably needs more \
+    memory than they have: see their logs, and give them more or fewer --threads";
 
 type Call = Box<dyn FnOnce(&mut CoordinatorActor) -> Result<(), StoreError> + Send>;
 
@@ -35,11 +39,17 @@ pub(super) struct OpenedJob {
     pub backlog: Backlog,
 }
 
+pub(super) struct RunningJob {
+    pub validator: Arc<Validator>,
+    meter: PaceMeter,
+}
+
 pub(super) struct CoordinatorActor {
     pub dispatcher: Dispatcher,
     pub now: Time,
     pub jobs: BTreeMap<JobId, JobStatus>,
-    pub running: BTreeMap<JobId, Arc<Validator>>,
+    pub running: BTreeMap<JobId, RunningJob>,
+    pub roster: Roster,
     store: Store,
     calls: mpsc::Receiver<Call>,
     /// The replies that wait for the next sync.
@@ -105,7 +115,8 @@ impl CoordinatorActor {
         let handle = CoordinatorHandle { calls: sender, policy, metrics, work, endings };
         let (now, jobs, running, replies) = Default::default();
         let dispatcher = Dispatcher::new(policy, unique_number());
-        Self { dispatcher, now, jobs, running, store, calls, replies, handle }
+        let roster = Roster::new(policy.lease_time);
+        Self { dispatcher, now, jobs, running, roster, store, calls, replies, handle }
     }
 
     pub fn run(mut self, stop: impl Fn() -> bool) -> Result<(), StoreError> {
@@ -135,6 +146,12 @@ impl CoordinatorActor {
     }
 
     fn expire(&mut self) -> Result<(), StoreError> {
+        self.store.check_present()?;
+        self.roster.forget_old(self.now);
+        if self.roster.count(&[Working, Idle, Silent], self.now) == 0 {
+            // Waiting for a worker says nothing about the rate that one will have.
+            self.running.values_mut().for_each(|job| job.meter = PaceMeter::new(self.now));
+        }
         let losses = self.dispatcher.tick(self.now)?;
         for (job, lease, worker) in losses.leases {
             tracing::warn!(parent: &lease.span(job), %worker, "a lease ran out; its tasks go to other workers");
@@ -143,7 +160,7 @@ impl CoordinatorActor {
         for (job, unit) in losses.abandoned {
             tracing::error!(parent: &job.span(), unit.classifier, unit.sample, "gave up a task that keeps losing workers");
         }
-        Ok(())
+        losses.hopeless.into_iter().try_for_each(|job| self.fail(job, HOPELESS, false))
     }
 
     /// Makes what was reported durable, counts it, and ends the jobs that it finishes.
@@ -151,17 +168,19 @@ impl CoordinatorActor {
         if let Some(finished) = self.dispatcher.flush()? {
             self.store.sync()?;
             for done in finished {
-                let radii = self.running[&done.job].job.radii.len();
+                let job = self.running.get_mut(&done.job).expect("only running jobs have results");
+                let radii = &job.validator.job.radii;
                 let status = self.jobs.get_mut(&done.job).expect("every running job has a status");
                 tally::count(status, done.unit.classifier, &done.findings, radii);
-                self.handle.metrics.finished.inc_by(radii as u64);
+                job.meter.record(radii.len() as u64, self.now);
+                self.handle.metrics.finished.inc_by(radii.len() as u64);
             }
         }
         let idle = self.running.keys().filter(|&&id| !self.dispatcher.scheduler.is_running(id));
-        idle.copied()
-            .collect::<Vec<_>>()
-            .into_iter()
-            .try_for_each(|id| self.end(id, State::Finished))
+        idle.copied().collect::<Vec<_>>().into_iter().try_for_each(|id| {
+            let has_failures = self.jobs[&id].failed_tasks > 0;
+            self.end(id, if has_failures { State::Failed } else { State::Finished })
+        })
     }
 
     fn measure(&self) {
@@ -177,21 +196,44 @@ impl CoordinatorActor {
         let OpenedJob { id, status, validator, results, backlog } = job;
         tracing::info!(parent: &id.span(), status.tasks, status.finished_tasks, "started a job");
         self.jobs.insert(id, status);
-        self.running.insert(id, validator);
+        self.running.insert(id, RunningJob { validator, meter: PaceMeter::new(self.now) });
         self.dispatcher.add_job(id, results, backlog);
         self.save(id)
     }
 
+    /// Revokes a job's leases and closes its results. It stays listed as running, until it is
+    /// started again or ended.
+    pub fn suspend(&mut self, id: JobId) -> Result<(), StoreError> {
+        self.commit_results()?;
+        self.running.remove(&id);
+        self.dispatcher.remove_job(id);
+        Ok(())
+    }
+
     /// Stops a job, if it is running. Call [`Self::commit_results`] first.
     pub fn end(&mut self, id: JobId, state: State) -> Result<(), StoreError> {
-        let (Some(_), Some(status)) = (self.running.remove(&id), self.jobs.get_mut(&id)) else {
+        let Some(status) = self.jobs.get_mut(&id).filter(|job| job.state() == State::Running)
+        else {
             return Ok(());
         };
+        if state == State::Failed {
+            tracing::error!(parent: &id.span(), "a job failed: {}", status.cause.escape_debug());
+        }
         tracing::info!(parent: &id.span(), ?state, status.finished_tasks, "ended a job");
         status.set_state(state);
+        self.running.remove(&id);
         self.dispatcher.remove_job(id);
         self.handle.endings.send_replace(());
         self.save(id)
+    }
+
+    /// Ends a running job that cannot go on.
+    pub fn fail(&mut self, id: JobId, cause: &str, lacks_input: bool) -> Result<(), StoreError> {
+        self.commit_results()?;
+        if let Some(status) = self.jobs.get_mut(&id).filter(|job| job.state() == State::Running) {
+            (status.cause, status.lacks_input) = (cause.to_owned(), lacks_input);
+        }
+        self.end(id, State::Failed)
     }
 
     fn save(&self, id: JobId) -> Result<(), StoreError> {
@@ -200,7 +242,22 @@ impl CoordinatorActor {
     }
 
     pub fn status(&self, id: JobId) -> Option<JobStatus> {
-        let workers = self.dispatcher.scheduler.workers() as u64;
-        self.jobs.get(&id).map(|status| JobStatus { workers, ..status.clone() })
+        let status = self.jobs.get(&id)?;
+        let workers = self.roster.count(&[Working, Idle], self.now);
+        let silent_workers = self.roster.count(&[Silent], self.now);
+        let pace = self.running.get(&id).map(|job| {
+            let pace = job.meter.pace(status.tasks - status.finished_tasks, self.now);
+            let left = pace.seconds_left.filter(|_| workers > 0);
+            Pace { seconds_left: left.map(|left| left.max(self.delay(id).as_secs_f64())), ..pace }
+        });
+        Some(JobStatus { workers, silent_workers, pace, ..status.clone() })
+    }
+
+    /// How long the job must wait for a silent worker's lease to run out.
+    fn delay(&self, id: JobId) -> Duration {
+        let silence = self.dispatcher.scheduler.oldest_renewal(id).map(|then| self.now - then);
+        let silence = silence.filter(|&silence| silence > SILENT_AFTER);
+        silence
+            .map_or(Duration::ZERO, |so_far| self.handle.policy.lease_time.saturating_sub(so_far))
     }
 }

@@ -6,17 +6,18 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use prost::Message;
+use svmcert_common::Progress;
 use svmcert_proto::v1::job_status::State;
-use svmcert_proto::v1::{JobSpec, JobStatus, Results, Seed, SubmitRequest};
-use svmcert_proto::{Content, Digest, InputCache, JobId, Malformed, TaskList, Unit};
+use svmcert_proto::v1::{JobSize, JobSpec, JobStatus, Results, SubmitRequest};
+use svmcert_proto::{Content, Digest, InputCache, JobId, TaskList, Unit};
 use svmcert_store::{JobResults, ResultLog, Store, StoreError, Undecided};
 use tokio::runtime::Handle;
 use tonic::Status;
 
 use super::actor::{CoordinatorActor, CoordinatorHandle, JOBS, OpenedJob, job_slot};
-use super::input_files::InputFiles;
-use super::tally;
+use super::input_files::{InputFiles, LACKING};
 use super::validation::Validator;
+use super::{seed, tally};
 use crate::scheduler::Backlog;
 
 const MAX_JOBS: usize = 10_000;
@@ -32,6 +33,9 @@ pub(super) struct Catalog {
     input_cache: Mutex<InputCache>,
 }
 
+/// A job as it was read, and the hashes of all its inputs.
+type JobInputs = (Arc<Validator>, Vec<Vec<u8>>);
+
 /// Each job has logs of its own, so that no other job can change or delete its results.
 fn keys(spec: Digest, classifiers: usize) -> Vec<Digest> {
     let key = |index: u64| Digest::of(&[&spec.0[..], &index.to_be_bytes()].concat());
@@ -42,9 +46,13 @@ fn digests(hashes: &[Vec<u8>]) -> impl Iterator<Item = Digest> {
     hashes.iter().filter_map(|hash| Digest::try_from(&hash[..]).ok())
 }
 
-fn check_limit(what: &str, found: usize, limit: u64) -> Result<(), Status> {
+fn used_inputs(actor: &CoordinatorActor) -> HashSet<Digest> {
+    actor.jobs.values().flat_map(|job| digests(&job.inputs)).collect()
+}
+
+fn check_limit(what: &str, found: u64, limit: u64) -> Result<(), Status> {
     let message = || format!("{found} {what} exceed the limit of {limit}");
-    if found as u64 <= limit { Ok(()) } else { Err(Status::resource_exhausted(message())) }
+    if found <= limit { Ok(()) } else { Err(Status::resource_exhausted(message())) }
 }
 
 impl Catalog {
@@ -66,20 +74,49 @@ impl Catalog {
             let Ok(spec) = Digest::try_from(&status.spec[..]) else { continue };
             let _job = JobId::from(spec).span().entered();
             if status.state() == State::Running {
-                match self.open(&mut self.input_cache.lock(), spec, None, Undecided::Keep) {
+                let inputs = self.read(&mut self.input_cache.lock(), spec);
+                match inputs.and_then(|inputs| self.open(spec, inputs, Vec::new(), Undecided::Keep))
+                {
                     Ok(mut job) => {
                         job.status.submitted = status.submitted;
                         job.status.checkpoint_millis = status.checkpoint_millis;
                         actor.start(job)?;
                         continue;
                     }
-                    Err(error) => tracing::error!("{}", error.message()),
+                    Err(error) => {
+                        status.cause = error.message().to_owned();
+                        status.lacks_input = status.cause == LACKING;
+                    }
                 }
+                tracing::error!("a job failed: {}", status.cause);
                 status.set_state(State::Failed);
             }
             actor.jobs.insert(spec.into(), status);
         }
-        self.inputs.keep_only(actor.jobs.values().flat_map(|job| digests(&job.inputs)))
+        self.inputs.sweep(&used_inputs(actor))
+    }
+
+    /// Refuses a job that is too large, or that there is no room for.
+    pub fn admit(&self, size: &JobSize) -> Result<(), Status> {
+        self.check_size(size)?;
+        self.check_room(Digest::try_from(&size.spec[..])?.into())
+    }
+
+    fn check_size(&self, size: &JobSize) -> Result<(), Status> {
+        check_limit("classifiers", size.classifiers, MAX_CLASSIFIERS)?;
+        check_limit("bytes in a name", size.longest_name, MAX_NAME_BYTES)?;
+        check_limit("samples (--max-samples)", size.samples, self.max_samples)
+    }
+
+    fn check_room(&self, id: JobId) -> Result<(), Status> {
+        if self.ask(move |actor| Ok(actor.jobs.len() < MAX_JOBS || actor.jobs.contains_key(&id)))? {
+            return Ok(());
+        }
+        Err(Status::resource_exhausted(format!(
+            "it holds {MAX_JOBS} jobs, which is its limit, and keeps finished ones until they are \
+             deleted. See them with `svmcert jobs list`, and remove some with `svmcert jobs delete \
+             JOB`"
+        )))
     }
 
     pub fn submit(&self, request: &SubmitRequest) -> Result<JobId, Status> {
@@ -88,62 +125,72 @@ impl Catalog {
         let seed = (!request.seed.is_empty()).then(|| Digest::try_from(&request.seed[..]));
         let (id, seed) = (JobId::from(spec), seed.transpose()?);
         let _job = id.span().entered();
-        let (known, jobs) = self.ask(move |actor| Ok((actor.status(id), actor.jobs.len())))?;
-        let mut job = match known {
-            Some(known) if known.spec != request.spec => {
-                return Err(Status::already_exists("another job has the same id; delete it first"));
-            }
-            Some(known) if known.state() == State::Running => return Ok(id),
-            Some(_) => self.open(&mut input_cache, spec, None, Undecided::Retry)?,
-            None if jobs >= MAX_JOBS => {
-                return Err(Status::resource_exhausted(format!(
-                    "it holds {MAX_JOBS} jobs, which is its limit, and keeps finished ones until \
-                     they are deleted. See them with `svmcert jobs list`, and remove some with \
-                     `svmcert jobs delete JOB`"
-                )));
-            }
-            None => self.open(&mut input_cache, spec, seed, Undecided::Retry)?,
-        };
-        job.status.checkpoint_millis = request.checkpoint_millis;
-        self.ask(|actor| actor.start(job).and_then(|()| actor.commit_results()))?;
+        self.check_room(id)?;
+        let known = self.ask(move |actor| Ok(actor.status(id)))?;
+        if known.as_ref().is_some_and(|known| known.spec != request.spec) {
+            return Err(Status::already_exists("another job has the same id; delete it first"));
+        }
+        let inputs = self.read(&mut input_cache, spec)?;
+        let mut news = Vec::new();
+        if let Some(seed) = seed {
+            let mut results = self.results(spec, (&inputs.0.job).into())?;
+            news = seed::news(&self.inputs.read(seed)?, &mut results, &inputs.0)?;
+        }
+        let is_running = self.ask(move |actor| Ok(actor.running.contains_key(&id)))?;
+        if !(is_running && news.is_empty()) {
+            self.ask(move |actor| actor.suspend(id))?;
+            let mut job = self.open(spec, inputs, news, Undecided::Retry).or_else(|error| {
+                let cause = error.message().to_owned();
+                self.ask(move |actor| actor.fail(id, &cause, false)).and(Err(error))
+            })?;
+            job.status.checkpoint_millis = request.checkpoint_millis;
+            self.ask(|actor| actor.start(job).and_then(|()| actor.commit_results()))?;
+        }
         self.discard(seed.into_iter().collect())?;
         Ok(id)
     }
 
+    fn read(&self, input_cache: &mut InputCache, digest: Digest) -> Result<JobInputs, Status> {
+        let spec = JobSpec::read(&self.inputs.read(digest)?)?;
+        self.check_size(&spec.size(digest))?;
+        let hashes = spec.inputs().cloned().chain([digest.0.to_vec()]).collect();
+        let job = input_cache.job(spec, &mut |input| self.inputs.read(input))?;
+        Ok((Arc::new(Validator::new(job)), hashes))
+    }
+
+    /// Opens a job that is not running, after storing the `news` of a seed.
     fn open(
         &self,
-        input_cache: &mut InputCache,
-        digest: Digest,
-        seed: Option<Digest>,
+        spec: Digest,
+        (validator, inputs): JobInputs,
+        news: Vec<(Unit, Progress)>,
         undecided: Undecided,
     ) -> Result<OpenedJob, Status> {
-        let spec = JobSpec::read(&self.inputs.read(digest)?)?;
-        let entries = || spec.classifiers.iter();
-        check_limit("classifiers", entries().len(), MAX_CLASSIFIERS)?;
-        let longest_name = entries().map(|entry| entry.name.len()).max().unwrap_or(0);
-        check_limit("bytes in a name", longest_name, MAX_NAME_BYTES)?;
-        let samples = entries().map(|entry| entry.samples.len()).sum();
-        check_limit("samples (--max-samples)", samples, self.max_samples)?;
-        let inputs = spec.inputs().cloned().chain([digest.0.to_vec()]).collect();
-        let validator =
-            Validator::new(input_cache.job(spec, &mut |input| self.inputs.read(input))?);
         let job = &validator.job;
-        let mut results = self.results(digest, job.into())?;
-        if let Some(seed) = seed {
-            store_seed(&mut results, &validator, &self.inputs.read(seed)?)?;
-        }
-        let mut status = JobStatus { inputs, ..tally::blank(digest, job) };
+        let mut results = self.results(spec, job.into())?;
+        news.into_iter()
+            .try_for_each(|(unit, progress)| results.adopt(unit, progress).map(drop))?;
+        results.flush()?;
+        let mut status = JobStatus { inputs, ..tally::blank(spec, job) };
         let mut backlog = Backlog::default();
         let count = |unit: Unit, findings| {
-            tally::count(&mut status, unit.classifier, &findings, job.radii.len())
+            tally::count(&mut status, unit.classifier, &findings, &job.radii)
         };
         results.recover(undecided, count, |unit, has_state| backlog.push(unit, has_state))?;
-        Ok(OpenedJob {
-            id: digest.into(),
-            status,
-            validator: Arc::new(validator),
-            results,
-            backlog,
+        Ok(OpenedJob { id: spec.into(), status, validator, results, backlog })
+    }
+
+    /// After a download has found an input missing or damaged: if it still is, fails the running
+    /// jobs that need it, so that their clients send it again.
+    pub fn note_bad_input(&self, input: Digest) -> Result<(), Status> {
+        let _one_at_a_time = self.input_cache.lock();
+        if self.inputs.is_intact(input) {
+            return Ok(());
+        }
+        self.ask(move |actor| {
+            let needs = |id: &JobId| digests(&actor.jobs[id].inputs).any(|used| used == input);
+            let jobs: Vec<_> = actor.running.keys().copied().filter(needs).collect();
+            jobs.into_iter().try_for_each(|id| actor.fail(id, LACKING, true))
         })
     }
 
@@ -183,19 +230,18 @@ impl Catalog {
         self.store.remove(&job_slot(id)).and_then(|()| self.store.sync())?;
         self.ask(move |actor| Ok(actor.jobs.remove(&id)))?;
         tracing::info!(parent: &id.span(), "deleted a job");
-        self.discard(digests(&job.inputs).collect())
+        self.discard(digests(&job.inputs).collect())?;
+        if let Err(error) = self.store.shrink() {
+            tracing::warn!(%error, "cannot give the store's free space back");
+        }
+        Ok(())
     }
 
-    /// Removes those of the inputs that no job uses.
-    fn discard(&self, mut inputs: HashSet<Digest>) -> Result<(), Status> {
-        let unused = self.ask(|actor| {
-            for used in actor.jobs.values().flat_map(|job| digests(&job.inputs)) {
-                inputs.remove(&used);
-            }
-            Ok(inputs)
-        })?;
-        unused.into_iter().for_each(|input| self.inputs.remove(input));
-        Ok(())
+    /// Removes those of the inputs that no job uses, and what was uploaded long ago for none.
+    fn discard(&self, inputs: HashSet<Digest>) -> Result<(), Status> {
+        let used = self.ask(|actor| Ok(used_inputs(actor)))?;
+        inputs.difference(&used).for_each(|&input| self.inputs.remove(input));
+        Ok(self.inputs.sweep(&used)?)
     }
 
     fn ask<T: Send + 'static>(
@@ -204,21 +250,4 @@ impl Catalog {
     ) -> Result<T, Status> {
         Handle::current().block_on(self.handle.ask(call))
     }
-}
-
-/// Stores what the client's earlier run found, after the same checks as a worker's results.
-fn store_seed(results: &mut JobResults, validator: &Validator, seed: &[u8]) -> Result<(), Status> {
-    for page in Seed::decode(seed).map_err(Malformed::from)?.results {
-        for message in page.samples {
-            let unit = Unit { classifier: page.classifier, sample: message.sample };
-            if !validator.knows(unit) {
-                return Err(Malformed::Field("a sample of the seed").into());
-            }
-            let mut progress = message.try_into()?;
-            validator.validate(unit, &mut progress, tracing::Span::current);
-            let completion = results.completion(&progress);
-            results.put(unit, progress, completion)?;
-        }
-    }
-    Ok(results.flush()?)
 }

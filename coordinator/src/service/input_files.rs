@@ -1,19 +1,23 @@
 //! Uploaded inputs, as files named by their hash.
 
 use std::collections::HashSet;
-use std::fs;
-use std::io::{self, ErrorKind};
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use svmcert_proto::{Digest, Malformed, v1};
-use svmcert_store::StoreError;
-use svmcert_store::atomic::{self, Draft, Readers};
-use tokio::io::AsyncWriteExt;
+use svmcert_store::{StoreError, atomic};
+use tokio::task::block_in_place;
 use tonic::{Status, Streaming};
 
 use super::secrets::create_private_folder;
 
-const SUFFIX: &str = ".input";
+const WHOLE: &str = "input";
+const PARTIAL: &str = "partial";
+/// How long an upload that no job uses is kept, for a client that comes back to finish submitting.
+const KEEP_UNUSED: Duration = Duration::from_secs(24 * 3600);
+pub(super) const LACKING: &str = "an input is missing or damaged; submit the job again";
 
 #[derive(Debug)]
 pub(super) struct InputFiles {
@@ -23,9 +27,13 @@ pub(super) struct InputFiles {
 
 pub(super) fn failed(error: io::Error) -> Status {
     match error.kind() {
-        ErrorKind::NotFound => Status::not_found("an input is missing; submit the job again"),
+        ErrorKind::NotFound => Status::not_found(LACKING),
         _ => Status::data_loss(format!("cannot read or write an input: {error}")),
     }
+}
+
+fn has_hash(path: &Path, digest: Digest) -> io::Result<bool> {
+    Ok(blake3::Hasher::new().update_reader(File::open(path)?)?.finalize() == digest.0)
 }
 
 impl InputFiles {
@@ -35,58 +43,90 @@ impl InputFiles {
     }
 
     pub fn path(&self, digest: Digest) -> PathBuf {
-        self.folder.join(format!("{digest}{SUFFIX}"))
+        self.folder.join(format!("{digest}.{WHOLE}"))
     }
 
-    /// An input's bytes. A damaged file is removed, so that the client sends it again.
+    /// An input's bytes.
     pub fn read(&self, digest: Digest) -> Result<Vec<u8>, Status> {
         let bytes = fs::read(self.path(digest)).map_err(failed)?;
-        if Digest::of(&bytes) != digest {
-            tracing::warn!(%digest, "removing a damaged input");
-            self.remove(digest);
-            return Err(failed(ErrorKind::NotFound.into()));
+        if Digest::of(&bytes) == digest { Ok(bytes) } else { Err(Status::not_found(LACKING)) }
+    }
+
+    /// Whether the input is there, and has its hash.
+    pub fn is_intact(&self, digest: Digest) -> bool {
+        let matches = has_hash(&self.path(digest), digest);
+        if let Ok(false) = matches {
+            tracing::warn!(%digest, "an input is damaged");
         }
-        Ok(bytes)
+        matches.unwrap_or(false)
+    }
+
+    /// The bytes that unfinished uploads of the input have left.
+    pub fn received(&self, digest: Digest) -> u64 {
+        self.path(digest).with_extension(PARTIAL).metadata().map_or(0, |file| file.len())
     }
 
     pub fn remove(&self, digest: Digest) {
-        // Whatever is left goes at the next start.
+        // Whatever is left goes in a later sweep.
         let _ = fs::remove_file(self.path(digest));
     }
 
-    /// Removes all other inputs, and unfinished uploads.
-    pub fn keep_only(&self, used: impl Iterator<Item = Digest>) -> Result<(), StoreError> {
-        let used: HashSet<_> = used.map(|digest| self.path(digest)).collect();
-        let sweep = || {
-            for entry in fs::read_dir(&self.folder)? {
-                let path = entry?.path();
-                if path.to_string_lossy().ends_with(SUFFIX) && !used.contains(&path) {
-                    fs::remove_file(path)?;
-                }
+    /// Removes the inputs that are not `used`, and unfinished uploads, once they are old.
+    pub fn sweep(&self, used: &HashSet<Digest>) -> Result<(), StoreError> {
+        let used: HashSet<_> = used.iter().map(|&digest| self.path(digest)).collect();
+        for entry in fs::read_dir(&self.folder).into_iter().flatten().flatten() {
+            let path = entry.path();
+            let is_ours = path.extension().is_some_and(|kind| kind == WHOLE || kind == PARTIAL);
+            let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
+            if is_ours && !used.contains(&path) && age().is_some_and(|age| age > KEEP_UNUSED) {
+                atomic::remove(&path, fs::remove_file)?;
             }
-            io::Result::Ok(())
-        };
-        sweep().map_err(StoreError::io(&self.folder))
+        }
+        Ok(())
     }
 
+    /// Takes an upload, or the rest of one. Two at once write the same bytes to the same places.
     pub async fn receive(&self, mut chunks: Streaming<v1::Chunk>) -> Result<(), Status> {
-        let mut chunk = chunks.message().await?;
-        let digest = Digest::try_from(chunk.as_ref().map_or(&[][..], |first| &first.hash))?;
-        let (draft, file) = Draft::create(self.path(digest), Readers::Owner)?;
-        let (mut file, mut hasher) = (tokio::fs::File::from_std(file), blake3::Hasher::new());
-        while let Some(v1::Chunk { data, .. }) = chunk {
-            if hasher.update(&data).count() > self.max_bytes {
-                let limit = self.max_bytes >> 20;
-                let message = format!("an input is over the limit of {limit} MiB (--max-upload)");
-                return Err(Status::resource_exhausted(message));
+        let v1::Chunk { hash, data, length, offset } = chunks.message().await?.unwrap_or_default();
+        let digest = Digest::try_from(&hash[..])?;
+        if length > self.max_bytes {
+            let limit = self.max_bytes >> 20;
+            let message = format!("an input is over the limit of {limit} MiB (--max-upload)");
+            return Err(Status::resource_exhausted(message));
+        }
+        // A client that is told this asks again what is missing.
+        let again = || Status::unavailable("the upload must start again");
+        if offset > self.received(digest) {
+            return Err(again());
+        }
+        create_private_folder(&self.folder)?;
+        let (path, mut options) = (self.path(digest).with_extension(PARTIAL), File::options());
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        let mut file = options.write(true).create(true).open(&path).map_err(failed)?;
+        let (mut end, mut next) = (file.seek(SeekFrom::Start(offset)).map_err(failed)?, Some(data));
+        while let Some(data) = next {
+            end += data.len() as u64;
+            if end > length {
+                return Err(Malformed::Field("an upload's length").into());
             }
-            file.write_all(&data).await.map_err(failed)?;
-            chunk = chunks.message().await?;
+            block_in_place(|| file.write_all(&data)).map_err(failed)?;
+            next = chunks.message().await?.map(|chunk| chunk.data);
         }
-        if hasher.finalize() != digest.0 {
-            return Err(Malformed::Hash(digest).into());
+        if end < length {
+            return Err(again());
         }
-        file.flush().await.map_err(failed)?;
-        Ok(tokio::task::block_in_place(|| atomic::publish(vec![draft], &[]))?)
+        block_in_place(|| {
+            file.set_len(length).and_then(|()| file.sync_all()).map_err(failed)?;
+            if let Ok(false) = has_hash(&path, digest) {
+                atomic::remove(&path, fs::remove_file)?;
+                return Err(if offset > 0 { again() } else { Malformed::Hash(digest).into() });
+            }
+            match atomic::rename(&path, &self.path(digest)) {
+                // Another upload finished first.
+                Err(_) if !path.exists() => Err(again()),
+                renamed => Ok(renamed?),
+            }
+        })
     }
 }

@@ -2,16 +2,20 @@
 //!
 //! - `rpc` holds the handlers, and `auth` checks each call's token first.
 //! - `actor` is that one thread. `catalog` opens, exports and deletes jobs for it.
-//! - `validation` replays workers' counterexamples, and `tally` keeps a job's live counts.
-//! - `input_files` keeps the uploads, `secrets` the credentials, and `metrics` the counters.
+//! - `validation` replays workers' counterexamples, and `seed` takes a client's earlier results.
+//! - `tally` keeps a job's live counts, `roster` the workers', and `metrics` the counters.
+//! - `input_files` keeps the uploads, and `secrets` the credentials, which `certificate` checks.
 
 mod actor;
 mod auth;
 mod catalog;
+mod certificate;
 mod input_files;
 mod metrics;
+mod roster;
 mod rpc;
 mod secrets;
+mod seed;
 mod tally;
 mod validation;
 
@@ -22,7 +26,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use svmcert_proto::limits::{KEEPALIVE, WINDOW_BYTES};
+use svmcert_proto::limits::{KEEPALIVE, KEEPALIVE_TIMEOUT, WINDOW_BYTES};
 use svmcert_store::{Store, StoreError};
 use tonic::transport::server::TcpIncoming;
 use tonic::transport::{Server, ServerTlsConfig};
@@ -110,7 +114,7 @@ pub fn serve(options: &ServeOptions, stop: &AtomicBool) -> Result<(), ServeError
     let listener = tokio::net::TcpListener::from_std(listener).map_err(listen)?;
     let serving = server
         .http2_keepalive_interval(Some(KEEPALIVE))
-        .http2_keepalive_timeout(Some(KEEPALIVE))
+        .http2_keepalive_timeout(Some(KEEPALIVE_TIMEOUT))
         .initial_stream_window_size(WINDOW_BYTES)
         .initial_connection_window_size(2 * WINDOW_BYTES)
         .max_concurrent_streams(CALLS_PER_CONNECTION)

@@ -10,12 +10,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::RwLock;
-use svmcert_proto::{Access, Digest, Token};
+use svmcert_proto::{Access, Digest, Token, read_credential};
 use svmcert_store::StoreError;
 use svmcert_store::atomic::{self, Readers};
 use tonic::transport::Identity;
 
-use super::{ServeError, ServeOptions};
+use super::{ServeError, ServeOptions, certificate};
 
 /// The name in a certificate that the coordinator makes. It stays valid if the address changes.
 const SERVER_NAME: &str = "svmcert-coordinator";
@@ -90,7 +90,7 @@ impl Secret {
 }
 
 fn read(path: &Path) -> Result<String, ServeError> {
-    Ok(fs::read_to_string(path).map_err(StoreError::io(path))?)
+    Ok(read_credential(path).map_err(StoreError::io(path))?)
 }
 
 /// Only the certificates in some PEM text, which may also hold a key.
@@ -158,20 +158,19 @@ impl Secrets {
         let parsed = address.parse::<axum::http::uri::Authority>().ok();
         let parsed = parsed.filter(|parsed| parsed.port_u16().is_some());
         let host = parsed.ok_or_else(|| ServeError::Advertise(address.clone()))?.host().to_owned();
-        let (identity, trusted, server_name) = match &options.certificate {
+        let ((chain, key), trusted, server_name) = match &options.certificate {
             Some(OwnCertificate { chain, key, authority }) => (
-                Identity::from_pem(read(chain)?, read(key)?),
+                (read(chain)?, read(key)?),
                 certificates(&read(authority.as_ref().unwrap_or(chain))?),
                 host.trim_matches(['[', ']']).to_owned(),
             ),
             None => {
                 let both = Secret::Certificate.read_or_make(&state)?;
-                (Identity::from_pem(&both, &both), certificates(&both), SERVER_NAME.to_owned())
+                ((both.clone(), both.clone()), certificates(&both), SERVER_NAME.to_owned())
             }
         };
-        if trusted.is_empty() {
-            return Err(ServeError::Certificate("found no certificate in PEM format".to_owned()));
-        }
+        certificate::check(&chain, &trusted, &server_name).map_err(ServeError::Certificate)?;
+        let identity = Identity::from_pem(chain, key);
         let tokens = tokens(&state)?.into();
         Ok(Self { state, address, server_name, trusted, identity, tokens })
     }

@@ -36,9 +36,19 @@ pub(super) fn blank(spec: Digest, job: &Job) -> JobStatus {
     }
 }
 
-/// Counts a finished sample, which has `radii` tasks.
-pub(super) fn count(status: &mut JobStatus, classifier: u32, findings: &Findings, radii: usize) {
-    status.finished_tasks += radii as u64;
+/// Counts a finished sample.
+pub(super) fn count(status: &mut JobStatus, classifier: u32, findings: &Findings, radii: &[f64]) {
+    status.finished_tasks += radii.len() as u64;
+    if findings.failure().is_some() {
+        for (answer, run) in findings.runs(radii) {
+            if let Some(Verdict::Error(cause)) = answer.map(|attempt| &attempt.verdict) {
+                if status.failed_tasks == 0 {
+                    status.cause.clone_from(cause);
+                }
+                status.failed_tasks += run.len() as u64;
+            }
+        }
+    }
     let classifier = &mut status.classifiers[classifier as usize];
     classifier.finished += 1;
     for row in &mut classifier.rows {

@@ -10,5 +10,7 @@ spec:
       metadata:
         serverAddress: http://svmcert-prometheus.svmcert.svc:9090
         query: max(svmcert_backlog_tasks)
+        # A failed scrape must keep the workers, and not read as an empty backlog.
+        ignoreNullValues: "false"
         # One worker for each 20 unfinished tasks. It is low because a task can take hours.
         threshold: "20"

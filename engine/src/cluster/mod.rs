@@ -8,19 +8,24 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use svmcert_proto::limits::version;
+use svmcert_proto::v1::job_status::State;
 use svmcert_proto::v1::jobs_client::JobsClient;
-use svmcert_proto::v1::{self, JobSpec, JobStatus, job_status};
+use svmcert_proto::v1::{self, JobSpec, JobStatus, WorkerStatus};
 use svmcert_proto::{
-    Connection, Content, Digest, InputCache, JobId, Link, LinkError, Malformed, Unit,
+    Connection, Content, Digest, Digests, InputCache, JobId, Link, LinkError, Malformed, Unit,
 };
 
 use crate::session::Session;
-use crate::{Error, Run, RunStatus};
+use crate::{Error, Run, RunOptions, RunStatus, printable};
 
 /// How long to try a coordinator that has never answered. One that has is waited for.
 const CONNECT_WITHIN: Duration = Duration::from_secs(10);
-/// How long an interrupted client waits for more of the results so far.
-const LAST_FETCH: Duration = Duration::from_secs(3);
+/// How long an interrupted client waits for each reply.
+const LAST_CALLS: Duration = Duration::from_secs(3);
+/// How long a job can lack workers before its client says so.
+const WORKERS_WITHIN: Duration = Duration::from_secs(3);
+/// How often a job is submitted again because the coordinator lost one of its inputs.
+const RESUBMISSIONS: usize = 3;
 
 /// A connection to a coordinator, as a client.
 pub struct Cluster {
@@ -52,6 +57,11 @@ impl Cluster {
         Ok(listed.into_iter().map(JobStatus::without_older_proofs).collect())
     }
 
+    /// The workers heard from lately.
+    pub fn workers(&self) -> Result<Vec<WorkerStatus>, Error> {
+        Ok(self.call(async |mut jobs| jobs.workers(v1::Empty {}).await)?.workers)
+    }
+
     /// A job's live counts.
     pub fn status(&self, job: JobId) -> Result<JobStatus, Error> {
         Ok(self.get(job, false)?)
@@ -77,9 +87,9 @@ impl Cluster {
     }
 
     /// Downloads a job's inputs. An outdated job starts again, since its results are wanted.
-    pub(crate) fn describe(&self, job: JobId) -> Result<Run, LinkError> {
+    pub(crate) fn describe(&self, job: JobId) -> Result<(Run, JobStatus), LinkError> {
         let status = self.get(job, false)?;
-        if status.state() == job_status::State::Outdated {
+        if status.state() == State::Outdated {
             let request = submit_request(status.spec.clone(), status.checkpoint_millis);
             self.call(async |mut jobs| jobs.submit(request.clone()).await)?;
             tracing::warn!("job {job} is from older proofs, and is being proved again");
@@ -88,42 +98,93 @@ impl Cluster {
         let spec = JobSpec::read(&download(Digest::try_from(&status.spec[..])?)?)?;
         let metadata =
             serde_json::from_str(&spec.metadata).map_err(|_| Malformed::Field("the metadata"))?;
-        Ok(Run { job: Arc::new(InputCache::default().job(spec, &mut download)?), metadata })
+        let job = Arc::new(InputCache::default().job(spec, &mut download)?);
+        Ok((Run { job, metadata }, status))
     }
 
-    /// Waits until the job stops running, or this client is stopped.
-    pub(crate) fn follow(
+    /// Submits a run, waits for it, and adds its results to the session.
+    pub(crate) fn solve(
+        &self,
+        run: &Run,
+        digests: &Digests,
+        session: &mut Session<'_>,
+        options: &RunOptions,
+        watch: &mut dyn FnMut(&RunStatus),
+    ) -> Result<(), Error> {
+        let mut resubmissions = 0..RESUBMISSIONS;
+        loop {
+            let job = match self.submit(run, digests, &session.results, options.checkpoint_every) {
+                Err(Error::Cluster(LinkError::Stopped)) => return Ok(()),
+                submitted => submitted?.0,
+            };
+            tracing::info!("following job {job}");
+            match self.follow(job, watch) {
+                Ok(ended) if ended.lacks_input && resubmissions.next().is_some() => {
+                    tracing::warn!("the coordinator has lost an input, so it is sent again");
+                }
+                Err(LinkError::Stopped) => {
+                    self.part_with(job, options.deadline.as_ref().is_some_and(|d| d.has_passed()));
+                    return self.fetch(job, None, session);
+                }
+                ended => return self.fetch(job, Some(&ended?), session),
+            }
+        }
+    }
+
+    /// Waits until the job stops running, and returns how it ended.
+    fn follow(
         &self,
         job: JobId,
         watch: &mut dyn FnMut(&RunStatus),
-    ) -> Result<(), LinkError> {
+    ) -> Result<JobStatus, LinkError> {
         let (_job, mut reused) = (job.span().entered(), None);
+        let mut warn_at = Some(Instant::now() + WORKERS_WITHIN);
         loop {
-            let status = match self.get(job, reused.is_some()) {
-                Err(LinkError::Stopped) => break,
-                status => status?,
-            };
+            let status = self.get(job, reused.is_some())?;
             match status.state() {
-                job_status::State::Running => {}
-                job_status::State::Finished => return Ok(()),
+                State::Running => {}
+                State::Finished | State::Failed => return Ok(status),
                 state => {
                     tracing::warn!(?state, "the job has stopped");
-                    return Ok(());
+                    return Ok(status);
                 }
+            }
+            if status.workers > 0 {
+                warn_at = Some(Instant::now() + WORKERS_WITHIN);
+            } else if warn_at.take_if(|at| Instant::now() >= *at).is_some() {
+                warn_if_no_workers(&status);
             }
             let (done, total) = (status.finished_tasks, status.tasks);
             let reused = done.min(*reused.get_or_insert(done));
             watch(&RunStatus { done, reused, total, cluster: Some(status) });
         }
-        tracing::info!("job {job} goes on; `svmcert jobs cancel {job}` stops it");
-        Ok(())
     }
 
-    /// Adds what the cluster knows of a job to the session.
-    pub(crate) fn fetch(&self, job: JobId, session: &mut Session<'_>) -> Result<(), Error> {
+    /// For a client that is stopping: leaves the job running, or tries to cancel it.
+    fn part_with(&self, job: JobId, cancel: bool) {
+        let (started, name) = (Instant::now(), v1::JobName { id: job.to_string() });
+        let call = async |connection| client(connection).cancel(name.clone()).await;
+        if cancel && self.link.call(&|| started.elapsed() > LAST_CALLS, call).is_ok() {
+            tracing::info!("cancelled job {job}, which keeps its results");
+        } else {
+            tracing::info!("job {job} goes on; `svmcert jobs cancel {job}` stops it");
+        }
+    }
+
+    /// Adds what the cluster knows of a job to the session, with why it failed if `status` says so.
+    pub(crate) fn fetch(
+        &self,
+        job: JobId,
+        status: Option<&JobStatus>,
+        session: &mut Session<'_>,
+    ) -> Result<(), Error> {
+        if let Some(JobStatus { cause, .. }) = status.filter(|s| s.state() == State::Failed) {
+            tracing::error!("job {job} failed: {}", printable(cause));
+            session.collector.failure = Some(cause.clone());
+        }
         let request = v1::FetchRequest { id: job.to_string(), with_state: session.is_stored() };
         let heard = std::cell::Cell::new(Instant::now());
-        let give_up = || self.is_stopping() && heard.get().elapsed() > LAST_FETCH;
+        let give_up = || self.is_stopping() && heard.get().elapsed() > LAST_CALLS;
         let fetched = self.link.call(&give_up, async |connection| {
             let mut pages = client(connection).fetch(request.clone()).await?.into_inner();
             while let Some(page) = pages.message().await? {
@@ -138,6 +199,12 @@ impl Cluster {
             Err(LinkError::Stopped) => Ok(()),
             fetched => fetched?,
         }
+    }
+}
+
+pub(crate) fn warn_if_no_workers(job: &JobStatus) {
+    if job.workers == 0 && job.state() == State::Running {
+        tracing::warn!("the cluster has no workers, so job {} waits for one", job.id);
     }
 }
 

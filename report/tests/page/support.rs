@@ -62,7 +62,7 @@ pub fn robust() -> Verdict {
 }
 
 pub fn vulnerable(point: &[f64]) -> Verdict {
-    Verdict::Vulnerable(serde_json::from_value(serde_json::json!({ "point": point })).unwrap())
+    Verdict::Vulnerable(Counterexample::unchecked(StoredPoint::Dense(point.to_vec())))
 }
 
 pub fn findings(predicted: usize, attempts: impl IntoIterator<Item = (f64, Verdict)>) -> Findings {

@@ -5,7 +5,8 @@ use std::time::Duration;
 use svmcert_proto::v1::job_status::State;
 use svmcert_proto::v1::jobs_server::Jobs;
 use svmcert_proto::v1::{
-    Empty, FetchRequest, GetRequest, JobList, JobName, JobStatus, Results, SubmitRequest,
+    Empty, FetchRequest, GetRequest, JobList, JobName, JobSize, JobStatus, Results, SubmitRequest,
+    WorkerList,
 };
 use svmcert_proto::{JobId, Malformed};
 use tonic::{Request, Response, Status};
@@ -28,6 +29,17 @@ impl Handler {
 #[tonic::async_trait]
 impl Jobs for Handler {
     type FetchStream = Stream<Results>;
+
+    async fn admit(&self, request: Request<JobSize>) -> Reply<Empty> {
+        check_version(&request.get_ref().version)?;
+        self.blocking(move |catalog| catalog.admit(request.get_ref())).await?;
+        Ok(Response::new(Empty {}))
+    }
+
+    async fn workers(&self, _: Request<Empty>) -> Reply<WorkerList> {
+        let workers = self.0.handle.ask(|actor| Ok(actor.roster.list(actor.now))).await?;
+        Ok(Response::new(WorkerList { workers }))
+    }
 
     async fn submit(&self, request: Request<SubmitRequest>) -> Reply<JobStatus> {
         let request = request.into_inner();

@@ -31,6 +31,9 @@ const LONGEST_HEARTBEAT: Duration = Duration::from_secs(1);
 /// Each live lease's job and classifier, and the job's validator.
 type LiveLeases = BTreeMap<u64, (JobId, u32, Arc<Validator>)>;
 
+/// A worker's reports, and how many tasks they finish.
+type ValidReports = (Vec<WorkerReport>, u64);
+
 fn lease_batch(
     actor: &mut CoordinatorActor,
     worker: WorkerId,
@@ -59,7 +62,8 @@ fn validate(
     entries: Vec<Entry>,
     live: &LiveLeases,
     metrics: &Metrics,
-) -> Result<Vec<WorkerReport>, Malformed> {
+) -> Result<ValidReports, Malformed> {
+    let mut tasks = 0;
     let validate = |entry: Entry| {
         let Some((job, classifier, validator)) = live.get(&entry.lease) else { return Ok(None) };
         let mut report = WorkerReport::try_from(entry)?;
@@ -72,10 +76,13 @@ fn validate(
                 .rejected
                 .inc_by(u64::from(!validator.validate(unit, progress, || lease.span(*job))));
             metrics.checkpoints.inc_by(u64::from(!progress.saved.is_empty()));
+            let radii = &validator.job.radii;
+            tasks += if progress.findings.is_finished(radii) { radii.len() as u64 } else { 0 };
         }
         Ok(Some(report))
     };
-    entries.into_iter().map(validate).filter_map(Result::transpose).collect()
+    let reports = entries.into_iter().map(validate).filter_map(Result::transpose);
+    Ok((reports.collect::<Result<_, _>>()?, tasks))
 }
 
 #[tonic::async_trait]
@@ -99,14 +106,15 @@ impl Work for Handler {
     }
 
     async fn heartbeat(&self, request: Request<HeartbeatRequest>) -> Reply<HeartbeatReply> {
-        let HeartbeatRequest { worker, leases } = request.into_inner();
-        if leases.len() > 4 * MAX_THREADS {
+        let (handle, beat) = (&self.0.handle, request.into_inner());
+        if beat.leases.len() > 4 * MAX_THREADS {
             return Err(Malformed::Field("the number of leases").into());
         }
-        let (handle, held) = (&self.0.handle, leases.into_iter().map(LeaseId).collect::<Vec<_>>());
+        let held: Vec<_> = beat.leases.iter().copied().map(LeaseId).collect();
         let LeaseUpdates { revoked, recalled } = handle
             .ask(move |actor| {
-                Ok(actor.dispatcher.scheduler.heartbeat(WorkerId(worker), &held, actor.now))
+                actor.roster.heartbeat(&beat, actor.now);
+                Ok(actor.dispatcher.scheduler.heartbeat(WorkerId(beat.worker), &held, actor.now))
             })
             .await?;
         let numbers = |leases: Vec<LeaseId>| leases.into_iter().map(|lease| lease.0).collect();
@@ -122,15 +130,19 @@ impl Work for Handler {
         let live = handle.ask(|actor| {
             let describe = |lease| {
                 let (job, classifier) = actor.dispatcher.scheduler.classifier_of(LeaseId(lease))?;
-                Some((lease, (job, classifier, Arc::clone(actor.running.get(&job)?))))
+                Some((lease, (job, classifier, Arc::clone(&actor.running.get(&job)?.validator))))
             };
             Ok(leases.into_iter().filter_map(describe).collect::<LiveLeases>())
         });
         let live = live.await?;
         let validated =
             self.blocking(move |catalog| Ok(validate(entries, &live, &catalog.handle.metrics)?));
-        let reports = validated.await?;
-        let taken = handle.commit(|actor| {
+        let (reports, tasks) = validated.await?;
+        let taken = handle.commit(move |actor| {
+            let holder = |report: &WorkerReport| actor.dispatcher.scheduler.holder(report.lease());
+            if let Some(worker) = reports.iter().find_map(holder) {
+                actor.roster.credit(worker, tasks, actor.now);
+            }
             let mut take = |report| actor.dispatcher.report(report, actor.now).map(usize::from);
             reports.into_iter().map(&mut take).sum::<Result<usize, _>>()
         });
@@ -143,6 +155,7 @@ impl Work for Handler {
         let worker = WorkerId(request.get_ref().worker);
         let left = self.0.handle.ask(move |actor| {
             actor.dispatcher.scheduler.leave(worker, actor.now);
+            actor.roster.leave(worker);
             Ok(Empty {})
         });
         left.await.map(Response::new)
