@@ -170,6 +170,8 @@ pub enum Rung {
     Attack,
     /// The second-order dual.
     SecondOrder,
+    /// The same, with the terms' cubic parts bounded together.
+    ThirdOrder,
     /// Branch and bound.
     Branch,
     /// Subgradient ascent on the layer-by-layer dual.
@@ -184,6 +186,7 @@ impl Rung {
             Self::FirstOrder => "first-order",
             Self::Attack => "attack",
             Self::SecondOrder => "second-order",
+            Self::ThirdOrder => "third-order",
             Self::Branch => "branch",
             Self::Subgradient => "subgradient",
         }

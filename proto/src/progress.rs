@@ -43,7 +43,7 @@ same_variants!(Method, v1::Method, [Auto, FirstOrder, Subgradient], "the method"
 same_variants!(Reason, attempt::Reason, [Gap, Budget, Timeout, Rounding], "the reason");
 #[rustfmt::skip]
 same_variants!(
-    Rung, attempt::Rung, [Screen, FirstOrder, Attack, SecondOrder, Branch, Subgradient], "the rung"
+    Rung, attempt::Rung, [Screen, FirstOrder, Attack, SecondOrder, ThirdOrder, Branch, Subgradient], "the rung"
 );
 
 impl From<Settings> for v1::Settings {

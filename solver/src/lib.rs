@@ -39,7 +39,7 @@ pub use svmcert_cuda::{Error as GpuError, Gpu};
 
 use crate::algebra::Algebra;
 use crate::bound::screen::{self, Screen};
-pub use crate::bound::{SecondOrderRound, Witness};
+pub use crate::bound::{CubicChoices, SecondOrderRound, Witness};
 use crate::objective::SharedModel;
 use crate::search::{batch, predict, sweep::Sweep};
 

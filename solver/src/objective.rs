@@ -11,18 +11,18 @@ use std::sync::Arc;
 use svmcert_common::rounding::{ErrorBound, LowerBound};
 use svmcert_common::{Evaluator, Expansion, Form, Kernel, KernelPoint, SparseRow, Vector};
 
-use crate::algebra::{ColumnCache, Columns};
+use crate::algebra::{Columns, SparseGram, VectorCache};
 
 /// A model, with what the tasks of all its samples share.
 #[derive(Debug)]
 pub struct SharedModel {
     pub evaluator: Evaluator,
-    columns: ColumnCache,
+    vectors: VectorCache,
 }
 
 impl SharedModel {
     pub fn new(evaluator: Evaluator) -> Self {
-        Self { evaluator, columns: ColumnCache::default() }
+        Self { evaluator, vectors: VectorCache::default() }
     }
 }
 
@@ -119,7 +119,12 @@ impl<'a> Objective<'a> {
             let rows: Vec<_> = own.chain(outputs.map(|row| (row, factor))).collect();
             Columns::new(&rows, self.evaluator().features())
         };
-        self.columns.get_or_init(|| self.model.columns.get(&self.scores, build))
+        self.columns.get_or_init(|| self.model.vectors.columns(&self.scores, build))
+    }
+
+    /// Those rows in the form that multiplies them with one another fastest.
+    pub fn sparse_gram(&self) -> Arc<SparseGram> {
+        self.model.vectors.gram(&self.scores, self.columns())
     }
 
     /// Each term's [`Evaluator::input`] at a point.

@@ -226,7 +226,11 @@ impl Evaluator {
         let evaluate = |kernel: Kernel, row: usize| {
             let (input, size) = self.input(kernel, row, self.vectors.row(row).dot(point.x), &point);
             let (value, shift) = (kernel.value(input), ErrorBound::double(roundings, size).get());
-            let largest = if shift < 0.5 { 2.0 * value } else { 1.0 };
+            let largest = if shift < 0.5 {
+                2.0 * value
+            } else {
+                (2.0 * shift - kernel.gamma() * input).min(0.0).exp()
+            };
             (value, if size == 0.0 { 0.0 } else { largest * shift })
         };
         let rows = 0..if is_shared { self.vectors.len() } else { 0 };

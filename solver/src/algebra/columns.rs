@@ -2,18 +2,12 @@
 //!
 //! A product then skips a fixed feature for free, and runs across the terms in SIMD lanes.
 
-use std::collections::HashMap;
-use std::sync::Arc;
-
-use parking_lot::Mutex;
 use svmcert_common::SparseRow;
 
 use super::simd::{PADDING, dispatch};
 
 /// A block with fewer entries that are not zero is stored entry by entry.
-const FULL_ENOUGH: usize = 3;
-/// The memory past which the cache drops the matrices that were used longest ago.
-const CACHE_BYTES: usize = 160 << 20;
+const FULL_ENOUGH: u8 = 3;
 
 /// One feature of [`PADDING`] consecutive rows.
 #[derive(Debug, Clone, Copy, Default)]
@@ -24,6 +18,9 @@ struct Block([f64; PADDING]);
 #[derive(Debug)]
 pub struct Columns {
     pub rows: usize,
+    /// How many entries are not zero, and the largest size of one.
+    pub entries: usize,
+    pub largest: f64,
     /// Where each feature's blocks and single entries start, and where the last ones end.
     starts: Vec<[usize; 2]>,
     blocks: Vec<Block>,
@@ -35,27 +32,77 @@ pub struct Columns {
 impl Columns {
     /// The matrix of these rows, each times its factor.
     pub fn new(rows: &[(SparseRow<'_>, f64)], features: usize) -> Self {
-        let mut starts = vec![[0; 2]; features + 1];
-        each_block(rows, features, |_, feature, _, count| match count {
-            FULL_ENOUGH.. => starts[feature + 1][0] += 1,
-            _ => starts[feature + 1][1] += count,
-        });
+        let entries = rows.iter().map(|row| row.0.values.len()).sum();
+        // For each block of rows in turn, the features that it has, and how many of its rows have each.
+        let (mut found, mut ends) = (Vec::<(u32, u8)>::new(), Vec::new());
+        let (mut counts, mut starts) = (vec![0_u8; features], vec![[0; 2]; features + 1]);
+        for block in rows.chunks(PADDING) {
+            let (start, mut end) = (found.len(), found.len());
+            found.resize(start + block.iter().map(|row| row.0.values.len()).sum::<usize>(), (0, 0));
+            for row in block {
+                // Every feature is written and only the new ones are kept, which avoids a branch.
+                for &feature in row.0.columns {
+                    found[end].0 = feature;
+                    end += usize::from(counts[feature as usize] == 0);
+                    counts[feature as usize] += 1;
+                }
+            }
+            found.truncate(end);
+            for (feature, count) in &mut found[start..] {
+                *count = std::mem::take(&mut counts[*feature as usize]);
+                let (is_single, amount) = storage(*count);
+                starts[*feature as usize + 1][is_single] += amount;
+            }
+            ends.push(end);
+        }
         (0..features).for_each(|j| starts[j + 1] = [0, 1].map(|k| starts[j][k] + starts[j + 1][k]));
+
         let ([block_count, single_count], mut next) = (starts[features], starts.clone());
-        let (mut blocks, mut places) = (vec![Block::default(); block_count], vec![0; block_count]);
-        let mut singles = vec![(0, 0.0); single_count];
-        each_block(rows, features, |place, feature, block, count| {
-            let [next_block, next_single] = &mut next[feature];
-            if count >= FULL_ENOUGH {
-                (blocks[*next_block], places[*next_block]) = (*block, place as u32);
-                return *next_block += 1;
+        // One spare of each kind takes the writes that are meant for the other.
+        let (mut blocks, mut places) =
+            (vec![Block::default(); block_count + 1], vec![0; block_count + 1]);
+        let (mut singles, mut targets) = (vec![(0, 0.0); single_count + 1], vec![[0; 2]; features]);
+        let (mut start, mut largest) = (0, 0.0);
+        for (place, (block, end)) in rows.chunks(PADDING).zip(ends).enumerate() {
+            for &(feature, count) in &found[std::mem::replace(&mut start, end)..end] {
+                let ((is_single, amount), mut target) =
+                    (storage(count), [block_count, single_count]);
+                let next = &mut next[feature as usize][is_single];
+                target[is_single] = std::mem::replace(next, *next + amount);
+                (places[target[0]], targets[feature as usize]) = (place as u32, target);
             }
-            for entry in ((place * PADDING) as u32..).zip(block.0).filter(|entry| entry.1 != 0.0) {
-                singles[*next_single] = entry;
-                *next_single += 1;
+            for (lane, &(row, factor)) in block.iter().enumerate() {
+                for (feature, value) in row.iter().map(|(feature, value)| (feature, value * factor))
+                {
+                    let [block, single] = &mut targets[feature];
+                    (blocks[*block].0[lane], singles[*single]) =
+                        (value, ((place * PADDING + lane) as u32, value));
+                    *single += usize::from(*single < single_count && *block == block_count);
+                    largest = if value.abs() > largest { value.abs() } else { largest };
+                }
             }
-        });
-        Self { rows: rows.len().max(1).next_multiple_of(PADDING), starts, blocks, places, singles }
+        }
+        let rows = rows.len().max(1).next_multiple_of(PADDING);
+        Self { rows, entries, largest, starts, blocks, places, singles }
+    }
+
+    pub fn features(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    /// Appends the row and the value times `factor` of each entry of a column.
+    pub fn append_to(&self, feature: usize, factor: f64, entries: &mut Vec<(u32, f32)>) {
+        let mut state = (entries.len(), entries);
+        state.1.resize(state.0 + PADDING / 2 * self.work(feature), (0, 0.0));
+        let write = |(end, entries): &mut (usize, &mut Vec<_>), row: usize, value: f64| {
+            entries[*end] = (row as u32, (value * factor) as f32);
+            *end += usize::from(value != 0.0);
+        };
+        let block = |state: &mut _, place: usize, values: &[f64; PADDING]| {
+            (0..PADDING).for_each(|lane| write(state, place * PADDING + lane, values[lane]))
+        };
+        self.visit(feature, &mut state, block, write);
+        state.1.truncate(state.0);
     }
 
     /// The work of one product with a feature's column, which is zero only if that is empty.
@@ -67,7 +114,7 @@ impl Columns {
 
     /// Calls `block` or `single` on each stored part of a feature's column, with its first row.
     #[inline(always)]
-    pub fn visit<T>(
+    fn visit<T>(
         &self,
         feature: usize,
         state: &mut T,
@@ -152,7 +199,7 @@ impl Columns {
         sums
     }
 
-    fn bytes(&self) -> usize {
+    pub(super) fn bytes(&self) -> usize {
         size_of_val(&self.starts[..])
             + size_of_val(&self.blocks[..])
             + size_of_val(&self.singles[..])
@@ -173,63 +220,9 @@ fn lanes(compute: impl Fn(usize) -> f64) -> [f64; PADDING] {
     lanes
 }
 
-/// Calls `visit` with the place, the feature, the values and the count of entries of each block.
-fn each_block(
-    rows: &[(SparseRow<'_>, f64)],
-    features: usize,
-    mut visit: impl FnMut(usize, usize, &Block, usize),
-) {
-    // Each feature in use gets a slot, so the memory follows the entries and not the features.
-    let (mut slots, mut found) = (vec![0_u32; features], Vec::<(Block, usize, usize)>::new());
-    for (place, rows) in rows.chunks(PADDING).enumerate() {
-        for (lane, &(row, factor)) in rows.iter().enumerate() {
-            for (feature, value) in row.iter().filter(|entry| entry.1 * factor != 0.0) {
-                if slots[feature] == 0 {
-                    found.push((Block::default(), feature, 0));
-                    slots[feature] = found.len() as u32;
-                }
-                let (block, _, count) = &mut found[slots[feature] as usize - 1];
-                (block.0[lane], *count) = (value * factor, *count + 1);
-            }
-        }
-        for (block, feature, count) in found.drain(..) {
-            visit(place, feature, &block, count);
-            slots[feature] = 0;
-        }
-    }
-}
-
-/// The matrices in recent use, by the scores whose vectors they hold.
-#[derive(Debug, Default)]
-pub struct ColumnCache(Mutex<Cached>);
-
-#[derive(Debug, Default)]
-struct Cached {
-    /// Each matrix, and the time of its last use.
-    matrices: HashMap<Vec<usize>, (Arc<Columns>, u64)>,
-    time: u64,
-    bytes: usize,
-}
-
-impl ColumnCache {
-    pub fn get(&self, scores: &[usize], build: impl FnOnce() -> Columns) -> Arc<Columns> {
-        let mut cached = self.0.lock();
-        cached.time += 1;
-        let now = cached.time;
-        if let Some((columns, time)) = cached.matrices.get_mut(scores) {
-            *time = now;
-            return Arc::clone(columns);
-        }
-        drop(cached);
-        let (columns, Cached { matrices, bytes, .. }) = (Arc::new(build()), &mut *self.0.lock());
-        let twin = matrices.insert(scores.to_vec(), (Arc::clone(&columns), now));
-        *bytes += if twin.is_none() { columns.bytes() } else { 0 };
-        while *bytes > CACHE_BYTES && matrices.len() > 1 {
-            let oldest = matrices.values().map(|entry| entry.1).min();
-            matrices.extract_if(|_, entry| Some(entry.1) == oldest).for_each(|(_, (old, _))| {
-                *bytes -= old.bytes();
-            });
-        }
-        columns
-    }
+/// Whether a block with this many entries is stored entry by entry, and the places that it takes.
+#[inline]
+fn storage(count: u8) -> (usize, usize) {
+    let is_single = count < FULL_ENOUGH;
+    (is_single.into(), if is_single { count.into() } else { 1 })
 }

@@ -5,18 +5,23 @@
 //! theorems divide. That is one more rounding in each entry, and callers charge twice what the
 //! theorems ask.
 
+mod cache;
 mod columns;
+mod gram;
 pub mod simd;
 mod slopes;
 
 use std::sync::Arc;
 
-pub use columns::{ColumnCache, Columns};
+pub use cache::VectorCache;
+pub use columns::Columns;
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
-use faer::linalg::matmul::triangular::{BlockStructure, matmul};
+use faer::linalg::matmul::matmul;
+use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
 use faer::{Accum, MatMut, MatRef, Par};
+pub use gram::SparseGram;
 use parking_lot::Mutex;
 pub use slopes::Slopes;
 use svmcert_cuda::Gpu;
@@ -140,11 +145,76 @@ impl<'a> Matrix<'a> {
             let left = self.view().subrows(start, weights.len()).transpose();
             let (full, lower) = (BlockStructure::Rectangular, BlockStructure::TriangularLower);
             let sum = if start == 0 { Accum::Replace } else { Accum::Add };
-            matmul(gram.view_mut(), lower, sum, left, full, weighted.view(), full, 1.0, Par::Seq);
+            triangular::matmul(
+                gram.view_mut(),
+                lower,
+                sum,
+                left,
+                full,
+                weighted.view(),
+                full,
+                1.0,
+                Par::Seq,
+            );
         }
         let entries = gram.entries_mut();
         (0..n).for_each(|j| (0..j).for_each(|i| entries[j * n + i] = entries[i * n + j]));
         gram
+    }
+
+    /// Adds factor × (abᵀ + baᵀ) / 2.
+    pub fn add_symmetric(&mut self, factor: f64, a: &[f64], b: &[f64]) {
+        simd::dispatch!(|_simd| for (j, column) in self.each_column_mut().enumerate() {
+            let (by_a, by_b) = (0.5 * factor * b[j], 0.5 * factor * a[j]);
+            for ((sum, a), b) in column.iter_mut().zip(a).zip(b) {
+                *sum += a * by_a + b * by_b;
+            }
+        });
+    }
+
+    /// Aᵀ C (G∘G) C A, where G = A diag(weights) Aᵀ and C = diag(coefficients). G is never held
+    /// whole, and only its lower half is formed. None if told to stop.
+    pub fn squared_gram_form(
+        &self,
+        weights: &[f64],
+        coefficients: &[f64],
+        stop: impl Fn() -> bool,
+    ) -> Option<Self> {
+        let (m, n) = (self.rows, self.columns);
+        let mut half = self.algebra.matrix(n, n);
+        for start in (0..m).step_by(CHUNK) {
+            let (size, end) = (CHUNK.min(m - start), m.min(start + CHUNK));
+            let (mut block, mut gram) =
+                (self.algebra.matrix(size, n), self.algebra.matrix(size, end));
+            for ((to, from), weight) in block.each_column_mut().zip(self.each_column()).zip(weights)
+            {
+                to.iter_mut().zip(&from[start..]).for_each(|(to, from)| *to = from * weight);
+            }
+            let before = self.view().subrows(0, end);
+            matmul(
+                gram.view_mut(),
+                Accum::Replace,
+                block.view(),
+                before.transpose(),
+                1.0,
+                Par::Seq,
+            );
+            for (k, column) in gram.each_column_mut().enumerate() {
+                // The block on the diagonal is its own mirror image, so it counts half.
+                let own = coefficients[k] * if k < start { 1.0 } else { 0.5 };
+                column.iter_mut().zip(&coefficients[start..]).for_each(|(g, c)| *g *= *g * c * own);
+            }
+            matmul(block.view_mut(), Accum::Replace, gram.view(), before, 1.0, Par::Seq);
+            let sum = if start == 0 { Accum::Replace } else { Accum::Add };
+            let left = self.view().subrows(start, size).transpose();
+            matmul(half.view_mut(), sum, left, block.view(), 1.0, Par::Seq);
+            if stop() {
+                return None;
+            }
+        }
+        let mut whole = half.transposed();
+        whole.entries_mut().iter_mut().zip(half.entries()).for_each(|(sum, other)| *sum += other);
+        Some(whole)
     }
 
     /// Replaces the lower triangle by its Cholesky factor L. None if a pivot is not positive.

@@ -221,9 +221,8 @@ pub fn absolute_sum(values: &[f64]) -> f64 {
     rest.iter().fold(sum, |sum, value| sum + value.abs())
 }
 
-/// [`dot`], for use inside a [`dispatch!`].
 #[inline(always)]
-pub fn dot_with<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> f64 {
+fn dot_with<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> f64 {
     let ((a, a_rest), (b, b_rest)) = (S::as_simd_f64s(a), S::as_simd_f64s(b));
     let ((a_fours, a), (b_fours, b)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
     let mut sums = [simd.splat_f64s(0.0); 4];
@@ -237,4 +236,26 @@ pub fn dot_with<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> f64 {
     }
     let total = simd.add_f64s(simd.add_f64s(sums[0], sums[1]), simd.add_f64s(sums[2], sums[3]));
     a_rest.iter().zip(b_rest).fold(simd.reduce_sum_f64s(total), |sum, (a, b)| sum + a * b)
+}
+
+/// The dot products of one slice with several others, which share its loads.
+#[inline(always)]
+pub fn dots_with<S: Simd, const N: usize>(simd: S, a: &[f64], others: &[Vec<f64>; N]) -> [f64; N] {
+    let (packed, rest) = S::as_simd_f64s(a);
+    let mut parts = [(packed, rest); N];
+    for k in 0..N {
+        let (other, other_rest) = S::as_simd_f64s(&others[k][..a.len()]);
+        parts[k] = (&other[..packed.len()], other_rest);
+    }
+    let (mut sums, mut totals) = ([simd.splat_f64s(0.0); N], [0.0; N]);
+    for (index, &a) in packed.iter().enumerate() {
+        for k in 0..N {
+            sums[k] = simd.mul_add_e_f64s(a, parts[k].0[index], sums[k]);
+        }
+    }
+    for k in 0..N {
+        totals[k] = simd.reduce_sum_f64s(sums[k]);
+        rest.iter().zip(parts[k].1).for_each(|(a, b)| totals[k] += a * b);
+    }
+    totals
 }

@@ -5,7 +5,7 @@
 use super::simd::{absolute_sum, dispatch, dot};
 use super::{Algebra, Columns, Matrix};
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Slopes<'a> {
     pub vectors: &'a Columns,
     /// The feature behind each column.

@@ -10,6 +10,8 @@
 //! slope at a point, and Frank–Wolfe steps move the point. The envelopes' value there bounds the
 //! dual's optimum from above, which gives the duality gap.
 //!
+//! Under a denominator 1 + u, a line in the moves is a line in y once it is multiplied by that.
+//!
 //! Rounding: [`Ridge::error`].
 
 use svmcert_common::Rung;
@@ -17,7 +19,7 @@ use svmcert_common::rounding::LowerBound;
 
 use super::{Bound, Witness};
 use crate::algebra::simd::dot;
-use crate::ridge::{Point, Remainder, Ridge};
+use crate::ridge::{Denominator, Point, Remainder, Ridge};
 use crate::workspace::Workspace;
 
 /// When the ascent ends, besides the bound passing `goal`.
@@ -54,7 +56,10 @@ pub fn ascend(ridge: &Ridge<'_>, mut point: Point, stop: Stop, work: &mut Worksp
     for step in 1.. {
         let minorant = Minorant::at(ridge, &point);
         let (least, y) = minorant.minimum(ridge);
-        let found = LowerBound::new(least, ridge.error);
+        let mut found = LowerBound::new(least, ridge.error);
+        if let Some(Denominator { reach, .. }) = ridge.factor.denominator() {
+            found = found.scaled(0.999 - reach, 1.001 + reach);
+        }
         if found >= bound {
             bound = found;
             best.clone_from(&point.y);
@@ -73,7 +78,10 @@ pub fn ascend(ridge: &Ridge<'_>, mut point: Point, stop: Stop, work: &mut Worksp
         let near = minorant.derivative(&point, &point, &vertex);
         let far = Minorant::at(ridge, &vertex).derivative(&vertex, &point, &vertex);
         let length = if far > 0.0 && near < 0.0 { near / (near - far) } else { 1.0 };
-        for (from, to) in [(&mut point.y, &vertex.y), (&mut point.moves, &vertex.moves)] {
+        let [near, far] =
+            [(1.0 - length) / ridge.denominator_at(&point), length / ridge.denominator_at(&vertex)];
+        let in_y = (&mut point.y, &vertex.y, far / (near + far));
+        for (from, to, length) in [in_y, (&mut point.moves, &vertex.moves, length)] {
             from.iter_mut().zip(to).for_each(|(from, to)| *from += length * (to - *from));
         }
     }
@@ -99,7 +107,13 @@ impl Minorant {
 
     /// The least value on the domain, and where it is.
     fn minimum(&self, ridge: &Ridge<'_>) -> (f64, Vec<f64>) {
-        let linear = ridge.slopes.transposed_times(&self.slopes);
+        let mut linear = ridge.slopes.transposed_times(&self.slopes);
+        if ridge.factor.denominator().is_some() {
+            linear
+                .iter_mut()
+                .zip(&*ridge.anchor)
+                .for_each(|(slope, v)| *slope += self.constant * v);
+        }
         let (least, y) = ridge.frame.set.minimise(linear, &self.diagonal);
         (self.constant + least, y)
     }

@@ -4,9 +4,10 @@ use svmcert_common::rounding::LowerBound;
 use svmcert_common::{Kernel, Method, Rung, Settings};
 
 use super::first_order::{self, Stop};
+use super::second_order::Rounds;
 use super::{Bound, Witness, intervals, linear, monotone, second_order};
 use crate::domain::Domain;
-use crate::kernel;
+use crate::kernel::{self, Minorants};
 use crate::objective::Objective;
 use crate::ridge::Ridge;
 use crate::search::attack::{self, Candidate};
@@ -87,7 +88,10 @@ impl Ladder<'_> {
     /// Bounds the objective on what remains. Returns whether that shrank enough to repeat.
     fn round<D: Domain>(self, answer: &mut Answer<D>, work: &mut Workspace<'_>) -> bool {
         let Self { objective, settings, effort } = self;
-        let ridge = kernel::ridge(objective, &answer.remaining, work);
+        let before = work.spent.work;
+        let is_full = effort == Effort::Full && settings.method == Method::Auto;
+        let minorants = if is_full { Minorants::Parabolas } else { Minorants::Lines };
+        let ridge = kernel::ridge(objective, &answer.remaining, minorants, work);
         let goal = ridge.scale(objective.margin());
         let hint = answer.point.as_ref().map(|x| ridge.point(ridge.frame.coordinates(x)));
         let start = hint.clone().unwrap_or_else(|| ridge.centre());
@@ -106,7 +110,7 @@ impl Ladder<'_> {
         }
 
         let start = hint.unwrap_or(ascent.vertex);
-        let mut low = attack::descend(&ridge, start, attack::floor(goal), attack::STEPS, work);
+        let low = attack::descend(&ridge, start, attack::floor(goal), attack::STEPS, work);
         answer.value = f64::INFINITY;
         answer.take(&ridge, &low);
         if ridge.is_wide {
@@ -130,13 +134,18 @@ impl Ladder<'_> {
                 }
             }
             if effort == Effort::Full && second_order::fits(&ridge) {
-                let bound = second_order::bound(&ridge, &mut low, goal, work);
+                let mut rounds = Rounds::new(&ridge, low, goal);
+                rounds.second_order(work);
+                rounds.third_order(work);
+                let (bound, low) = rounds.finish();
                 self.raise(answer, bound, Some(&ridge));
                 answer.take(&ridge, &low);
             }
         }
         if effort == Effort::Full && !answer.lower.is_positive() {
-            answer.split = split::choose(&ridge, &answer.remaining, answer.shortfall(), work);
+            let depth = split::affordable_depth(work.spent.work - before, settings);
+            answer.split =
+                split::choose(&ridge, &answer.remaining, answer.shortfall() / depth, work);
         }
         false
     }

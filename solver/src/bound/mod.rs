@@ -10,6 +10,7 @@ pub mod monotone;
 pub mod screen;
 pub mod second_order;
 pub mod subgradient;
+pub mod third_order;
 
 use std::sync::Arc;
 
@@ -58,8 +59,21 @@ pub enum Witness {
 /// One round of [`Witness::SecondOrder`].
 #[derive(Debug, Clone, PartialEq)]
 pub struct SecondOrderRound {
-    /// Where the parabolas touch.
-    pub point: Vec<f64>,
+    /// The argument at which each term's parabola touches it.
+    pub contacts: Vec<f64>,
     /// The multiplier of each yⱼ² ≤ 1.
     pub multipliers: Vec<f64>,
+    /// For a round of the third-order bound, how it treats the cubic parts.
+    pub cubic: Option<CubicChoices>,
+}
+
+/// The choices in the bound on the sum of the terms' cubic parts.
+#[derive(Debug, Clone, PartialEq)]
+pub struct CubicChoices {
+    /// The terms that have a cubic part.
+    pub terms: Vec<usize>,
+    /// Each feature's weight ω.
+    pub weights: Vec<f64>,
+    /// τ, for terms scaled as the rung scales them.
+    pub balance: f64,
 }

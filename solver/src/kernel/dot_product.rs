@@ -3,7 +3,6 @@
 use svmcert_common::Vector;
 use svmcert_common::rounding::TINY;
 
-use super::Curve;
 use crate::algebra::Slopes;
 use crate::domain::Frame;
 use crate::objective::Objective;
@@ -25,6 +24,6 @@ fn parts<'a>(objective: &'a Objective<'_>, frame: &Frame) -> (Rows, Slopes<'a>) 
 }
 
 pub fn ridge<'a>(objective: &'a Objective<'_>, frame: Frame) -> Ridge<'a> {
-    let (curve, (rows, slopes)) = (Curve::of(objective.kernel), parts(objective, &frame));
-    Ridge { constant: objective.bias(), ..Ridge::assemble(curve, rows, slopes, frame) }.finish()
+    let (rows, slopes) = parts(objective, &frame);
+    Ridge { constant: objective.bias(), ..Ridge::assemble(objective, rows, slopes, frame) }.finish()
 }

@@ -9,6 +9,7 @@
 pub mod dot_product;
 mod exp;
 mod polynomial;
+mod projective;
 pub mod rbf;
 pub mod relax;
 mod sigmoid;
@@ -26,16 +27,27 @@ use crate::objective::Objective;
 use crate::ridge::Ridge;
 use crate::workspace::Workspace;
 
+/// What a ridge is for, which decides whether a common factor pays.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Minorants {
+    Lines,
+    Parabolas,
+}
+
 /// The ridge of an objective on a domain.
 pub fn ridge<'a>(
     objective: &'a Objective<'_>,
     domain: &impl Domain,
+    minorants: Minorants,
     work: &mut Workspace<'_>,
 ) -> Ridge<'a> {
     work.charge(4 * objective.pass_work() + 8 * objective.evaluator().features() + 1000);
     let frame = frame(objective, domain);
     match objective.kernel {
-        Kernel::Linear | Kernel::Polynomial { .. } => dot_product::ridge(objective, frame),
+        Kernel::Linear => dot_product::ridge(objective, frame),
+        Kernel::Polynomial { degree, .. } => {
+            polynomial::ridge(objective, degree, (frame, minorants), work)
+        }
         Kernel::Sigmoid { .. } => sigmoid::ridge(objective, frame),
         Kernel::Rbf { gamma } => rbf::ridge(objective, gamma, frame),
     }
@@ -73,6 +85,14 @@ pub enum Convexity {
     Right,
     /// h is odd, and convex for z ≤ 0.
     Left,
+}
+
+/// What is known of h's fourth derivative on an interval.
+#[derive(Debug, Clone, Copy)]
+pub enum Fourth {
+    KeepsItsSign,
+    /// A bound on its size.
+    AtMost(f64),
 }
 
 /// A smooth function whose slope has no turning point but at zero.
@@ -114,6 +134,12 @@ pub trait Shape: Copy {
     fn second_error(self) -> f64 {
         0.0
     }
+
+    /// A number with the sign of h‴ at `z`. Only tightness depends on it.
+    fn third_sign(self, z: f64) -> f64;
+
+    /// h‴ at `z`, what the rounding of that is relative to, and the fourth derivative on `[low, high]`.
+    fn higher(self, z: f64, low: f64, high: f64) -> (f64, f64, Fourth);
 
     /// How many roundings to charge for one term's relaxation.
     fn roundings(self) -> usize;
@@ -181,6 +207,8 @@ impl Shape for Curve {
         fn touch<S>(depth: Pack<S>) -> Pack<S>;
         fn second_minimum<S>(w: Pack<S>) -> (Pack<S>, Pack<S>);
         fn second_error() -> f64;
+        fn third_sign(z: f64) -> f64;
+        fn higher(z: f64, low: f64, high: f64) -> (f64, f64, Fourth);
         fn roundings() -> usize;
     }
 }

@@ -4,8 +4,33 @@
 
 use pulp::Simd;
 
-use super::{Convexity, Jet, Shape, exp, rough_ln};
+use svmcert_common::rounding::TINY;
+
+use super::{Convexity, Fourth, Jet, Minorants, Shape, dot_product, exp, projective, rough_ln};
 use crate::algebra::simd::Pack;
+use crate::bound::second_order;
+use crate::domain::Frame;
+use crate::objective::Objective;
+use crate::ridge::Ridge;
+use crate::workspace::Workspace;
+
+/// The common factor needs a matrix of the features, so a ridge with many more features than terms
+/// goes without.
+pub fn ridge<'a>(
+    objective: &'a Objective<'_>,
+    degree: u32,
+    (frame, minorants): (Frame, Minorants),
+    work: &mut Workspace<'_>,
+) -> Ridge<'a> {
+    let plain = dot_product::ridge(objective, frame);
+    // At degree 2, parabolas are exact without it.
+    let least_degree = if minorants == Minorants::Lines { 2 } else { 3 };
+    if degree < least_degree || plain.dimension() == 0 || second_order::has_few_terms(&plain) {
+        return plain;
+    }
+    work.charge(3 * plain.step_work);
+    projective::divide(plain, degree, objective.coefficients().len(), minorants)
+}
 
 #[derive(Debug, Clone, Copy)]
 pub struct Power {
@@ -90,6 +115,24 @@ impl Shape for Power {
         let (zero, nowhere) = (w.constant(0.0), w.constant(f64::INFINITY));
         let has_one = self.degree >= 4 && self.degree.is_multiple_of(2);
         (if has_one { w.if_positive(zero, nowhere) } else { nowhere }, zero)
+    }
+
+    fn third_sign(self, z: f64) -> f64 {
+        if self.degree % 2 == 1 { 1.0 } else { z }
+    }
+
+    fn higher(self, z: f64, low: f64, high: f64) -> (f64, f64, Fourth) {
+        let d = f64::from(self.degree);
+        let power = |z: f64, order: f64| z.powf((d - order).max(0.0));
+        let (factor, farthest) = (d * (d - 1.0) * (d - 2.0), low.abs().max(high.abs()));
+        let crosses = self.degree >= 5 && self.degree % 2 == 1 && low < 0.0 && high > 0.0;
+        let most = factor * (d - 3.0) * (power(farthest, 4.0) + TINY) * 1.001;
+        let third = factor * power(z, 3.0);
+        (
+            third,
+            third.abs() + factor * TINY,
+            if crosses { Fourth::AtMost(most) } else { Fourth::KeepsItsSign },
+        )
     }
 
     fn roundings(self) -> usize {

@@ -19,7 +19,7 @@ use pulp::Simd;
 use svmcert_common::rounding::{ErrorBound, LowerBound, TINY, norm_from_squares};
 
 use super::exp::{exp, exp_above, rough_ln};
-use super::{Convexity, Curve, Jet, Shape};
+use super::{Convexity, Fourth, Jet, Shape};
 use crate::algebra::Slopes;
 use crate::algebra::simd::{Pack, dot};
 use crate::domain::Frame;
@@ -62,6 +62,14 @@ impl Shape for Exp {
 
     fn convexity(self) -> Convexity {
         Convexity::Everywhere
+    }
+
+    fn third_sign(self, _z: f64) -> f64 {
+        1.0
+    }
+
+    fn higher(self, z: f64, _low: f64, _high: f64) -> (f64, f64, Fourth) {
+        (z.exp(), z.exp() + TINY, Fourth::KeepsItsSign)
     }
 
     fn roundings(self) -> usize {
@@ -124,8 +132,7 @@ pub fn ridge<'a>(objective: &'a Objective<'_>, gamma: f64, frame: Frame) -> Ridg
     slopes.dense_row = Some((term, bias_row.collect()));
     let unused = frame.unused_squares;
     let unused_exponent = if unused > 0.0 { gamma * unused + TINY } else { 0.0 };
-    let mut ridge =
-        Ridge::assemble(Curve::Exp(Exp), Rows { weights, origins, sizes }, slopes, frame);
+    let mut ridge = Ridge::assemble(objective, Rows { weights, origins, sizes }, slopes, frame);
 
     let (reach, reaches) = (ridge.terms.high[term], &ridge.terms.high[squares.clone()]);
     let (largest, quadratic) = if let Some(metric) = metric {

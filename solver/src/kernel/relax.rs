@@ -14,7 +14,7 @@
 use pulp::Simd;
 use svmcert_common::rounding::TINY;
 
-use super::{Convexity, Curve, Jet, Shape};
+use super::{Convexity, Curve, Fourth, Jet, Shape};
 use crate::algebra::simd::Pack;
 
 /// φ(z) = w·h(z) for z in `[low, high]`.
@@ -31,6 +31,17 @@ pub struct Term<S: Simd> {
 pub struct Line<S: Simd> {
     pub value: Pack<S>,
     pub slope: Pack<S>,
+}
+
+/// What joins φ's tangent at a point to stay below φ: curvature·t² + coefficient·t³.
+#[derive(Debug, Clone, Copy)]
+pub struct CubicPart {
+    pub curvature: f64,
+    /// φ‴/6, and what its rounding is relative to.
+    pub coefficient: f64,
+    pub size: f64,
+    /// φ″/2, which no curvature exceeds.
+    pub taylor: f64,
 }
 
 /// The minimum of a term plus a line.
@@ -198,5 +209,31 @@ impl<S: Simd> Term<S> {
         let (start, end) = (curve.jet(low).slope, curve.jet(high).slope);
         let (least, most) = (start.min(end).min(turn), start.max(end).max(turn));
         (w * (least + most) * 0.5, w.abs() * (most - least) * 0.5)
+    }
+}
+
+impl Term<pulp::Scalar> {
+    /// The cubic part at `at`, which must lie in the interval.
+    ///
+    /// What the tangent and the cubic leave, over t², is a mean of φ″(at + st) − φ‴·st for s in
+    /// [0, 1]. If the fourth derivative keeps its sign, that is convex or concave in t and level at
+    /// zero, so it is least there or at an end. Otherwise Taylor's remainder bounds it.
+    pub fn cubic(self, at: f64) -> CubicPart {
+        let [w, low, high] = [self.w, self.low, self.high].map(Pack::sum);
+        let jet = |z: f64| self.curve.jet(self.w.constant(z));
+        let ((third, size, fourth), touch) = (self.curve.higher(at, low, high), jet(at));
+        let [value, slope, second] = [touch.value, touch.slope, touch.second].map(Pack::sum);
+        let taylor = 0.5 * w * second - w.abs() * self.curve.second_error();
+        let toward = |end: f64| match (end - at, fourth) {
+            (t, Fourth::AtMost(most)) => taylor - w.abs() * (most * t * t / 24.0 + TINY),
+            (t, Fourth::KeepsItsSign) if t * t > TINY => {
+                w * (jet(end).value.sum() - value - (slope + third / 6.0 * t * t) * t) / (t * t)
+            }
+            (_, Fourth::KeepsItsSign) => taylor,
+        };
+        // A NaN must not be dropped.
+        let lowest = |a: f64, b: f64| if a < b || a.is_nan() { a } else { b };
+        let curvature = lowest(lowest(toward(low), toward(high)), taylor);
+        CubicPart { curvature, coefficient: w * third / 6.0, size: w.abs() * size + TINY, taylor }
     }
 }

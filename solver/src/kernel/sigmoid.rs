@@ -5,7 +5,7 @@
 
 use pulp::Simd;
 
-use super::{Convexity, Jet, Shape, dot_product, exp, rough_ln};
+use super::{Convexity, Fourth, Jet, Shape, dot_product, exp, rough_ln};
 use crate::algebra::simd::Pack;
 use crate::domain::Frame;
 use crate::objective::Objective;
@@ -70,6 +70,17 @@ impl Shape for Tanh {
 
     fn second_error(self) -> f64 {
         256.0 * f64::EPSILON
+    }
+
+    fn third_sign(self, z: f64) -> f64 {
+        z.abs() - SECOND_MINIMUM
+    }
+
+    /// The fourth derivative is 8h(2 − 3h²)(1 − h²), which is under 4.09 and under 16|z|.
+    fn higher(self, z: f64, low: f64, high: f64) -> (f64, f64, Fourth) {
+        let square = z.tanh().powi(2);
+        let most = (16.01 * low.abs().max(high.abs())).min(4.09);
+        (2.0 * (1.0 - square) * (3.0 * square - 1.0), 16.0, Fourth::AtMost(most))
     }
 
     fn roundings(self) -> usize {

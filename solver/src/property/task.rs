@@ -29,6 +29,8 @@ use crate::workspace::Workspace;
 const BUDGET_UNIT: f64 = 1e9;
 /// The turns that an own pair gets before anything else is tried: one quick, and one full.
 const HEAD_START: u64 = 2;
+/// Once no proof is possible, the work after which only first attacks are still made.
+const LAST_RESORT: u64 = 20_000_000;
 /// The most sets of flips tried in one search for patterns.
 const PATTERN_EFFORT: usize = 200_000;
 
@@ -54,6 +56,9 @@ pub struct Task<D> {
     upper: f64,
 }
 
+/// The turns that a subproblem has had, and its least value. The smallest pair goes first.
+type Priority = (u64, f64);
+
 enum Next {
     Advance(usize),
     Done(Verdict),
@@ -76,6 +81,30 @@ impl<D: Domain> Task<D> {
             own.zip(known).map(|(flip, &lower)| (vec![flip], Subproblem::new(1, lower))).collect();
         parts.sort_by(|a, b| a.1.lower.get().total_cmp(&b.1.lower.get()));
         Self { own_pairs: parts.len(), parts, sum_sizes: Vec::new(), upper: f64::INFINITY }
+    }
+
+    /// Takes over what a task on a larger region of the same sample has proved.
+    pub fn inherit(&mut self, larger: &Self) {
+        for (flips, proved) in larger.parts.iter().filter(|part| part.1.lower.is_positive()) {
+            let copy = || Subproblem::new(flips.len(), proved.lower);
+            match self.parts.iter_mut().find(|part| part.0 == *flips) {
+                Some((_, own)) if own.lower.is_positive() => {}
+                Some((_, own)) => *own = copy(),
+                None => self.parts.push((flips.clone(), copy())),
+            }
+        }
+    }
+
+    /// Drops all but the proofs, once the task has its verdict.
+    pub fn keep_only_proofs(&mut self) {
+        self.parts.retain(|part| part.1.lower.is_positive());
+        self.parts.iter_mut().for_each(|part| part.1.lowest = None);
+        self.own_pairs = 0;
+    }
+
+    /// Whether [`Self::keep_only_proofs`] has left nothing to continue.
+    pub fn is_spent(&self) -> bool {
+        self.own_pairs == 0
     }
 
     fn own(&self) -> impl Iterator<Item = &Subproblem<D>> + Clone {
@@ -115,7 +144,9 @@ impl<D: Domain> Task<D> {
                 let flips = self.parts[index].0.clone();
                 let conditions: Vec<_> =
                     flips.iter().map(|&f| self.condition(f, input, work)).collect();
+                let exhausted = flips.iter().map(|&flip| self.is_exhausted(flip)).collect();
                 let (flips, subproblem) = &mut self.parts[index];
+                subproblem.exhausted = exhausted;
                 subproblem.advance(&conditions, &input.context, work);
                 if subproblem.lower.is_positive() {
                     let mut used = subproblem.used.iter();
@@ -130,6 +161,13 @@ impl<D: Domain> Task<D> {
             }
         };
         Some(self.report(verdict, input, work))
+    }
+
+    /// Whether a flip's own subproblem gave up without branching.
+    fn is_exhausted(&self, flip: PairFlip) -> bool {
+        let gave_up =
+            |own: &Subproblem<D>| matches!(own.state, SearchState::Stuck) && own.turns == 2;
+        self.parts.iter().any(|(flips, own)| flips[..] == [flip] && gave_up(own))
     }
 
     /// What must hold for a flip not to happen.
@@ -239,26 +277,31 @@ impl<D: Domain> Task<D> {
         let scores = input.scores.get_or_init(at_sample);
         let proved = self.parts.iter().filter(|part| part.1.lower.is_positive());
         let excluded = Excluded::new(model.classes().len(), proved.map(|part| &part.0[..]));
-        let parts = self.parts.iter().rev();
-        let turns = parts.map(|(f, s)| (&f[..], s.is_open(settings).then_some(s.turns))).collect();
-        let (mut effort, mut open, mut fewest) = (PATTERN_EFFORT, OpenPatterns::None, u64::MAX);
+        let effort_of =
+            |part: &Subproblem<D>| part.is_open(settings).then(|| (part.turns, part.least_seen()));
+        let tried =
+            self.parts.iter().rev().map(|(flips, part)| (&flips[..], effort_of(part))).collect();
+        let (mut effort, mut is_stuck, mut next) = (PATTERN_EFFORT, false, None::<(Priority, _)>);
         for way in WinCondition::all(model, input.prediction.class) {
             let score = |flip: PairFlip| flip.score(model, scores);
             let found = way.provable(model).pattern(&excluded, score, &mut effort)?;
             let Some(pattern) = found else { continue };
-            match least_tried_part(&pattern, &turns, score) {
-                Some((turns, part)) if turns < fewest => {
-                    (fewest, open) = (turns, OpenPatterns::Part(part))
-                }
-                _ if fewest == u64::MAX => open = OpenPatterns::Stuck,
-                _ => {}
+            match least_tried_part(&pattern, &tried, score) {
+                Some(part) if next.as_ref().is_none_or(|next| part.0 < next.0) => next = Some(part),
+                Some(_) => {}
+                None => is_stuck = true,
             }
-            if fewest == 0 {
+            if next.as_ref().is_some_and(|((turns, _), _)| *turns == 0) {
                 break;
             }
         }
         work.charge((PATTERN_EFFORT - effort) * (self.own_pairs + self.parts.len()) * 50);
-        Ok(open)
+        let is_futile = is_stuck && work.spent.work > LAST_RESORT;
+        Ok(match next.filter(|((turns, _), _)| *turns == 0 || !is_futile) {
+            Some((_, part)) => OpenPatterns::Part(part),
+            None if is_stuck => OpenPatterns::Stuck,
+            None => OpenPatterns::None,
+        })
     }
 
     fn report(
@@ -315,21 +358,21 @@ fn replay<D>(
     Some((votes::deciding_score_ceiling(model, *class, &scores), found))
 }
 
-/// Of the open subproblems that could rule a pattern out, the one with the fewest turns, and those
-/// turns. `turns` holds the turns that each has had, or None if it is closed.
+/// Of the open subproblems that could rule a pattern out, the one with the fewest turns. `tried`
+/// holds the priority of each that has begun, or None if it is closed.
 fn least_tried_part(
     pattern: &[PairFlip],
-    turns: &HashMap<&[PairFlip], Option<u64>>,
+    tried: &HashMap<&[PairFlip], Option<Priority>>,
     score: impl Fn(PairFlip) -> f64,
-) -> Option<(u64, Vec<PairFlip>)> {
+) -> Option<(Priority, Vec<PairFlip>)> {
     // A flip that holds at the sample cannot be ruled out alone. The hardest goes first.
     let mut needed: Vec<(f64, PairFlip)> = pattern.iter().map(|&u| (score(u), u)).collect();
     needed.retain(|&(score, _)| score > 0.0);
     needed.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let open = |flips| Some((turns.get(flips).copied().unwrap_or(Some(0))?, flips));
+    let open = |flips| Some((tried.get(flips).copied().unwrap_or(Some((0, 0.0)))?, flips));
     let singles = needed.iter().filter_map(|(_, flip)| open(std::slice::from_ref(flip)));
-    let single = singles.min_by_key(|part| part.0);
+    let single = singles.min_by_key(|part| part.0.0);
     let whole = open(pattern).filter(|_| needed.len() > 1 || single.is_none());
-    let (turns, part) = single.into_iter().chain(whole).min_by_key(|part| part.0)?;
-    Some((turns, part.to_vec()))
+    let (priority, part) = single.into_iter().chain(whole).min_by_key(|part| part.0.0)?;
+    Some((priority, part.to_vec()))
 }

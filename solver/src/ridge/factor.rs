@@ -26,8 +26,29 @@ pub struct Derivatives {
     pub needs_level: bool,
 }
 
+/// Says that each move is τᵢ = Dᵢ·y / (1 + u), and that g is (1 + u)² times the sum of the terms.
+/// Here u is the ridge's anchor times y.
+#[derive(Debug, Clone, Copy)]
+pub struct Denominator {
+    /// The term whose row is minus the anchor.
+    pub term: usize,
+    /// At least |u|, and at most 1/2.
+    pub reach: f64,
+}
+
+impl Denominator {
+    /// 1 + u
+    pub fn at(self, point: &Point) -> f64 {
+        (1.0 + point.moves[self.term]).recip()
+    }
+}
+
 /// How a ridge g = f·E differs from its objective f. The defaults are for E = 1.
 pub trait CommonFactor: std::fmt::Debug {
+    fn denominator(&self) -> Option<Denominator> {
+        None
+    }
+
     /// ln E at a point.
     fn log_at(&self, _point: &Point) -> f64 {
         0.0

@@ -23,16 +23,18 @@ mod terms;
 
 use std::sync::Arc;
 
-pub use factor::{CommonFactor, Derivatives, NoFactor, Remainder};
+pub use factor::{CommonFactor, Denominator, Derivatives, NoFactor, Remainder};
 use svmcert_common::rounding::{ErrorBound, LowerBound, TINY};
 pub use terms::{Parabolas, Terms};
 
 use crate::algebra::Slopes;
 use crate::domain::Frame;
 use crate::kernel::{Curve, Shape};
+use crate::objective::Objective;
 
 #[derive(Debug)]
 pub struct Ridge<'a> {
+    pub objective: &'a Objective<'a>,
     pub terms: Terms,
     /// zᵢ
     pub origins: Vec<f64>,
@@ -48,6 +50,8 @@ pub struct Ridge<'a> {
     pub is_wide: bool,
     /// The roundings on the longest path of a sum over the terms and the features.
     pub roundings: usize,
+    /// The same for one argument.
+    pub argument_roundings: usize,
     pub error: ErrorBound,
     /// The work of relaxing or evaluating every term, and of one product with D.
     pub step_work: usize,
@@ -61,7 +65,7 @@ pub struct Rows {
     pub sizes: Vec<f64>,
 }
 
-/// A point y, with D·y.
+/// A point y, with how far it moves each argument: D·y, over any [`Denominator`].
 #[derive(Debug, Clone)]
 pub struct Point {
     pub y: Vec<f64>,
@@ -70,8 +74,13 @@ pub struct Point {
 
 impl<'a> Ridge<'a> {
     /// Pads the terms and finds their intervals. The ridge proves nothing before [`Self::finish`].
-    pub fn assemble(curve: Curve, mut rows: Rows, slopes: Slopes<'a>, frame: Frame) -> Self {
-        let mut reach = frame.set.reach(&slopes);
+    pub fn assemble(
+        objective: &'a Objective<'a>,
+        mut rows: Rows,
+        slopes: Slopes<'a>,
+        frame: Frame,
+    ) -> Self {
+        let (curve, mut reach) = (Curve::of(objective.kernel), frame.set.reach(&slopes));
         // Rows past the weights are a projection's outputs, which are summed over too.
         let outputs = rows.sizes.len() - rows.weights.len();
         for list in [&mut rows.weights, &mut rows.origins, &mut rows.sizes] {
@@ -88,6 +97,7 @@ impl<'a> Ridge<'a> {
         let terms = Terms { curve, w, low, high };
         Self {
             step_work: terms.pass_work() + slopes.work(),
+            objective,
             terms,
             origins,
             sizes,
@@ -98,6 +108,7 @@ impl<'a> Ridge<'a> {
             frame,
             is_wide: false,
             roundings,
+            argument_roundings,
             error: ErrorBound::UNBOUNDED,
         }
     }
@@ -120,7 +131,17 @@ impl<'a> Ridge<'a> {
     }
 
     pub fn point(&self, y: Vec<f64>) -> Point {
-        Point { moves: self.slopes.times(&y), y }
+        let mut moves = self.slopes.times(&y);
+        if let Some(Denominator { term, .. }) = self.factor.denominator() {
+            let inverse = (1.0 - moves[term]).recip();
+            moves.iter_mut().for_each(|t| *t *= inverse);
+        }
+        Point { moves, y }
+    }
+
+    /// The denominator at a point, or 1.
+    pub fn denominator_at(&self, point: &Point) -> f64 {
+        self.factor.denominator().map_or(1.0, |denominator| denominator.at(point))
     }
 
     /// Each term's argument at a point, as its relaxations or else its value needs it.
@@ -134,7 +155,7 @@ impl<'a> Ridge<'a> {
     /// g at a point, and each term's slope there.
     pub fn evaluate(&self, point: &Point) -> (f64, Vec<f64>) {
         let (value, slopes) = self.terms.evaluate(&self.arguments(point, false));
-        (value + self.constant, slopes)
+        ((value + self.constant) * self.denominator_at(point).powi(2), slopes)
     }
 
     /// The objective's value at a point where g is `value`.

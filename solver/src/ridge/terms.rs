@@ -3,7 +3,7 @@
 use pulp::Simd;
 
 use crate::algebra::simd::{Packs, dispatch};
-use crate::kernel::relax::Term;
+use crate::kernel::relax::{CubicPart, Term};
 use crate::kernel::{Curve, Shape};
 
 /// Terms wᵢ h(zᵢ) with zᵢ in `[lowᵢ, highᵢ]`, padded with zeros.
@@ -95,6 +95,21 @@ impl Terms {
             bend.store(&mut curvature, index);
         });
         Parabolas { at, value, slope, curvature }
+    }
+
+    /// These intervals, widened within those of `outer` to hold the given arguments.
+    pub fn including(&self, arguments: &[f64], outer: &Self) -> Self {
+        let mut wider = self.clone();
+        for (i, at) in arguments.iter().enumerate() {
+            let at = at.max(outer.low[i]).min(outer.high[i]);
+            (wider.low[i], wider.high[i]) = (wider.low[i].min(at), wider.high[i].max(at));
+        }
+        wider
+    }
+
+    /// [`Term::cubic`] of one term.
+    pub fn cubic(&self, index: usize, at: f64) -> CubicPart {
+        self.term(pulp::Scalar, index).cubic(at)
     }
 
     /// The least and the most of each h, which has no turning point but at zero.

@@ -8,7 +8,7 @@ use svmcert_common::Rung;
 use super::wide_attack;
 use crate::algebra::simd::dot;
 use crate::domain::Domain;
-use crate::kernel;
+use crate::kernel::{self, Minorants};
 use crate::objective::Objective;
 use crate::ridge::{Point, Ridge};
 use crate::workspace::Workspace;
@@ -36,7 +36,7 @@ pub fn from_centre(
     domain: &impl Domain,
     work: &mut Workspace<'_>,
 ) -> (Vec<f64>, f64) {
-    let ridge = kernel::ridge(objective, domain, work);
+    let ridge = kernel::ridge(objective, domain, Minorants::Lines, work);
     let low = descend(&ridge, ridge.centre(), floor(ridge.scale(objective.margin())), STEPS, work);
     let value = ridge.unscale_at(&low.point, low.value).min(f64::INFINITY);
     let far = ridge.is_wide.then(|| wide_attack::search(objective, domain, value, work));

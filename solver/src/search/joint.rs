@@ -41,6 +41,10 @@ pub fn attack(
         let largest = position_of_largest(&values);
         if values[largest] < lowest.1 {
             lowest = (best.point.clone(), values[largest]);
+        } else if round < rounds && !lowest.0.is_empty() {
+            // The linearisations promised too much so far away.
+            best.point.iter_mut().zip(&lowest.0).for_each(|(x, lowest)| *x = x.midpoint(*lowest));
+            continue;
         }
         if round == 0 {
             best.weights = (0..values.len()).map(|k| f64::from(k == largest)).collect();

@@ -13,7 +13,7 @@ use crate::property::Task;
 use crate::workspace::WorkBudget;
 
 /// Raise this whenever the layout or the meaning of [`OpenTask`] changes.
-const LAYOUT: u32 = 2;
+const LAYOUT: u32 = 4;
 
 /// A task that has no verdict yet, or that a larger budget could take further.
 #[derive(Debug, Serialize, Deserialize)]
@@ -24,6 +24,12 @@ pub struct OpenTask<D> {
     /// The time that it has had in this process.
     #[serde(skip)]
     pub elapsed: Duration,
+}
+
+impl<D> OpenTask<D> {
+    pub fn new(eps: f64, task: Task<D>) -> Self {
+        Self { eps, task, spent: WorkBudget::default(), elapsed: Duration::ZERO }
+    }
 }
 
 /// What saved state must match to be continued.

@@ -1,5 +1,7 @@
 //! Chooses the feature that branch and bound halves.
 
+use svmcert_common::Settings;
+
 use crate::domain::{Domain, centre_and_radius};
 use crate::ridge::Ridge;
 use crate::workspace::Workspace;
@@ -7,12 +9,21 @@ use crate::workspace::Workspace;
 /// No budget covers a tree that is expected to be deeper than this.
 const HOPELESS_DEPTH: f64 = 100.0;
 
+/// A path of halvings may cost this much for each unit of the budget, counting at least the default.
+const PATH_WORK: f64 = 2e7;
+
+/// How many halvings in a row are worth trying, where bounding one part takes this work.
+pub fn affordable_depth(work: u64, settings: &Settings) -> f64 {
+    let budget = settings.budget.max(Settings::default().budget);
+    (PATH_WORK * budget / work as f64).min(HOPELESS_DEPTH)
+}
+
 /// The feature that adds most to the terms' departure from their lines. None if no feature can
-/// be halved, or if closing the share `shortfall` of the bound's gap would take too many halvings.
+/// be halved, or if no halving would close the share `needed` of the bound's gap.
 pub fn choose(
     ridge: &Ridge<'_>,
     domain: &impl Domain,
-    shortfall: f64,
+    needed: f64,
     work: &mut Workspace<'_>,
 ) -> Option<usize> {
     work.charge(2 * ridge.step_work);
@@ -26,7 +37,7 @@ pub fn choose(
     // Halving a feature closes about its share of the gap.
     let largest_share =
         looseness.iter().copied().fold(0.0, f64::max) / looseness.iter().sum::<f64>();
-    if is_informative && shortfall > HOPELESS_DEPTH * largest_share {
+    if is_informative && needed > largest_share {
         return None;
     }
     let score = |(&j, looseness): (&usize, f64)| {

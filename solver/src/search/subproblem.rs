@@ -67,6 +67,8 @@ pub struct Subproblem<D> {
     pub lowest: Option<(Vec<f64>, f64)>,
     /// Which conditions the proofs so far have needed.
     pub used: Vec<bool>,
+    /// Which conditions no bound could prove alone on the whole domain.
+    pub exhausted: Vec<bool>,
 }
 
 /// What one turn works on.
@@ -81,7 +83,8 @@ struct Turn<'a, D> {
 impl<D: Domain> Subproblem<D> {
     pub fn new(conditions: usize, lower: LowerBound) -> Self {
         let state = if lower.is_positive() { SearchState::Proved } else { SearchState::New };
-        Self { state, turns: 0, lower, lowest: None, used: vec![conditions == 1; conditions] }
+        let (used, exhausted) = (vec![conditions == 1; conditions], vec![false; conditions]);
+        Self { state, turns: 0, lower, lowest: None, used, exhausted }
     }
 
     /// Whether another turn could help.
@@ -208,6 +211,10 @@ impl<D: Domain> Subproblem<D> {
             let Strategies { weights, point } = self.attack_jointly(&node, turn, work);
             if self.is_violated(turn) {
                 return frontier.push(node);
+            }
+            let is_repeat = weights.iter().zip(&self.exhausted).any(|(&w, &done)| done && w > 0.99);
+            if is_repeat && self.turns == 1 {
+                return frontier.settle(node.lower);
             }
             let weighted = turn.conditions.iter().zip(weights.iter().copied());
             let parts: Vec<_> = weighted.filter(|&(_, weight)| weight > 0.0).collect();

@@ -15,7 +15,7 @@ use crate::algebra::simd::dispatch;
 use crate::domain::Domain;
 use crate::objective::SharedModel;
 use crate::property::{Task, TaskInput};
-use crate::workspace::{WorkBudget, Workspace};
+use crate::workspace::Workspace;
 use crate::{Query, Supervisor};
 
 pub struct Sweep<'a> {
@@ -25,7 +25,7 @@ pub struct Sweep<'a> {
     supervisor: &'a dyn Supervisor,
     screened: &'a Screened,
     findings: Findings,
-    /// The tasks that are under way or that a larger budget could continue.
+    /// The tasks that are under way or that a larger budget could continue, and the proofs of the rest.
     tasks: Vec<OpenTask<Bounds>>,
     scores: OnceCell<Vec<f64>>,
     last_checkpoint: Instant,
@@ -60,7 +60,8 @@ impl<'a> Sweep<'a> {
     pub fn run(mut self) {
         let radii = self.query.radii;
         while let Some(open) = self.findings.open(radii).pop() {
-            let probes = self.tasks.iter().filter_map(|open| Some((open.eps, open.task.probe()?)));
+            let probes = self.tasks.iter().filter(|open| !open.task.is_spent());
+            let probes = probes.filter_map(|open| Some((open.eps, open.task.probe()?)));
             let search = RadiusSearch { radii, findings: &self.findings, probes: probes.collect() };
             let (index, probe_only) = search.next(open);
             if self.supervisor.should_stop() || !self.work_on(radii[index], probe_only) {
@@ -68,6 +69,7 @@ impl<'a> Sweep<'a> {
             }
         }
         self.findings.prune();
+        self.tasks.retain(|open| !open.task.is_spent());
         self.supervisor.finish(self.screened.sample, self.progress());
     }
 
@@ -84,11 +86,17 @@ impl<'a> Sweep<'a> {
         let point = &data.point(*sample);
         let input =
             TaskInput { context, eps, inner, sample: point, prediction, scores: &self.scores };
-        let slot = self.tasks.iter().position(|open| open.eps == eps).unwrap_or(self.tasks.len());
-        if slot == self.tasks.len() {
-            let (task, spent) = (Task::new(&input, &self.known(eps)), WorkBudget::default());
-            self.tasks.push(OpenTask { eps, task, spent, elapsed: Duration::ZERO });
-        }
+        let position = self.tasks.iter().position(|open| open.eps == eps && !open.task.is_spent());
+        let mut open = position.map_or_else(
+            || OpenTask::new(eps, Task::new(&input, &known(self.screened, eps, model))),
+            |position| self.tasks.remove(position),
+        );
+        self.tasks
+            .iter()
+            .filter(|other| other.eps >= eps)
+            .for_each(|other| open.task.inherit(&other.task));
+        let slot = self.tasks.len();
+        self.tasks.push(open);
         let (OpenTask { spent, elapsed, .. }, start) = (&self.tasks[slot], Instant::now());
         let limit = settings.timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         let deadline = limit.and_then(|limit| start.checked_add(limit.saturating_sub(*elapsed)));
@@ -109,9 +117,12 @@ impl<'a> Sweep<'a> {
                     "solved"
                 );
                 self.findings.record(attempt);
-                let findings = &self.findings;
+                let is_over =
+                    |eps| self.findings.answer(eps).is_some_and(|a| !can_continue(a, eps));
                 self.tasks
-                    .retain(|t| findings.answer(t.eps).is_none_or(|a| can_continue(a, t.eps)));
+                    .iter_mut()
+                    .filter(|t| is_over(t.eps))
+                    .for_each(|t| t.task.keep_only_proofs());
                 return true;
             }
             if probe_only && open.task.probe().is_some() {
@@ -122,19 +133,19 @@ impl<'a> Sweep<'a> {
         false
     }
 
-    /// The best bound on each own pair from the screens at `eps` and above.
-    fn known(&self, eps: f64) -> Vec<LowerBound> {
-        let mut known = vec![LowerBound::NONE; self.model.evaluator.model().classes().len() - 1];
-        for (_, bounds) in self.screened.bounds.iter().filter(|(screened, _)| *screened >= eps) {
-            known.iter_mut().zip(bounds).for_each(|(known, &bound)| *known = known.max(bound));
-        }
-        known
-    }
-
     fn progress(&self) -> Progress {
         let saved = self.tasks.iter().map(|open| saved::save(open, self.query.settings));
         Progress { findings: self.findings.clone(), saved: saved.collect() }
     }
+}
+
+/// The best bound on each own pair from the screens at `eps` and above.
+fn known(screened: &Screened, eps: f64, model: &SharedModel) -> Vec<LowerBound> {
+    let mut known = vec![LowerBound::NONE; model.evaluator.model().classes().len() - 1];
+    for (_, bounds) in screened.bounds.iter().filter(|(screened, _)| *screened >= eps) {
+        known.iter_mut().zip(bounds).for_each(|(known, &bound)| *known = known.max(bound));
+    }
+    known
 }
 
 /// Whether the task at `eps` could get further with more time.

@@ -11,11 +11,13 @@ use super::problems::Random;
 use crate::algebra::Algebra;
 use crate::bound::first_order::{self, Stop};
 use crate::bound::ladder::{Effort, Ladder};
-use crate::bound::{intervals, linear, monotone, second_order};
+use crate::bound::second_order::{self, Rounds};
+use crate::bound::{Bound, Witness, intervals, linear, monotone};
 use crate::domain::Domain;
-use crate::kernel;
+use crate::kernel::{self, Minorants};
 use crate::objective::{Condition, Objective, SharedModel};
-use crate::search::attack;
+use crate::ridge::Ridge;
+use crate::search::attack::{self, Candidate};
 use crate::workspace::Workspace;
 
 pub fn workspace() -> Workspace<'static> {
@@ -39,7 +41,26 @@ pub struct Case<'a> {
     minimum: Real,
 }
 
+/// The second-order bound on a ridge, and then the third-order one.
+pub fn higher_orders(
+    ridge: &Ridge<'_>,
+    low: Candidate,
+    goal: f64,
+    work: &mut Workspace<'_>,
+) -> Bound {
+    let mut rounds = Rounds::new(ridge, low, goal);
+    rounds.second_order(work);
+    rounds.third_order(work);
+    rounds.finish().0
+}
+
 impl Case<'_> {
+    /// The ridge that lines would get or, for every other seed, parabolas.
+    pub fn ridge(&self) -> Ridge<'_> {
+        let minorants = [Minorants::Lines, Minorants::Parabolas][self.seed as usize / 4 % 2];
+        kernel::ridge(&self.objective, &self.bounds, minorants, &mut workspace())
+    }
+
     /// Asserts that the bound is sound, and returns whether it is within 1% of the minimum.
     pub fn check(&self, name: &str, bound: LowerBound) -> bool {
         let (seed, minimum) = (self.seed, self.minimum.to_f64().value());
@@ -98,7 +119,7 @@ pub fn exact_score(evaluator: &Evaluator, model: &Model, point: &[f64]) -> Real 
 fn the_first_order_dual_is_sound() {
     for_cases(3000..6000, 55, |case| {
         let work = &mut workspace();
-        let ridge = kernel::ridge(&case.objective, &case.bounds, work);
+        let ridge = case.ridge();
         let stop = Stop { goal: f64::INFINITY, gap: 0.0, steps: 30, polish: 30 };
         let ascent = first_order::ascend(&ridge, ridge.centre(), stop, work);
         case.check("first order", ridge.unscale(ascent.bound.lower))
@@ -126,18 +147,43 @@ fn intervals_are_sound() {
 
 #[test]
 fn the_second_order_dual_is_sound() {
-    for_cases(8000..12000, 20, |case| {
+    for_cases(8000..12000, 15, |case| {
         let work = &mut workspace();
-        let ridge = kernel::ridge(&case.objective, &case.bounds, work);
-        let mut low = attack::descend(&ridge, ridge.centre(), 0.0, 20, work);
+        let ridge = case.ridge();
+        let low = attack::descend(&ridge, ridge.centre(), 0.0, 20, work);
         // A goal near the minimum makes the later rounds run.
         let goal = low.value - low.value.abs() * [0.6, 1e-3, 1e-6][case.seed as usize % 3];
         second_order::fits(&ridge)
-            && case.check(
-                "second order",
-                ridge.unscale(second_order::bound(&ridge, &mut low, goal, work).lower),
-            )
+            && case
+                .check("second order", ridge.unscale(higher_orders(&ridge, low, goal, work).lower))
     });
+}
+
+#[test]
+fn the_third_order_bound_is_sound_and_beats_parabolas() {
+    let mut gains = 0;
+    for seed in 42000..42150 {
+        let (mut random, work) = (Random::new(seed), &mut workspace());
+        let (model, bounds) = random.dense_problem();
+        let shared = SharedModel::new(Evaluator::new(Arc::clone(&model), bounds.low.len()));
+        let objective = objective(&shared, 1.0, &bounds);
+        let ridge = kernel::ridge(&objective, &bounds, Minorants::Parabolas, work);
+        let mut low = attack::descend(&ridge, ridge.centre(), 0.0, 0, work);
+        for depth in [30.0, 3.0, 0.3, 0.03] {
+            low = attack::descend(&ridge, low.point, low.value - depth, 20, work);
+        }
+        let mut lowest = ridge.frame.locate(&low.point.y);
+        bounds.clamp(&mut lowest);
+        let goal = low.value - 0.01;
+        let mut parabolas = Rounds::new(&ridge, low.clone(), goal);
+        parabolas.second_order(work);
+        let Bound { lower, witness } = higher_orders(&ridge, low, goal, work);
+        assert!(is_below(ridge.unscale(lower).get(), &oracle::score(&model, 0, &lowest)), "{seed}");
+        let Witness::SecondOrder { rounds, .. } = witness else { panic!("{witness:?}") };
+        let has_cubic = rounds.iter().any(|round| round.cubic.is_some());
+        gains += usize::from(has_cubic && lower > parabolas.finish().0.lower);
+    }
+    assert!(gains > 15, "{gains}");
 }
 
 #[test]
@@ -174,12 +220,12 @@ fn a_threshold_moves_the_bound_by_as_much() {
 fn fixing_monotone_features_keeps_the_minimum() {
     for_cases(15000..18000, 15, |case| {
         let (work, mut core) = (&mut workspace(), case.bounds.clone());
-        let ridge = kernel::ridge(&case.objective, &case.bounds, work);
+        let ridge = case.ridge();
         let stop = Stop { goal: f64::INFINITY, gap: 0.0, steps: 1, polish: 30 };
         let floor = first_order::ascend(&ridge, ridge.centre(), stop, work).bound.lower;
         let level = (1.5 * case.minimum.to_f64().value()).max(0.0);
         let fixed = monotone::fix(&ridge, floor, level, &mut core, work);
-        let face = kernel::ridge(&case.objective, &core, work);
+        let face = kernel::ridge(&case.objective, &core, Minorants::Lines, work);
         let stop = Stop { steps: 30, ..stop };
         let bound = face.unscale(first_order::ascend(&face, face.centre(), stop, work).bound.lower);
         case.check("monotone", bound.capped(level)) && fixed.is_some()

@@ -32,7 +32,7 @@ fn exp_is_within_its_stated_error() {
     assert!([-709.0, -1e300].into_iter().all(|z| (0.0..1e-307).contains(&extreme(z))));
 }
 
-/// Checks one random term's line, parabola and slope range on a grid.
+/// Checks one random term's line, parabola, cubic and slope range on a grid.
 fn check_term<S: Simd>(simd: S, random: &mut Random) {
     let degree = random.pick(&[0, 1, 2, 3, 4, 5, 8, 9]);
     let curve =
@@ -61,6 +61,10 @@ fn check_term<S: Simd>(simd: S, random: &mut Random) {
         [line.value, line.slope, tangent.value, tangent.slope, curvature].map(first_lane);
     let error = ErrorBound::double(curve.roundings(), magnitude);
     let bent_error = error + ErrorBound::double(curve.roundings(), curvature.abs() * reach * size);
+    let [own_w, own_low, own_high] = [w, low, high].map(|x| pulp::Scalar.splat(x));
+    let cubic = Term { curve, w: own_w, low: own_low, high: own_high }.cubic(at);
+    let cubic_size = cubic.curvature.abs() * reach * size + cubic.size * reach * reach * size;
+    let cubic_error = error + ErrorBound::double(curve.roundings(), 8.0 * cubic_size);
     let (mean_slope, spread) = term.slope_range();
 
     let grid = (0..=12).map(|k| (low + reach * f64::from(k) / 6.0).min(high));
@@ -72,6 +76,12 @@ fn check_term<S: Simd>(simd: S, random: &mut Random) {
         let left_by_parabola = &exact - (real(touch_slope) + real(curvature) * &step) * &step;
         let floor = LowerBound::new(touch, bent_error).get();
         assert!(is_below(floor, &left_by_parabola), "parabola: {case}");
+        let bend = real(cubic.curvature) + real(cubic.coefficient) * &step;
+        let left_by_cubic = &exact - (real(touch_slope) + bend * &step) * &step;
+        assert!(
+            is_below(LowerBound::new(touch, cubic_error).get(), &left_by_cubic),
+            "cubic: {case}"
+        );
         let derivative = ((phi(real(z) + real(1e-40)) - exact) / real(1e-40)).to_f64().value();
         let steepest = first_lane(term.magnitude(simd.splat(size)).1) + 1e-20;
         let allowed = first_lane(spread) + ErrorBound::double(curve.roundings(), steepest).get();

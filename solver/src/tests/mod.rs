@@ -4,6 +4,7 @@ mod bounds;
 mod curves;
 #[cfg(target_os = "linux")]
 mod gpu;
+mod minorants;
 mod oracle;
 mod pipelines;
 mod problems;

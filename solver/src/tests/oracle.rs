@@ -31,10 +31,14 @@ pub fn power(z: Real, degree: u32) -> Real {
 }
 
 pub fn score(model: &Model, pair: usize, point: &[f64]) -> Real {
+    score_at(model, pair, &point.iter().copied().map(real).collect::<Vec<_>>())
+}
+
+pub fn score_at(model: &Model, pair: usize, point: &[Real]) -> Real {
     let pair = &model.scores()[pair];
     pair.terms().fold(real(pair.bias), |sum, (row, a)| {
         let vector = model.vectors().row(row).to_dense(point.len());
-        let entries = || vector.iter().zip(point).map(|(&s, &x)| (real(s), real(x)));
+        let entries = || vector.iter().zip(point).map(|(&s, x)| (real(s), x));
         let dot = || entries().fold(real(0.0), |sum, (s, x)| sum + s * x);
         let kernel = match model.kernel() {
             Kernel::Linear => dot(),

@@ -8,13 +8,13 @@ use svmcert_common::{
     SparseRows, Step, ZeroVote,
 };
 
-use super::bounds::{objective, workspace};
+use super::bounds::{higher_orders, objective, workspace};
 use super::problems::Random;
 use super::runs::Run;
 use super::verdicts::{checked_verdicts, random_run};
 use crate::bound::first_order::{self, Stop};
 use crate::bound::second_order;
-use crate::kernel;
+use crate::kernel::{self, Minorants};
 use crate::objective::SharedModel;
 use crate::search::attack;
 
@@ -121,13 +121,13 @@ fn rbf_bounds_behind_a_projection_are_sound() {
 
         let shared = SharedModel::new(Evaluator::new(Arc::clone(&model), inputs));
         let (objective, work) = (objective(&shared, 1.0, &bounds), &mut workspace());
-        let ridge = kernel::ridge(&objective, &bounds, work);
+        let ridge = kernel::ridge(&objective, &bounds, Minorants::Parabolas, work);
         let stop = Stop { goal: f64::INFINITY, gap: 0.0, steps: 20, polish: 20 };
         let first = first_order::ascend(&ridge, ridge.centre(), stop, work).bound.lower;
-        let mut low = attack::descend(&ridge, ridge.centre(), -10.0, 20, work);
+        let low = attack::descend(&ridge, ridge.centre(), -10.0, 20, work);
         let goal = low.value - 1e-4;
         let second = if second_order::fits(&ridge) {
-            second_order::bound(&ridge, &mut low, goal, work).lower
+            higher_orders(&ridge, low, goal, work).lower
         } else {
             first
         };

@@ -190,6 +190,20 @@ impl Random {
         (0..tries).find_map(|_| self.rescaled(&model, &bounds)).unwrap_or((model, bounds))
     }
 
+    /// A model whose many terms cancel, as trained ones do, and a box on which they bend a little.
+    pub fn dense_problem(&mut self) -> (Arc<Model>, Bounds) {
+        let (gamma, coef0, degree) = (0.1, 1.0, self.pick(&[3, 4, 5]));
+        let kernel = self.pick(&[
+            Kernel::Rbf { gamma },
+            Kernel::Sigmoid { gamma, coef0: 0.1 },
+            Kernel::Polynomial { gamma, coef0, degree },
+        ]);
+        let (model, centre) = (self.model(kernel, 2, 200, 14), self.vector(14));
+        let radius = self.pick(&[0.2, 0.4]);
+        let [low, high] = [-radius, radius].map(|step| centre.iter().map(|c| c + step).collect());
+        (model, Bounds { low, high })
+    }
+
     fn rescaled(&mut self, model: &Model, bounds: &Bounds) -> Option<(Arc<Model>, Bounds)> {
         let by = self.exponents();
         let scale = |&x: &f64| power_of_two(x, by.of_samples(model.kernel()), Runtime::Double);

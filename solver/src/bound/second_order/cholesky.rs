@@ -10,7 +10,7 @@
 
 use svmcert_common::rounding::{ErrorBound, LowerBound, TINY, norm_from_squares};
 
-use super::quadratic::Quadratic;
+use super::form::QuadraticForm;
 use crate::algebra::Matrix;
 use crate::algebra::simd::{absolute_sum, dot};
 use crate::workspace::Workspace;
@@ -28,10 +28,9 @@ pub struct CholeskyBound<'w> {
 }
 
 impl<'w> CholeskyBound<'w> {
-    /// None if the multipliers do not make the quadratic convex. `linear` and `matrix` are its own.
+    /// None if the multipliers do not make the quadratic convex.
     pub fn new(
-        quadratic: &Quadratic,
-        (linear, mut matrix): (&[f64], Matrix<'w>),
+        QuadraticForm { constant, linear, mut matrix, error }: QuadraticForm<'w>,
         multipliers: &[f64],
         work: &mut Workspace<'_>,
     ) -> Option<Self> {
@@ -39,7 +38,7 @@ impl<'w> CholeskyBound<'w> {
         work.charge_blocked(n * n * n / 4);
         work.charge(2 * n * n);
 
-        let (mut total, mut magnitude) = (0.0, quadratic.constant.abs());
+        let (mut total, mut magnitude) = (0.0, constant.abs());
         for (entry, multiplier) in matrix.diagonal_mut().zip(multipliers) {
             magnitude += entry.abs() + multiplier.max(0.0);
             *entry += multiplier.max(0.0);
@@ -53,8 +52,8 @@ impl<'w> CholeskyBound<'w> {
         let widths: f64 = (0..n).map(|j| width(j).powi(2)).sum();
         // The last part covers underflow in the n² products, and in the quotients.
         let magnitude = magnitude + widths + TINY * n as f64 * (1.0 + widths);
-        let error = quadratic.error + ErrorBound::double(2 * n + 16, magnitude);
-        let bound = LowerBound::new(quadratic.constant - total - dot(&offset, &offset), error);
+        let error = error + ErrorBound::double(2 * n + 16, magnitude);
+        let bound = LowerBound::new(constant - total - dot(&offset, &offset), error);
         Some(Self { bound, factor, offset, norm: norm_from_squares(widths) })
     }
 

@@ -9,17 +9,17 @@ use pulp::Simd;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
-use super::quadratic::Quadratic;
+use super::dual::Minorant;
 use crate::algebra::Matrix;
-use crate::algebra::simd::{dispatch, dot_with};
+use crate::algebra::simd::{dispatch, dots_with};
 use crate::workspace::Workspace;
 
 const RANK: usize = 4;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct SdpRelaxation {
     /// Component k of every feature's vector.
-    components: [Vec<f64>; RANK],
+    pub components: [Vec<f64>; RANK],
     pub multipliers: Vec<f64>,
     /// The dual's optimum is at most this.
     pub value: f64,
@@ -45,21 +45,21 @@ impl SdpRelaxation {
     /// Sweeps until one gains less than `share` of the distance to `goal`.
     pub fn improve(
         &mut self,
-        (quadratic, linear): (&Quadratic, &[f64]),
-        hessian: &Hessian<'_, '_>,
+        minorant: &Minorant<'_, '_>,
         [goal, share]: [f64; 2],
         work: &mut Workspace<'_>,
     ) {
-        let (n, mut coupling) = (linear.len(), Coupling::new(quadratic, hessian, &self.components));
-        let sweep_work = match hessian {
-            Hessian::Formed(_) => n / 2,
-            Hessian::Factored(directions) => directions.rows,
+        let ((constant, linear, _), n) = (minorant.parts(), self.multipliers.len());
+        let mut coupling = Coupling::new(minorant, &self.components);
+        let sweep_work = match minorant {
+            Minorant::Formed(_) => n / 2,
+            Minorant::Factored(_, directions, _) => directions.rows,
         };
         // Small problems are the ill-conditioned ones, and their sweeps are cheap.
         let (sweeps, share) = if n < 32 { (200, 0.1 * share) } else { (40, share) };
         for _ in 0..sweeps {
             work.charge(n * (sweep_work + 40));
-            let gain = self.sweep(quadratic.constant, linear, &mut coupling);
+            let gain = self.sweep(constant, linear, &mut coupling);
             if gain <= share * (self.value - goal).abs() || work.timed_out() {
                 break;
             }
@@ -88,13 +88,6 @@ impl SdpRelaxation {
     }
 }
 
-/// The quadratic's matrix H or, where that is too large to form, its D.
-#[derive(Debug)]
-pub enum Hessian<'a, 'w> {
-    Formed(Matrix<'w>),
-    Factored(&'a Matrix<'w>),
-}
-
 /// The products of H with the features' vectors.
 enum Coupling<'a> {
     Matrix(&'a Matrix<'a>),
@@ -109,14 +102,10 @@ enum Coupling<'a> {
 }
 
 impl<'a> Coupling<'a> {
-    fn new(
-        quadratic: &'a Quadratic,
-        hessian: &'a Hessian<'_, '_>,
-        components: &[Vec<f64>; RANK],
-    ) -> Self {
-        let directions = match hessian {
-            Hessian::Formed(matrix) => return Self::Matrix(matrix),
-            Hessian::Factored(directions) => directions,
+    fn new(minorant: &'a Minorant<'_, '_>, components: &[Vec<f64>; RANK]) -> Self {
+        let (quadratic, directions) = match minorant {
+            Minorant::Formed(form) => return Self::Matrix(&form.matrix),
+            Minorant::Factored(quadratic, directions, _) => (quadratic, directions),
         };
         let own =
             |column: &[f64]| column.iter().zip(&quadratic.curvature).map(|(d, k)| k * d * d).sum();
@@ -150,10 +139,8 @@ impl<'a> Coupling<'a> {
                 (columns[j], pulls, own[j], diagonal[j])
             }
         };
-        let mut forces = [0.0; RANK];
-        for k in 0..RANK {
-            forces[k] = dot_with(simd, column, &others[k]) - own * components[k][j];
-        }
+        let mut forces = dots_with(simd, column, others);
+        forces.iter_mut().zip(components).for_each(|(force, vector)| *force -= own * vector[j]);
         (own + extra, forces)
     }
 

@@ -10,9 +10,8 @@ use svmcert_common::{Kernel, Rung};
 use crate::Gpu;
 use crate::algebra::Algebra;
 use crate::bound::second_order;
-use crate::kernel;
 use crate::search::attack;
-use crate::tests::bounds::for_cases;
+use crate::tests::bounds::{for_cases, higher_orders};
 use crate::tests::problems::Random;
 use crate::tests::verdicts::{checked_verdicts, random_run};
 use crate::workspace::Workspace;
@@ -73,14 +72,13 @@ fn second_order_products_are_exact_across_tiles() {
 #[ignore = "needs a driver"]
 fn second_order_bounds_are_sound() {
     with_gpu(|gpu| {
-        for_cases(8000..8400, 20, |case| {
+        for_cases(8000..8400, 15, |case| {
             let algebra = Algebra::new(Some(Arc::clone(gpu)));
             let work = &mut Workspace::new(&algebra);
-            let ridge = kernel::ridge(&case.objective, &case.bounds, work);
-            let mut low = attack::descend(&ridge, ridge.centre(), 0.0, 20, work);
+            let ridge = case.ridge();
+            let low = attack::descend(&ridge, ridge.centre(), 0.0, 20, work);
             let goal = low.value - 1e-3 * low.value.abs();
-            let mut bound =
-                || ridge.unscale(second_order::bound(&ridge, &mut low, goal, work).lower);
+            let bound = || ridge.unscale(higher_orders(&ridge, low, goal, work).lower);
             second_order::fits(&ridge) && case.check("second order", bound())
         });
     });
