@@ -19,9 +19,7 @@ install --strip "$SVMCERT" svmcert
 echo 'services: { worker: { cpus: 0.05 } }' >slow.yaml
 if [[ ! ${RUNTIME_IMAGE-} ]]; then
   export RUNTIME_IMAGE=$project-base
-  programs=(/bin/{bash,cat,ls,sed,sh} /usr/bin/install)
-  { printf '%s\n' "${programs[@]}" && ldd "${programs[@]}" svmcert | grep -o '\s/\S*' | tr -d ' \t'; } | sort -u |
-    tar --create --dereference --hard-dereference --files-from - 2>/dev/null | docker import - "$RUNTIME_IMAGE"
+  import_base_image "$RUNTIME_IMAGE"
 fi
 compose up --detach --scale worker=3 >compose.log 2>&1
 mapfile -t workers < <(compose ps --quiet worker)

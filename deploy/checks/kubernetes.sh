@@ -1,27 +1,12 @@
 #!/usr/bin/env bash
 # The manifests pass a real API server, and the Secrets that they mount admit a real worker and client.
-# There is no kubelet, so no pod runs. KEDA_CRD names KEDA's ScaledObject definition, if you have it.
+# kubelet.sh runs the pods. KEDA_CRD names KEDA's ScaledObject definition, if you have it.
 # shellcheck source-path=SCRIPTDIR
 KEDA_CRD=${KEDA_CRD:+$(realpath "$KEDA_CRD")} && export KEDA_CRD
 source "$(dirname "$0")/lib.sh"
 isolate --map-root-user
 
-export HOME=$work KUBECONFIG=$work/kubeconfig
-openssl genrsa -out accounts.key 2048
-echo check,check,1,system:masters >tokens.csv
-etcd --data-dir etcd --listen-client-urls http://127.0.0.1:2379 --advertise-client-urls http://127.0.0.1:2379 \
-  2>etcd.log &
-kube-apiserver --etcd-servers http://127.0.0.1:2379 --cert-dir certs --token-auth-file tokens.csv \
-  --bind-address 127.0.0.1 --advertise-address 127.0.0.1 --endpoint-reconciler-type none \
-  --service-cluster-ip-range 10.0.0.0/24 --service-account-issuer https://127.0.0.1:6443 \
-  --service-account-key-file accounts.key --service-account-signing-key-file accounts.key 2>apiserver.log &
-{
-  kubectl config set-cluster check --server https://127.0.0.1:6443 --certificate-authority certs/apiserver.crt
-  kubectl config set-credentials check --token check
-  kubectl config set-context check --cluster check --user check --namespace svmcert
-  kubectl config use-context check
-} >/dev/null
-eventually kubectl get --raw /readyz
+start_api_server
 
 dry_run() { kubectl apply --dry-run=server --validate=strict --warnings-as-errors "$@"; }
 kubectl apply -f "$deploy/kubernetes/namespace.yaml"
@@ -48,6 +33,8 @@ END
 eventually kubectl get scaledobjects
 dry_run -k kubernetes -o json >objects.json
 jq -r '.items[] | .kind + "/" + .metadata.name' objects.json
+prints '["false"]' jq -c '[.items[].spec.triggers[]?.metadata.ignoreNullValues] | unique' objects.json ||
+  fail "a failed scrape would remove the workers"
 
 # Pod security is enforced only on pods, so each template is made into one.
 jq '.items[] | (.spec.jobTemplate.spec // .spec) as $owner | select($owner.template)

@@ -71,6 +71,34 @@ start_coordinator() {
   eventually test -e state/client.access
 }
 
+# Call `isolate` first, since this takes the usual ports.
+start_api_server() {
+  export HOME=$work KUBECONFIG=$work/kubeconfig
+  openssl genrsa -out accounts.key 2048
+  echo check,check,1,system:masters >tokens.csv
+  etcd --data-dir etcd --listen-client-urls http://127.0.0.1:2379 --advertise-client-urls http://127.0.0.1:2379 \
+    2>etcd.log &
+  kube-apiserver --etcd-servers http://127.0.0.1:2379 --cert-dir certs --token-auth-file tokens.csv \
+    --bind-address 127.0.0.1 --advertise-address 127.0.0.1 --endpoint-reconciler-type none \
+    --kubelet-preferred-address-types InternalIP \
+    --service-cluster-ip-range 10.0.0.0/24 --service-account-issuer https://127.0.0.1:6443 \
+    --service-account-key-file accounts.key --service-account-signing-key-file accounts.key 2>apiserver.log &
+  {
+    kubectl config set-cluster check --server https://127.0.0.1:6443 --certificate-authority certs/apiserver.crt
+    kubectl config set-credentials check --token check
+    kubectl config set-context check --cluster check --user check --namespace svmcert
+    kubectl config use-context check
+  } >/dev/null
+  eventually kubectl get --raw /readyz
+}
+
+# Makes an image, under the given name, of this machine's own programs and the libraries of ./svmcert.
+import_base_image() {
+  local programs=(/bin/{bash,cat,ls,sed,sh,sleep,tar} /usr/bin/install)
+  { printf '%s\n' "${programs[@]}" && ldd "${programs[@]}" svmcert | grep -o '\s/\S*' | tr -d ' \t'; } | sort -u |
+    tar --create --dereference --hard-dereference --files-from - 2>/dev/null | docker import "${@:2}" - "$1"
+}
+
 # The README's job, with 1,500 tasks.
 cp "$root"/examples/digits{.model,-test.csv} .
 quick_job=(verify digits.model --data digits-test.csv --eps "0.02,0.05,0.1" --clip "0,1")

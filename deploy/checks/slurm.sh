@@ -28,6 +28,7 @@ PreemptMode=REQUEUE
 NodeName=node[1-4] CPUs=2
 PartitionName=usual Nodes=ALL Default=YES PriorityTier=1
 PartitionName=urgent Nodes=ALL PriorityTier=2
+PartitionName=hidden Nodes=ALL Hidden=YES
 END
 mount -t tmpfs -o mode=755 tmpfs /run
 { echo 127.0.0.1 localhost && echo "10.0.0.254 $(hostname)" && seq 4 | sed 's/.*/10.0.0.& node&/'; } >hosts
@@ -94,6 +95,14 @@ eventually counts 1 . queue running %i --jobs "$job"
 scancel "$((job + 1))"
 eventually ended FAILED 3
 job=$(submit --workers 1 "${audit[@]}")
+eventually ended COMPLETED 0
+
+echo "A job finishes in a hidden partition, which only root sees by default"
+chmod 755 .
+install -d -o nobody guest
+cp -r "$SVMCERT" "$deploy/slurm" digits{.model,-test.csv} guest
+job=$(SVMCERT=$work/guest/svmcert SBATCH_PARTITION=hidden setpriv --reuid nobody --regid nogroup --clear-groups \
+  env --chdir guest slurm/submit.sh --dir shared --cpus 1 --workers 1 --poll 1 "${quick_job[@]}")
 eventually ended COMPLETED 0
 
 echo "Bad input leaves no job behind"
