@@ -35,27 +35,30 @@ pub(crate) struct GateResult {
     pub state: GateState,
     /// The radii that fail, the worst first, or else the one that comes closest. Never empty.
     pub details: Vec<String>,
+    /// The figures behind the first of `details`, one for each.
+    pub comparisons: Vec<Comparison>,
 }
 
 impl GateResult {
     fn new(gate: &Gate, state: GateState, detail: impl Into<String>) -> Self {
-        Self { kind: gate.kind, state, details: vec![detail.into()] }
+        Self { kind: gate.kind, state, details: vec![detail.into()], comparisons: Vec::new() }
     }
 
     /// A drop that could have happened, but cannot be measured.
     pub fn not_comparable(kind: GateKind, why: &str) -> Self {
         let details = vec![format!("cannot be compared with the last passing run: {why}")];
-        Self { kind, state: GateState::Failed, details }
+        Self { kind, state: GateState::Failed, details, comparisons: Vec::new() }
     }
 }
 
 /// One figure against its limit.
-struct Comparison {
-    eps: f64,
-    measure: Measure,
-    now: Share,
-    before: Option<Share>,
-    limit: f64,
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Comparison {
+    pub eps: f64,
+    pub measure: Measure,
+    pub now: Share,
+    pub before: Option<Share>,
+    pub limit: f64,
 }
 
 impl Comparison {
@@ -135,11 +138,11 @@ fn conclude(gate: &Gate, mut tests: Vec<Comparison>) -> GateResult {
     let fell =
         |test: &Comparison| test.before.is_some_and(|before| test.now.drop_from(before) > 0.0);
     tests.sort_by(|a, b| fell(b).cmp(&fell(a)).then(b.excess().total_cmp(&a.excess())));
-    let mut details: Vec<_> =
-        tests.iter().take(failures.clamp(1, SHOWN)).map(Comparison::describe).collect();
+    tests.truncate(failures.clamp(1, SHOWN));
+    let mut details: Vec<_> = tests.iter().map(Comparison::describe).collect();
     details.extend((failures > SHOWN).then(|| format!("and {} more", failures - SHOWN)));
     let state = if failures > 0 { GateState::Failed } else { GateState::Passed };
-    GateResult { kind: gate.kind, state, details }
+    GateResult { kind: gate.kind, state, details, comparisons: tests }
 }
 
 /// The first items of a list of `total`, and how many are left out.

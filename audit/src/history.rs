@@ -123,8 +123,13 @@ pub(crate) fn has_latest(root: &Path) -> bool {
 }
 
 /// The time that a dated folder's name stands for.
-pub(crate) fn date(name: &str) -> Option<DateTime> {
+fn date(name: &str) -> Option<DateTime> {
     DateTime::strptime(DATED, name).ok()
+}
+
+/// That time, as people read it.
+pub(crate) fn when(name: &str) -> String {
+    date(name).unwrap_or_default().strftime("%F %T UTC").to_string()
 }
 
 fn dated_folders(root: &Path) -> io::Result<Vec<String>> {

@@ -10,7 +10,7 @@
 //!   and whether its check has become easier.
 //! - `scores`, `evaluate` and `changes`: the figures, the gates' results, and the changed samples.
 //! - `history`, `baseline` and `trend`: the dated folders, the last passing run, and the chart's data.
-//! - `outcome` and `render`: what was found, as text, Markdown and JUnit.
+//! - `outcome` and `render`: what was found, as text, a page, Markdown and JUnit.
 
 mod assess;
 mod baseline;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use svmcert_engine::Summary;
+use svmcert_engine::{History, Summary};
 
 use crate::Error;
 use crate::changes::Changes;
@@ -38,6 +38,9 @@ pub struct AuditOutcome {
 pub(crate) struct CheckOutcome {
     pub name: String,
     pub summary: Option<Summary>,
+    /// Where its files are in the dated folder.
+    pub folder: PathBuf,
+    pub history: History,
     /// Why its gates were not evaluated.
     pub unfinished: Option<String>,
     pub notes: Vec<String>,

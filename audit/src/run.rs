@@ -81,7 +81,12 @@ impl Audit {
         for (at, history) in histories(&history, &listings).into_iter().enumerate() {
             let (check, listing) = (&self.checks[at], &listings[at]);
             let own = rest.split_off(..listing.models.len()).expect("each model is paired");
-            let mut outcome = CheckOutcome { name: listing.name.clone(), ..Default::default() };
+            let mut outcome = CheckOutcome {
+                name: listing.name.clone(),
+                folder: listing.folder.clone(),
+                history: history.clone(),
+                ..Default::default()
+            };
             let attempt = || {
                 let name = printable(&listing.name);
                 tracing::info!("check {} of {}: {name}", at + 1, listings.len());
@@ -193,8 +198,12 @@ impl Audit {
 
 fn write(folder: &Path, outcome: &AuditOutcome, listings: &[Listing]) -> Result<(), Error> {
     let index = RunIndex::text(outcome.status(), listings);
-    let files =
-        [("junit.xml", outcome.junit()), ("summary.md", outcome.markdown()), (INDEX, index)];
+    let files = [
+        ("index.html", outcome.page().map_err(svmcert_engine::Error::from)?),
+        ("junit.xml", outcome.junit()),
+        ("summary.md", outcome.markdown()),
+        (INDEX, index),
+    ];
     let write =
         |(name, text): (_, String)| atomic::write(folder.join(name), Readers::Anyone, &text);
     Ok(files.into_iter().try_for_each(write)?)

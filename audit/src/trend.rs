@@ -77,7 +77,7 @@ pub(crate) fn histories(history: &HistoryFolder, checks: &[Listing]) -> Vec<Hist
                 kept.extend(names.get(&part.pair).map(renamed));
             }
         }
-        let when = history::date(run).unwrap_or_default().strftime("%F %T UTC").to_string();
+        let when = history::when(run);
         for (check, summary) in found {
             let passed = index.status == AuditStatus::Passed;
             histories[check].runs.insert(0, PastRun { when: when.clone(), passed, summary });

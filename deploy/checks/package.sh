@@ -35,7 +35,7 @@ audit() {
   BASELINE=$1 exits "$2" step Audit
   prints "$3" grep --count '^run=' output || fail "after exit code $2, the step's output is: $(cat output)"
   [[ ! -s output ]] || exits 0 step "Remove the samples from the history"
-  prints "" find . -path './audit-runs/*' '(' -name '*.npy' -o -name '*.html' -o -name db ')' ||
+  prints "" find . -path './audit-runs/*' '(' -name '*.npy' -o -name report.html -o -name db ')' ||
     fail "the history holds samples"
 }
 audit --require-baseline 2 0

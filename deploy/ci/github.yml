@@ -53,11 +53,11 @@ jobs:
         id: audit
         env:
           BASELINE: ${{ inputs.accept && '--accept' || '--require-baseline' }}
-        # The timeout stops it in time to write its reports.
+        # The deadline stops it in time to write its reports.
         run: |
           before=$(readlink audit-runs/latest || true)
           status=0
-          timeout 330m svmcert audit audit.toml --out audit-runs "$BASELINE" || status=$?
+          svmcert audit audit.toml --out audit-runs --deadline 330m "$BASELINE" || status=$?
           if [[ $(readlink audit-runs/latest) != "$before" ]]; then
             echo "run=$(realpath audit-runs/latest)" >>"$GITHUB_OUTPUT"
             cat audit-runs/latest/summary.md >>"$GITHUB_STEP_SUMMARY"
@@ -74,7 +74,7 @@ jobs:
         run: |
           [[ $CACHE_SAMPLES == true ]] || find audit-runs -type f ! -name lock ! -name baseline.json \
             ! -name audit.json ! -name junit.xml ! -name summary.md ! -name summary.json \
-            ! -name results.csv ! -name changes.csv -delete
+            ! -name index.html ! -name results.csv ! -name changes.csv -delete
 
       # These two also follow a failed gate or a bad input, unless it leaves `latest` as it was.
       - name: Save the history
@@ -90,6 +90,7 @@ jobs:
         with:
           name: audit-${{ github.run_attempt }}
           path: |
+            ${{ steps.audit.outputs.run }}/index.html
             ${{ steps.audit.outputs.run }}/junit.xml
             ${{ steps.audit.outputs.run }}/summary.md
             ${{ steps.audit.outputs.run }}/audit.json

@@ -38,7 +38,8 @@ mod tally;
 pub use csv_file::{Cell, CsvFile, spreadsheet_text};
 pub use error::Error;
 pub use history::{History, PastRun};
-pub use html::is_page;
+pub use html::{is_page, render_page};
+pub use page::Trend;
 pub use report::Report;
 pub use sample::{Answers, TaskAnswer};
 pub use summary::{

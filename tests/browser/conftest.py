@@ -46,6 +46,14 @@ def pages(tmp_path_factory):
     table = [f"{MODEL}.model", "--data", "table.csv", "--class-names", ",".join(LABELS)]
     runs = {
         "images": ["verify", *DIGITS, "--eps", "0.02:0.1:0.02", "--limit", "100"],
+        "long radii": [
+            "verify",
+            *DIGITS,
+            "--eps",
+            f"{2 / 255},{8 / 255},{1 / 13}",
+            "--limit",
+            "60",
+        ],
         "one radius": ["verify", *DIGITS, "--eps", "0.05", "--limit", "100"],
         "pairs": ["verify", *DIGITS, "--eps", "0.05,0.1", "--pairs", "--limit", "10"],
         "models": ["verify", other, *DIGITS, "--eps", "0.001,0.01,0.1", "--limit", "30"],
@@ -61,8 +69,14 @@ def pages(tmp_path_factory):
     for rho, exits, *options in [(0, 0, "--accept"), (0, 0), (0.5, 1), (0.02, 0)]:
         write_model(folder, rho)
         svmcert(folder, "audit", "audit.toml", "--out", "audits", *options, exits=exits)
-    paths = {name: folder / name for name in runs} | {"audit": folder / "audits/latest"}
-    return {name: (path / "report.html").resolve().as_uri() for name, path in paths.items()}
+        if exits:
+            failed = (folder / "audits/latest").resolve()
+    paths = {name: folder / name / "report.html" for name in runs} | {
+        "audit": folder / "audits/latest/report.html",
+        "passed": folder / "audits/latest/index.html",
+        "failed": failed / "index.html",
+    }
+    return {name: path.resolve().as_uri() for name, path in paths.items()}
 
 
 @pytest.fixture(scope="session")

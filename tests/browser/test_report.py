@@ -1,4 +1,4 @@
-"""report.html as a browser shows it."""
+"""report.html and an audit's index.html, as a browser shows them."""
 
 import pytest
 from conftest import FEATURES, LABELS, MODEL
@@ -25,7 +25,7 @@ def test_a_page_loads_cleanly_and_fits(visit, name, width):
 @pytest.mark.parametrize("width", [390, 1200])
 def test_the_examples_tables_need_no_scrolling(visit, width):
     cut = "all => all.filter(box => box.scrollWidth > box.clientWidth).map(box => box.ariaLabel)"
-    for name in ["images", "pairs", "models"]:
+    for name in ["images", "long radii", "pairs", "models", "passed", "failed"]:
         assert visit(name, width).locator(".scroll").evaluate_all(cut) == []
 
 
@@ -48,6 +48,22 @@ def test_hostile_text_is_shown_literally(visit, name):
 def test_an_audit_shows_the_runs_before_it(visit):
     results = visit("audit").locator(".audits tbody small:not(.tag)").all_inner_texts()
     assert results == ["failed", "passed", "passed"]
+
+
+@pytest.mark.parametrize("name", ["passed", "failed"])
+@pytest.mark.parametrize("width", [390, 1200])
+def test_an_audits_page_gives_its_verdict(visit, pages, name, width):
+    page = visit(name, width)
+    assert page.get_by_role("heading", level=1).inner_text() == f"The audit {name}"
+    gate = page.get_by_role("group", name="The gates").locator("tbody tr").first
+    result, _, measured, limit = (text.split() for text in gate.locator("td").all_inner_texts())
+    assert (result, limit) == ([name.capitalize()], ["at", "most", "5"])
+    assert (float(measured[0]) > 5) == (name == "failed")
+    assert page.locator(".audits tbody small:not(.tag)").first.inner_text() == name
+    link = page.get_by_role("link", name="Full report").evaluate("link => link.href")
+    assert link == pages[name].replace("index.html", "report.html")
+    assert page.evaluate(OVERFLOWING) == []
+    assert page.locator("script, img, .moves, [onerror], [onclick]").count() == 0
 
 
 def test_charts_follow_the_dark_theme(visit):

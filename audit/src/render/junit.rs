@@ -5,7 +5,7 @@ use minijinja::value::Serde;
 use serde_json::{Value, json};
 use svmcert_engine::{number, printable};
 
-use super::{answer, short};
+use super::short;
 use crate::AuditOutcome;
 use crate::changes::{CHANGES, Changes, Regression};
 use crate::evaluate::{GateResult, GateState};
@@ -46,11 +46,11 @@ fn gate((classifier, result): (&ClassifierOutcome, &GateResult)) -> Value {
 }
 
 fn samples(changes: &Changes) -> impl Iterator<Item = String> {
-    let sample = |Regression { sample, eps, label, before, now }: &Regression| {
+    let sample = |worse @ Regression { sample, eps, label, .. }: &Regression| {
         let label =
             if label.is_empty() { String::new() } else { format!(" (label {})", short(label)) };
         let eps = number(*eps);
-        format!("sample {sample}{label} at eps {eps}: was {}, is {}", answer(before), answer(now))
+        format!("sample {sample}{label} at eps {eps}: {}", worse.description())
     };
     let tally = changes.tally().map(|tally| format!("{tally}; {CHANGES} has them all"));
     tally.into_iter().chain(changes.first_regressed.iter().map(sample))

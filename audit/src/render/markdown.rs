@@ -2,11 +2,11 @@
 
 use svmcert_engine::{number, printable};
 
-use super::{answer, short};
+use super::short;
 use crate::AuditOutcome;
 use crate::changes::{CHANGES, Regression};
 use crate::outcome::{CheckOutcome, ClassifierOutcome};
-use crate::scores::{Measure, RadiusScores, unambiguous};
+use crate::scores::{Measure, RadiusScores};
 
 /// The most rows in a table.
 const ROWS: usize = 50;
@@ -42,7 +42,7 @@ fn check(check: &CheckOutcome) -> [String; 6] {
         ),
         list(tallies.take(ROWS)),
         table(
-            ["Classifier", "Regressed sample", "Label", "From eps", "Was", "Is"],
+            ["Classifier", "Regressed sample", "Label", "From eps", "What happened"],
             classifiers().flat_map(|own| {
                 own.changes.first_regressed.iter().map(|worse| regression(&own.name, worse))
             }),
@@ -51,22 +51,17 @@ fn check(check: &CheckOutcome) -> [String; 6] {
 }
 
 fn figures(name: &str, row: &RadiusScores) -> [String; 5] {
-    let [robustness, accuracy] = Measure::BOTH.map(|measure| {
-        let Some(now) = row.now.get(measure) else { return String::new() };
-        let drop =
-            row.last.get(measure).map(|last| now.drop_from(last)).filter(|&drop| drop != 0.0);
-        let sign = |drop: f64| if drop > 0.0 { '−' } else { '+' };
-        let change = drop.map(|drop| format!(" ({}{})", sign(drop), unambiguous(drop.abs(), 0.0)));
-        format!("{}%{}", unambiguous(now.percent(), 100.0), change.unwrap_or_default())
+    let [robustness, accuracy] = Measure::BOTH.map(|measure| match row.figure(measure) {
+        Some((figure, Some(change))) => format!("{figure} ({change})"),
+        Some((figure, None)) => figure,
+        None => String::new(),
     });
     [name.to_owned(), number(row.eps), robustness, accuracy, row.unknown.to_string()]
 }
 
-fn regression(
-    name: &str,
-    Regression { sample, eps, label, before, now }: &Regression,
-) -> [String; 6] {
-    [name.to_owned(), sample.to_string(), short(label), number(*eps), answer(before), answer(now)]
+fn regression(name: &str, worse: &Regression) -> [String; 5] {
+    let Regression { sample, eps, label, .. } = worse;
+    [name.to_owned(), sample.to_string(), short(label), number(*eps), worse.description()]
 }
 
 /// No item may start with a user's text, which could make a heading or a list of it.

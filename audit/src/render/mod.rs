@@ -2,11 +2,13 @@
 
 mod junit;
 mod markdown;
+mod page;
 mod text;
 
-use crate::changes::Changes;
-use crate::evaluate::GateState;
+use crate::changes::{Changes, Regression};
+use crate::evaluate::{GateResult, GateState};
 use crate::outcome::CheckOutcome;
+use crate::scores::{Measure, RadiusScores, unambiguous};
 use crate::{AuditOutcome, AuditStatus};
 
 /// The most characters of a label that are shown.
@@ -23,11 +25,19 @@ impl AuditStatus {
 }
 
 impl AuditOutcome {
+    fn gates(&self) -> impl Iterator<Item = &GateResult> {
+        self.checks.iter().flat_map(CheckOutcome::gates).map(|found| found.1)
+    }
+
+    /// Whether a gate failed that `--accept` would let pass.
+    fn has_failed_drop(&self) -> bool {
+        self.gates().any(|result| result.state == GateState::Failed && result.kind.is_drop())
+    }
+
     /// How many gates ended in each state, and then the notes on the whole run.
     fn overview(&self) -> Vec<String> {
-        let gates = || self.checks.iter().flat_map(CheckOutcome::gates).map(|found| found.1);
         let count = |state: GateState| {
-            let count = gates().filter(|result| result.state == state).count();
+            let count = self.gates().filter(|result| result.state == state).count();
             (count > 0).then(|| format!("{count} {}", state.name().to_lowercase()))
         };
         let states =
@@ -37,7 +47,7 @@ impl AuditOutcome {
             if counts.is_empty() { "none evaluated".to_owned() } else { counts.join(", ") };
         let mut lines = vec![format!("Gates: {counts}.")];
         lines.extend(self.notes.iter().cloned());
-        if gates().any(|result| result.state == GateState::Failed && result.kind.is_drop()) {
+        if self.has_failed_drop() {
             lines.push(
                 "To make this run the baseline, run the audit once with --accept.".to_owned(),
             );
@@ -71,6 +81,29 @@ fn short(label: &str) -> String {
     }
 }
 
-fn answer([verdict, predicted]: &[String; 2]) -> String {
-    format!("{verdict} as {}", short(predicted))
+impl Regression {
+    /// How the sample got worse, in plain words.
+    fn description(&self) -> String {
+        let ([_, before], [verdict, now]) = (&self.before, &self.now);
+        let change = format!("its prediction went from {} to {}", short(before), short(now));
+        let loss = match verdict.as_str() {
+            "robust" => return format!("now misclassified: {change}"),
+            "vulnerable" => "no longer robust: a small change alters its prediction",
+            _ => "no longer proved robust, though no counterexample was found",
+        };
+        if before == now { loss.to_owned() } else { format!("{loss}; {change}") }
+    }
+}
+
+impl RadiusScores {
+    /// A figure, and its change in points since the baseline, if it has changed.
+    fn figure(&self, measure: Measure) -> Option<(String, Option<String>)> {
+        let now = self.now.get(measure)?;
+        let drop = self.last.get(measure).map(|last| now.drop_from(last));
+        let signed = |drop: f64| {
+            format!("{}{}", if drop > 0.0 { '−' } else { '+' }, unambiguous(drop.abs(), 0.0))
+        };
+        let change = drop.filter(|&drop| drop != 0.0).map(signed);
+        Some((format!("{}%", unambiguous(now.percent(), 100.0)), change))
+    }
 }

@@ -7,6 +7,7 @@
 //! |---|---|
 //! | `share`, `brief` | A percentage as in the terminal's table, and without its trailing zeros |
 //! | `number`, `rounded` | A number exactly, and to five significant digits or as many as given |
+//! | `radius` | A radius, shortened if it has many digits |
 //! | `thousands` | A count with separators |
 
 mod axis;
@@ -31,7 +32,7 @@ use crate::table::{number, share};
 use crate::{Error, printable};
 
 /// A template's name, which ends in `.html`, and its source.
-pub(crate) type Template = (&'static str, &'static str);
+pub type Template = (&'static str, &'static str);
 
 /// How every page starts.
 const PAGE_START: &str =
@@ -39,13 +40,14 @@ const PAGE_START: &str =
 /// Longer text loses its middle.
 const MAX_CHARACTERS: usize = 300;
 
-const SHARED: [Template; 2] = [
+const SHARED: [Template; 3] = [
+    ("parts.html", include_str!("../../templates/parts.html")),
     ("base.html", include_str!("../../templates/base.html")),
     ("style.css", include_str!("../../templates/style.css")),
 ];
 
 /// Renders the first of `templates`, which may import the others.
-pub(crate) fn render(templates: &[Template], context: impl Serialize) -> Result<String, Error> {
+pub fn render_page(templates: &[Template], context: impl Serialize) -> Result<String, Error> {
     let render = || {
         let mut environment = environment()?;
         for (name, source) in SHARED.iter().chain(templates) {
@@ -83,6 +85,7 @@ fn environment() -> Result<Environment<'static>, minijinja::Error> {
     environment.add_filter("number", number);
     environment
         .add_filter("rounded", |value, digits: Option<usize>| rounded(value, digits.unwrap_or(5)));
+    environment.add_filter("radius", radius);
     environment.add_filter("thousands", thousands);
     Ok(environment)
 }
@@ -101,9 +104,40 @@ fn rounded(value: f64, digits: usize) -> String {
     number(format!("{value:.0$e}", digits.saturating_sub(1)).parse().unwrap_or(value))
 }
 
+/// A long radius is cut and never rounded, since a proof says nothing about a larger one.
+fn radius(value: f64) -> String {
+    let (exact, levels) = (number(value), (value * 255.0).round());
+    if exact == rounded(value, 6) {
+        return exact;
+    }
+    // Images' radii are usually given in levels of a byte.
+    if levels / 255.0 == value && levels < 255.0 {
+        return format!("{levels}/255");
+    }
+    let (digits, exponent) = exact.split_at(exact.find('e').unwrap_or(exact.len()));
+    let first = digits.find(|digit| ('1'..='9').contains(&digit)).unwrap_or(0);
+    let end = (first + 4).max(digits.find('.').unwrap_or(digits.len()) + 3);
+    if end >= digits.len() { exact } else { format!("{}…{exponent}", &digits[..end]) }
+}
+
 fn thousands(count: u64) -> String {
     match count / 1000 {
         0 => count.to_string(),
         rest => format!("{},{:03}", thousands(rest), count % 1000),
+    }
+}
+
+#[test]
+fn a_long_radius_is_cut_and_never_rounded_up() {
+    for (value, shown) in [
+        (0.123456, "0.123456"),
+        (8.0 / 255.0, "8/255"),
+        (0.031372549, "0.03137…"),
+        (2.0 / 3.0 + 1e-9, "0.6666…"),
+        (12345.678901, "12345.67…"),
+        (1234567.0, "1234567"),
+        (2.9999999e-9, "2.99…e-9"),
+    ] {
+        assert_eq!(radius(value), shown);
     }
 }

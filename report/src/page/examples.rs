@@ -18,9 +18,8 @@ pub(super) struct Example<'a> {
     of: Fragile<'a>,
     /// The counterexample's class, unless that is a matter of rounding.
     becomes: Option<&'a str>,
-    /// How many features differ, and the largest difference.
+    /// How many features differ.
     moved: usize,
-    largest: f64,
     /// The original, the change and the counterexample, if they are images.
     pictures: Option<[String; 3]>,
     /// Otherwise, the moves that mattered most.
@@ -82,7 +81,6 @@ impl<'a> ExampleBuilder<'a> {
             of,
             becomes: flip.map(|_| classes[after].as_str()),
             moved: change.iter().filter(|&&step| step != 0.0).count(),
-            largest: change.iter().fold(0.0, |largest, step| step.abs().max(largest)),
             moves: match pictures {
                 None => self.moves(evaluator, flip, &original, point),
                 Some(_) => Vec::new(),

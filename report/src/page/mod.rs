@@ -20,18 +20,18 @@ use crate::sample::SampleResult;
 use crate::{Error, History, Metadata, Summary};
 use details::Details;
 use group::ClassifierGroup;
+pub use trend::Trend;
 
 /// The groups that get a section.
 const MAX_SECTIONS: usize = 20;
 /// The counterexamples in each section, if there are few sections, and about how many in all.
 const EXAMPLES: (usize, usize) = (6, 40);
 
-const TEMPLATES: [Template; 5] = [
+const TEMPLATES: [Template; 4] = [
     ("report.html", include_str!("../../templates/report.html")),
     ("headline.html", include_str!("../../templates/headline.html")),
     ("figures.html", include_str!("../../templates/figures.html")),
     ("samples.html", include_str!("../../templates/samples.html")),
-    ("parts.html", include_str!("../../templates/parts.html")),
 ];
 
 /// A page under way.
@@ -81,7 +81,7 @@ impl<'a> Page<'a> {
         metadata: &Metadata,
         history: &History,
     ) -> Result<String, Error> {
-        html::render(&TEMPLATES, view::View::new(self, summary, metadata, history)?)
+        html::render_page(&TEMPLATES, view::View::new(self, summary, metadata, history)?)
     }
 }
 

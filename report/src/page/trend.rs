@@ -9,6 +9,7 @@ use crate::html::{Axis, Chart, Colour, Mark};
 use crate::tally::spread;
 use crate::{ClassifierSummary, Error, History, Row, Summary};
 
+const THIS_RUN: &str = "this run";
 /// The runs in the table under the chart.
 const MAX_LISTED: usize = 8;
 /// Up to this many runs are marked with dots.
@@ -16,8 +17,10 @@ const MAX_DOTS: usize = 31;
 /// A date, without its time.
 const TICK_CHARACTERS: usize = 10;
 
+/// What the `audits` macro of `parts.html` shows.
 #[derive(Debug, Serialize)]
-pub(super) struct Trend<'a> {
+pub struct Trend<'a> {
+    measure: &'static str,
     radii: Vec<f64>,
     /// The runs in the chart, without this one.
     earlier: usize,
@@ -39,7 +42,7 @@ struct Change {
 #[derive(Debug, Clone, Serialize)]
 struct TrendPoint<'a> {
     when: &'a str,
-    /// None for this run, whose gates are evaluated after the page is written.
+    /// None for this run on a page that is written before its gates are evaluated.
     passed: Option<bool>,
     is_complete: bool,
     /// The inputs, by role, and the options that differ from the run before's.
@@ -49,10 +52,21 @@ struct TrendPoint<'a> {
 }
 
 impl<'a> Trend<'a> {
-    /// The trend of some of the summary's classifiers. None if there is no earlier run.
-    pub fn new(
+    /// The trend of some of the summary's classifiers, pooled, in an audit that has ended.
+    pub fn of_audit(
         history: &'a History,
         summary: &'a Summary,
+        own: &[ClassifierSummary],
+        passed: bool,
+    ) -> Result<Option<Self>, Error> {
+        let radii = spread(summary.radii.len(), 2).map(|at| summary.radii[at]).collect();
+        Self::new(history, (summary, Some(passed)), own, radii)
+    }
+
+    /// The same at chosen radii. None if there is no earlier run.
+    pub(super) fn new(
+        history: &'a History,
+        (summary, passed): (&'a Summary, Option<bool>),
         own: &[ClassifierSummary],
         radii: Vec<f64>,
     ) -> Result<Option<Self>, Error> {
@@ -72,7 +86,7 @@ impl<'a> Trend<'a> {
 
         let runs = past.iter().map(|run| (run.when.as_str(), Some(run.passed), &run.summary));
         let (mut entries, mut before) = (Vec::new(), None);
-        for (when, passed, run) in runs.chain([("this run", None, summary)]) {
+        for (when, passed, run) in runs.chain([(THIS_RUN, passed, summary)]) {
             let same = counterparts(run);
             let counts = radii.iter().map(|&eps| pooled(same.as_ref()?, eps));
             let values = counts.map(|at| at.map(|at| at.certified.unwrap_or(at.proved))).collect();
@@ -82,6 +96,10 @@ impl<'a> Trend<'a> {
         let baseline =
             past.iter().rfind(|run| run.passed).and_then(|run| counterparts(&run.summary));
         Ok(Some(Self {
+            measure: match own[0].correct {
+                Some(_) => "Certified accuracy",
+                None => "Provable robustness",
+            },
             earlier: past.len(),
             svg: chart(&entries, radii.len()).svg()?,
             latest: entries.iter().rev().take(MAX_LISTED).cloned().collect(),
@@ -136,7 +154,7 @@ fn chart(entries: &[TrendPoint<'_>], lines: usize) -> Chart {
             chosen.filter_map(|(at, entry)| Some((at as f64, entry.values[line]?))).collect()
         };
         let all = points(|_| true);
-        let dots = if all.len() <= MAX_DOTS { all.clone() } else { points(|e| e.passed.is_none()) };
+        let dots = if all.len() <= MAX_DOTS { all.clone() } else { points(|e| e.when == THIS_RUN) };
         marks.extend([Mark::Line(colour, all), Mark::Dots(colour, dots)]);
         marks.push(Mark::Rings(Colour::BAD, points(|entry| entry.passed == Some(false))));
     }

@@ -198,7 +198,7 @@ impl<'a> Sources<'a> {
             curve: curve::draw(own, Chart::LARGE)?,
             trend: Trend::new(
                 self.history,
-                self.summary,
+                (self.summary, None),
                 own,
                 self.columns(Colour::SERIES.len()).0,
             )?,

@@ -4,13 +4,11 @@ use serde::Serialize;
 
 use super::summary::{SampleSummary, Summary};
 use crate::Error;
-use crate::html::{Axis, Chart, Colour, Mark, Template, render};
+use crate::html::{Axis, Chart, Colour, Mark, Template, render_page};
 use crate::tally::{percent, spread};
 
-const TEMPLATES: [Template; 2] = [
-    ("sensitivity.html", include_str!("../../templates/sensitivity.html")),
-    ("parts.html", include_str!("../../templates/parts.html")),
-];
+const TEMPLATES: [Template; 1] =
+    [("sensitivity.html", include_str!("../../templates/sensitivity.html"))];
 /// The most steps in the curve.
 const STEPS: usize = 200;
 
@@ -26,7 +24,7 @@ struct StudyView<'a> {
 impl Summary {
     pub(super) fn page(&self) -> Result<String, Error> {
         let curve = self.curve().map(Chart::svg).transpose()?;
-        render(
+        render_page(
             &TEMPLATES,
             StudyView {
                 study: self,

@@ -110,9 +110,13 @@ fn any_radii_can_be_drawn() {
     for radii in lists {
         let job = job(&numbers(2), 20, radii);
         let run = Written::new(&job, random_findings(&job, 5));
-        let shown: Vec<f64> =
-            run.table("radii")[1..].iter().map(|r| r[0].parse().unwrap()).collect();
-        assert_eq!(shown, radii);
+        let table = run.table("radii");
+        assert_eq!(table.len(), radii.len() + 1);
+        for (row, &eps) in table[1..].iter().zip(radii) {
+            let shown: f64 = row[0].replace('…', "").parse().unwrap();
+            let is_cut = row[0].contains('…') && (0.99 * eps..eps).contains(&shown);
+            assert!(shown == eps || is_cut, "{eps} is shown as {}", row[0]);
+        }
         assert_eq!(run.page.contains("<svg"), radii.len() > 1);
         assert!(!run.page.contains("NaN"), "{radii:?}");
     }

@@ -99,12 +99,16 @@ fn a_weaker_model_fails_and_the_restored_one_passes_from_reused_results() {
     let markdown = sandbox.read("out/latest/summary.md");
     assert!(markdown.starts_with("# Audit FAILED"));
     assert!(markdown.contains(&format!("| digits | {} |", worse[0])), "{markdown}");
+    let page = sandbox.read("out/latest/index.html");
+    assert!(page.contains("The audit failed") && page.contains("1 of 2 gates"), "{page}");
+    assert!(page.contains(&format!("<th scope=\"row\">{}<td", worse[0])), "{page}");
 
     sandbox.write("digits.model", strong);
     sandbox.run(AUDIT).exited(0).said("reusing 400 of 400 tasks").printed("no figure fell");
     assert_eq!((junit(&sandbox).0, column("sample").len()), ([0, 0, 0], 0));
     assert!(sandbox.read("out/latest/results.csv") == sandbox.read("strong/results.csv"));
     assert!(sandbox.read("out/latest/report.html").contains("the 3 before it"));
+    assert!(sandbox.read("out/latest/index.html").contains("The audit passed"));
     let runs = runs(&sandbox);
     assert_eq!(runs.len(), 4);
     assert_eq!(
@@ -120,4 +124,17 @@ fn the_example_passes_with_a_folder_for_each_check() {
     sandbox.ok("audit examples/audit.toml --out out --accept").printed("Audit passed");
     assert_eq!(sandbox.verdicts("out/latest/all-digits").len(), 1000);
     assert!(sandbox.read("out/latest/4-against-9/summary.json").contains("digits 4 vs 9"));
+}
+
+#[test]
+fn an_audit_that_ends_early_never_shows_an_earlier_pass() {
+    let sandbox = ramp(10);
+    audit(&sandbox, CHECK).exited(0);
+    let slow = "[[check]]\nmodel = 'slow.model'\ndata = 'points.csv'\neps = 0.5\n\
+        method = 'subgradient'\ntheta = 0\nmax_steps = 1e11\n";
+    for (checks, code) in [(slow, 3), ("[[check]]", 2)] {
+        sandbox.write("audit.toml", checks);
+        sandbox.run(&format!("{AUDIT} --deadline 1s")).exited(code);
+        assert!(sandbox.read("out/latest/index.html").contains("The audit did not finish"));
+    }
 }
