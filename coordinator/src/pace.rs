@@ -16,6 +16,8 @@ const SHORTEST_STALL: Duration = Duration::from_secs(5);
 #[derive(Debug, Clone)]
 pub struct PaceMeter {
     start: Time,
+    /// When a task last finished, or else when measuring first started.
+    last: Time,
     /// Since `start`: the last time in a second when tasks finished, and how many did in it.
     seconds: VecDeque<(Time, u64)>,
 }
@@ -23,16 +25,22 @@ pub struct PaceMeter {
 impl PaceMeter {
     /// Starts measuring.
     pub fn new(now: Time) -> Self {
-        Self { start: now, seconds: VecDeque::new() }
+        Self { start: now, last: now, seconds: VecDeque::new() }
+    }
+
+    /// Forgets the rate, but not how long there has been no result.
+    pub fn restart(&mut self, now: Time) {
+        *self = Self { last: self.last, ..Self::new(now) };
     }
 
     /// Counts tasks that have just finished.
     pub fn record(&mut self, tasks: u64, now: Time) {
         match self.seconds.back_mut() {
-            _ if tasks == 0 => {}
+            _ if tasks == 0 => return,
             Some(last) if last.0.as_secs() == now.as_secs() => *last = (now, last.1 + tasks),
             _ => self.seconds.push_back((now, tasks)),
         }
+        self.last = now;
         if self.seconds.len() > WINDOW {
             self.start = self.seconds.pop_front().map_or(self.start, |oldest| oldest.0);
         }
@@ -47,7 +55,7 @@ impl PaceMeter {
         let is_moving = usual_gap.is_some_and(|gap| now - last <= SHORTEST_STALL.max(3 * gap));
         Pace {
             tasks_per_second,
-            quiet_seconds: (now - last).as_secs_f64(),
+            quiet_seconds: (now - self.last).as_secs_f64(),
             seconds_left: is_moving.then(|| left as f64 / tasks_per_second),
         }
     }

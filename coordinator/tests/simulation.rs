@@ -1,9 +1,10 @@
 //! The real dispatcher and store under seeded schedules of faults: lost, repeated and reordered
-//! messages, crashed and frozen workers, a poisonous sample, and crashes of the coordinator.
+//! messages, crashed and frozen workers, a poisonous sample, a job that kills every worker, and
+//! crashes of the coordinator.
 //!
 //! `SVMCERT_SEED=17 cargo test -p svmcert-coordinator --test simulation` replays one schedule.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use rand::rngs::SmallRng;
@@ -18,6 +19,10 @@ const SCHEDULES: u64 = 1000;
 const FAULTY_STEPS: usize = 400;
 const POLICY: Policy =
     Policy { lease_time: Duration::from_secs(10), batch_time: Some(Duration::from_secs(1)) };
+
+/// In some schedules, every sample of this job kills its worker.
+const FATAL: JobId = JobId(3);
+const FATAL_SAMPLES: u32 = 60;
 
 type Task = (JobId, Unit);
 
@@ -37,6 +42,12 @@ struct History {
     dropped: usize,
     lost_leases: usize,
     restarts: u64,
+    /// The jobs that were stopped for losing workers, and have not been submitted again.
+    failed: BTreeSet<JobId>,
+    /// How often that happened to a job other than the fatal one.
+    false_alarms: usize,
+    /// The workers that the fatal job killed once the other faults had ended.
+    late_kills: Option<usize>,
 }
 
 struct World<'a> {
@@ -82,7 +93,10 @@ impl<'a> World<'a> {
             radii: Radii::new(vec![1.0]).unwrap(),
             settings: Settings::default(),
         };
-        let jobs = (0..rng.random_range(1..4)).map(|_| task_list(&mut rng)).collect();
+        let mut jobs: Vec<_> = (0..rng.random_range(1..4)).map(|_| task_list(&mut rng)).collect();
+        if jobs.len() == 3 && rng.random_bool(0.5) {
+            jobs.push(TaskList { samples: vec![(0..FATAL_SAMPLES).collect()], ..jobs[0].clone() });
+        }
         let poison = rng.random_bool(0.3).then_some((JobId(0), Unit { classifier: 0, sample: 3 }));
         let workers =
             (0..rng.random_range(1..5)).map(|id| Worker { id, ..Worker::default() }).collect();
@@ -105,7 +119,9 @@ impl<'a> World<'a> {
             results
                 .recover(Undecided::Keep, note, |unit, saved| backlog.push(unit, saved))
                 .unwrap();
-            self.dispatcher.add_job(id, results, backlog);
+            if !self.history.failed.contains(&id) {
+                self.dispatcher.add_job(id, results, backlog);
+            }
         }
         assert_eq!(stored, self.history.counted);
     }
@@ -163,7 +179,10 @@ impl<'a> World<'a> {
         }
         let Some(grant) = worker.held.first_mut() else { return };
         let (lease, sample) = (grant.lease, grant.samples[0]);
-        if self.poison == Some((grant.job, Unit { classifier: grant.classifier, sample })) {
+        if grant.job == FATAL {
+            self.history.late_kills.iter_mut().for_each(|kills| *kills += 1);
+            self.crash(index);
+        } else if self.poison == Some((grant.job, Unit { classifier: grant.classifier, sample })) {
             self.crash(index);
         } else if self.rng.random_bool(0.1) {
             let saved = vec![SavedState { eps: 1.0, work: 1, bytes: vec![1] }];
@@ -180,7 +199,14 @@ impl<'a> World<'a> {
 
     fn pass(&mut self, millis: u64) {
         self.now += Duration::from_millis(millis);
-        self.history.lost_leases += self.dispatcher.tick(self.now).unwrap().leases.len();
+        let losses = self.dispatcher.tick(self.now).unwrap();
+        self.history.lost_leases += losses.leases.len();
+        for job in losses.hopeless {
+            self.commit();
+            self.dispatcher.remove_job(job);
+            self.history.failed.insert(job);
+            self.history.false_alarms += usize::from(job != FATAL);
+        }
     }
 
     fn faulty_step(&mut self) {
@@ -210,20 +236,32 @@ impl<'a> World<'a> {
     fn run(mut self) -> History {
         self.restart();
         (0..FAULTY_STEPS).for_each(|_| self.faulty_step());
-        let ids = || (0..3).map(JobId);
+        let ids = || (0..4).map(JobId);
+        self.history.late_kills = (self.jobs.len() == 4).then_some(0);
         for round in 0.. {
             assert!(round < 5000, "the jobs never finish");
             (0..self.workers.len()).for_each(|index| self.work(index, false));
             std::mem::take(&mut self.network).into_iter().for_each(|report| self.deliver(report));
             self.pass(500);
             if !ids().any(|id| self.dispatcher.scheduler.is_running(id)) {
-                break;
+                // A job that bad luck stopped is submitted again.
+                if self.history.failed.extract_if(.., |&job| job != FATAL).count() == 0 {
+                    break;
+                }
+                self.commit();
+                self.restart();
             }
         }
         self.commit();
         self.restart();
-        let tasks: usize = self.jobs.iter().flat_map(|job| &job.samples).map(Vec::len).sum();
-        assert_eq!(self.history.counted.len(), tasks, "a task was lost");
+        let tasks: usize =
+            self.jobs.iter().take(3).flat_map(|job| &job.samples).map(Vec::len).sum();
+        let counted = self.history.counted.keys().filter(|task| task.0 != FATAL);
+        assert_eq!(counted.count(), tasks, "a task was lost");
+        if let Some(kills) = self.history.late_kills {
+            assert!(self.history.failed.contains(&FATAL), "the fatal job must fail");
+            assert!(kills <= FATAL_SAMPLES as usize / 2, "it killed {kills} workers");
+        }
         let poisoned = self.poison.and_then(|task| self.history.counted.get(&task));
         assert!(poisoned.is_none_or(Option::is_none), "the poisonous sample must end as an error");
         self.history
@@ -259,5 +297,9 @@ fn no_task_is_lost_or_counted_twice() {
         "{tasks} tasks, {given_up} given up, {dropped} stale, {lost} leases lost, {crashes} crashes"
     );
     assert!([dropped, lost, crashes].iter().all(|&count| count > 1000), "the faults are too mild");
+    let (fatal, false_alarms) = (total(|h| h.failed.len()), total(|h| h.false_alarms));
+    let most = histories.iter().filter_map(|history| history.late_kills).max();
+    println!("{fatal} fatal jobs, with at most {most:?} kills, and {false_alarms} false alarms");
+    assert!(fatal > 100 && false_alarms < SCHEDULES as usize / 100);
     assert!(given_up > 100 && given_up < tasks / 100);
 }

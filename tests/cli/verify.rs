@@ -135,3 +135,12 @@ fn huge_and_tiny_radii_keep_the_tables_narrow() {
     assert!(radius.contains("proved to 1e-200, not refuted (tolerance 1e-203)"), "{radius}");
     assert!(verify.lines().chain(radius.lines()).all(|line| line.len() < 120), "{verify}{radius}");
 }
+
+#[test]
+fn predict_keeps_each_label_on_one_line() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.command("predict line.model --data points.csv --class-names");
+    command.arg("a\nb,\x1b[2J");
+    let labels = crate::support::Process::start(command).wait().exited(0).stdout;
+    assert_eq!(labels, "a\\nb\n\\u{1b}[2J\n".repeat(2));
+}

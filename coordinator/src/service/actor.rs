@@ -150,7 +150,7 @@ impl CoordinatorActor {
         self.roster.forget_old(self.now);
         if self.roster.count(&[Working, Idle, Silent], self.now) == 0 {
             // Waiting for a worker says nothing about the rate that one will have.
-            self.running.values_mut().for_each(|job| job.meter = PaceMeter::new(self.now));
+            self.running.values_mut().for_each(|job| job.meter.restart(self.now));
         }
         let losses = self.dispatcher.tick(self.now)?;
         for (job, lease, worker) in losses.leases {

@@ -137,16 +137,6 @@ fn a_damaged_input_is_sent_again() {
 }
 
 #[test]
-fn oversized_uploads_and_jobs_are_refused() {
-    let mut cluster = Cluster::start("--max-samples 499");
-    cluster.sandbox.run(&format!("{DIGITS} --eps 0.1 {CLIENT}")).exited(2).said("limit of 499");
-    cluster.restart("--max-upload 1");
-    cluster.sandbox.write("digits.csv", cluster.sandbox.read("digits.csv").repeat(80));
-    cluster.sandbox.run(&format!("{DIGITS} --eps 0.1 {CLIENT}")).exited(2).said("limit of 1 MiB");
-    assert!(cluster.jobs().is_empty());
-}
-
-#[test]
 fn a_full_coordinator_says_how_to_make_room() {
     let mut cluster = Cluster::start("");
     cluster.coordinator = None;

@@ -5,10 +5,13 @@ mod faults;
 #[cfg(target_os = "linux")]
 mod gpu;
 mod jobs;
+mod large_jobs;
 mod older_proofs;
 mod protocol;
 mod proxy;
 mod security;
+mod status;
+mod storage;
 
 use std::time::Duration;
 

@@ -1,9 +1,9 @@
-//! A TCP proxy on loopback that can make a partition.
+//! A TCP proxy on loopback that can make a partition, be slow, or cut a connection.
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 use std::time::Duration;
 
@@ -12,6 +12,10 @@ struct Shared {
     target: Mutex<Option<SocketAddr>>,
     partitioned: AtomicBool,
     closed: AtomicBool,
+    /// Zero for no limit.
+    bytes_per_second: AtomicUsize,
+    /// The bytes after which each connection is cut, or zero.
+    cut_after: AtomicUsize,
 }
 
 pub struct Proxy {
@@ -46,16 +50,34 @@ impl Proxy {
     pub fn partition(&self, on: bool) {
         self.shared.partitioned.store(on, Relaxed);
     }
+
+    pub fn slow_to(&self, bytes_per_second: usize) {
+        self.shared.bytes_per_second.store(bytes_per_second, Relaxed);
+    }
+
+    pub fn cut_connections_after(&self, bytes: usize) {
+        self.shared.cut_after.store(bytes, Relaxed);
+    }
 }
 
+/// Like an SSH tunnel, it takes bytes as they come, however slowly it can pass them on.
 fn pump(mut from: TcpStream, mut to: TcpStream, shared: &Shared) {
-    let mut buffer = vec![0; 1 << 16];
-    let _ = to.set_nodelay(true);
-    while let Ok(length @ 1..) = from.read(&mut buffer) {
+    let (sender, pieces) = mpsc::channel();
+    thread::spawn(move || {
+        let mut buffer = vec![0; 1 << 16];
+        while let Ok(length @ 1..) = from.read(&mut buffer)
+            && sender.send(buffer[..length].to_vec()).is_ok()
+        {}
+    });
+    let (_, mut sent) = (to.set_nodelay(true), 0);
+    for piece in pieces {
         while shared.partitioned.load(Relaxed) {
             thread::sleep(Duration::from_millis(10));
         }
-        if to.write_all(&buffer[..length]).is_err() {
+        let micros = (piece.len() * 1_000_000).checked_div(shared.bytes_per_second.load(Relaxed));
+        thread::sleep(Duration::from_micros(micros.unwrap_or(0) as u64));
+        sent += piece.len();
+        if (1..sent).contains(&shared.cut_after.load(Relaxed)) || to.write_all(&piece).is_err() {
             break;
         }
     }

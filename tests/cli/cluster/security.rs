@@ -134,6 +134,28 @@ fn an_operator_can_bring_a_certificate() {
 }
 
 #[test]
+fn a_certificate_that_no_client_would_accept_is_refused() {
+    let (sandbox, key) = (crate::support::Sandbox::new(), KeyPair::generate().unwrap());
+    let named = |name: &str| CertificateParams::new([name.to_owned()]).unwrap();
+    let (mut authority, mut expired) = (named("127.0.0.1"), named("127.0.0.1"));
+    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    expired.not_after = rcgen::date_time_ymd(2001, 1, 1);
+    let issuer = CertifiedIssuer::self_signed(authority.clone(), KeyPair::generate().unwrap());
+    sandbox.write("key.pem", key.serialize_pem());
+    for (certificate, cause) in [
+        (authority.self_signed(&key), "openssl req -x509"),
+        (named("127.0.0.1").signed_by(&key, &issuer.unwrap()), "--tls-ca"),
+        (expired.self_signed(&key), "has expired"),
+        (named("another-name").self_signed(&key), "does not list 127.0.0.1"),
+    ] {
+        sandbox.write("cert.pem", certificate.unwrap().pem());
+        let start =
+            "coordinator --state s --listen 127.0.0.1:0 --tls-cert cert.pem --tls-key key.pem";
+        sandbox.run(start).exited(2).said(cause);
+    }
+}
+
+#[test]
 fn health_and_reflection_answer() {
     let cluster = Cluster::start("");
     let check = async |to| HealthClient::new(to).check(HealthCheckRequest::default()).await;
