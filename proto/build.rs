@@ -11,5 +11,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .open_file("svmcert/v1/cluster.proto")?;
     let descriptors = Path::new(&std::env::var("OUT_DIR")?).join("descriptors.bin");
     std::fs::write(descriptors, compiler.encode_file_descriptor_set())?;
-    Ok(tonic_prost_build::configure().compile_fds(compiler.file_descriptor_set())?)
+    Ok(tonic_prost_build::configure()
+        .boxed(".svmcert.v1.Attempt.verdict.bounded")
+        .compile_fds(compiler.file_descriptor_set())?)
 }

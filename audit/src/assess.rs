@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
-use svmcert_common::Job;
-use svmcert_report::file_names::RESULTS;
+use svmcert_common::{Job, Property};
+use svmcert_report::file_names::{BOUNDS, RESULTS};
 use svmcert_report::{CsvFile, Summary};
 use svmcert_store::atomic;
 
@@ -13,7 +13,7 @@ use crate::baseline::{ClassifierRecord, ModelRecord, Predecessor, RowRange};
 use crate::changes::{self, CHANGES};
 use crate::check::Check;
 use crate::comparable::{classifier_obstacle, model_obstacle, sample_set};
-use crate::evaluate::{GateResult, GateState, evaluate};
+use crate::evaluate::{GateResult, GateState, evaluate, evaluate_width};
 use crate::gate::{Gate, GateKind};
 use crate::history::HistoryFolder;
 use crate::model::{AuditedModel, ClassifierKey, row_hashes};
@@ -66,6 +66,10 @@ impl<'a> Assessor<'a> {
         predecessors: &[Predecessor<'_>],
         outcome: &mut CheckOutcome,
     ) -> Result<(), Error> {
+        if let Property::Range(_) = job.property {
+            self.ranges((check, listing), summary, outcome);
+            return Ok(());
+        }
         let path = self.draft.join(&listing.folder).join(RESULTS);
         let hash = changes::hash(&path).map_err(Error::reading(&path))?;
         let blocks = changes::blocks(&path, summary)?;
@@ -77,6 +81,28 @@ impl<'a> Assessor<'a> {
         }
         let mut models = listing.models.iter().zip(predecessors);
         models.try_for_each(|(subject, &old)| self.model(&finished, subject, old, outcome))
+    }
+
+    /// No gate on ranges looks back. The records keep these models from being taken for others.
+    fn ranges(
+        &mut self,
+        (check, listing): (&Check, &Listing),
+        summary: &Summary,
+        outcome: &mut CheckOutcome,
+    ) {
+        outcome.classifiers.extend(summary.classifiers.iter().map(|own| ClassifierOutcome {
+            name: own.name.clone(),
+            gates: check.gates.iter().map(|gate| evaluate_width(gate, &own.ranges)).collect(),
+            ..Default::default()
+        }));
+        self.records.extend(listing.models.iter().map(|subject| ModelRecord {
+            subject: subject.clone(),
+            run: self.history.run.clone(),
+            results: listing.folder.join(BOUNDS),
+            results_hash: String::new(),
+            classifiers: Vec::new(),
+            has_drop_gate: Some(false),
+        }));
     }
 
     fn model(

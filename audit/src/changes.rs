@@ -32,12 +32,19 @@ struct ResultRow<'a> {
     predicted: &'a str,
     verdict: &'a str,
     counterexample: Option<u64>,
+    /// Only results about an output have this.
+    #[serde(default)]
+    certified: Option<&'a str>,
 }
 
 impl ResultRow<'_> {
-    /// None unless it is robust, and then whether it is also classified correctly.
-    fn certified(&self, model: &Model) -> Option<bool> {
-        (self.verdict == "robust").then(|| same_class(model, self.label, self.predicted))
+    /// Whether it counts towards provable robustness, and towards certified accuracy.
+    fn counts(&self, model: &Model) -> [bool; 2] {
+        let is_robust = self.verdict == "robust";
+        match model.is_regressor() {
+            true => [is_robust, self.certified == Some("yes")],
+            false => [is_robust, is_robust && same_class(model, self.label, self.predicted)],
+        }
     }
 
     fn answer(&self) -> [String; 2] {
@@ -62,6 +69,8 @@ pub(crate) struct Regression {
     /// The verdict and the predicted class.
     pub before: [String; 2],
     pub now: [String; 2],
+    /// Whether those predictions are a regressor's, which any new model changes.
+    pub is_output: bool,
 }
 
 /// Where each classifier's rows are in the results of `summary`.
@@ -100,8 +109,9 @@ impl<'a> ResultReader<'a> {
         let mut reader = Reader::from_path(path).map_err(Error::reading(path))?;
         let headers = reader.byte_headers().map_err(Error::reading(path))?.clone();
         reader.seek(Position::new().set_byte(offset).clone()).map_err(Error::reading(path))?;
-        let is_answer =
-            |&at: &usize| matches!(&headers[at], b"sample" | b"eps" | b"predicted" | b"verdict");
+        let is_answer = |&at: &usize| {
+            matches!(&headers[at], b"sample" | b"eps" | b"predicted" | b"verdict" | b"certified")
+        };
         let answer_columns = (0..headers.len()).filter(is_answer).collect();
         Ok(Self { path, reader, headers, answer_columns, record: ByteRecord::new(), left })
     }
@@ -132,9 +142,10 @@ pub(crate) fn score_first(
     let (mut reader, mut counts) = (ResultReader::open(results)?, vec![(0, 0); rows.len()]);
     for at in 0..samples * rows.len() {
         reader.advance()?;
-        let (counts, certified) = (&mut counts[at % rows.len()], reader.row()?.certified(model));
-        counts.0 += u64::from(certified.is_some());
-        counts.1 += u64::from(certified == Some(true));
+        let (counts, [robust, certified]) =
+            (&mut counts[at % rows.len()], reader.row()?.counts(model));
+        counts.0 += u64::from(robust);
+        counts.1 += u64::from(certified);
     }
     for (row, (robust, certified)) in rows.iter_mut().zip(counts) {
         let certified = row.now.get(Measure::Accuracy).map(|_| certified);
@@ -164,15 +175,18 @@ pub(crate) fn compare(
         }
         let (old, new) = (before.row()?, now.row()?);
         order = old.sample.cmp(&new.sample).then(old.eps.total_cmp(&new.eps));
-        let is_same = old.verdict == new.verdict && same_class(model, old.predicted, new.predicted);
+        let is_same = (old.verdict, old.certified) == (new.verdict, new.certified)
+            && (model.is_regressor() || same_class(model, old.predicted, new.predicted));
         if is_same || order.is_ne() {
             continue;
         }
         let is_first = |last: &mut Option<u32>| last.replace(new.sample) != Some(new.sample);
-        let change = match new.certified(model).cmp(&old.certified(model)) {
+        let (was, is) = (old.counts(model), new.counts(model));
+        let has_lost = was.iter().zip(is).any(|(&was, is)| was && !is);
+        let change = match if has_lost { Ordering::Less } else { is.cmp(&was) } {
             Ordering::Less => {
                 if is_first(&mut regressed) {
-                    changes.add_regression(&old, &new);
+                    changes.add_regression(&old, &new, model.is_regressor());
                 }
                 "regressed"
             }
@@ -200,12 +214,12 @@ pub(crate) fn compare(
 }
 
 impl Changes {
-    fn add_regression(&mut self, old: &ResultRow<'_>, new: &ResultRow<'_>) {
+    fn add_regression(&mut self, old: &ResultRow<'_>, new: &ResultRow<'_>, is_output: bool) {
         self.regressed += 1;
         if self.first_regressed.len() < NAMED {
             let (label, before, now) = (plain(new.label).to_owned(), old.answer(), new.answer());
             let (sample, eps) = (new.sample, new.eps);
-            self.first_regressed.push(Regression { sample, eps, label, before, now });
+            self.first_regressed.push(Regression { sample, eps, label, before, now, is_output });
         }
     }
 }

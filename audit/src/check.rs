@@ -3,15 +3,17 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use svmcert_engine::Request;
+use svmcert_common::{Amount, Property};
+use svmcert_engine::{Question, Request};
 
 use crate::file::{self, EntryValue};
 use crate::gate::{Gate, GateKind};
-use crate::{CheckTable, Error, LineError};
+use crate::{CheckEntry, CheckTable, Error, LineError};
 
 /// Models in one audit. Matching them with an earlier run's takes quadratic time.
 pub(crate) const MAX_MODELS: usize = 1_000;
 const NAME: &str = "name";
+const TOLERANCE: &str = "tolerance";
 
 /// Knows the options of `verify`.
 pub trait Parser {
@@ -76,7 +78,9 @@ impl Audit {
 
 fn checks(text: &str, folder: &Path, parser: &dyn Parser) -> Result<Vec<Check>, LineError> {
     let mut keys = parser.keys();
-    keys.extend([NAME].into_iter().chain(GateKind::ALL.map(GateKind::key)).map(String::from));
+    keys.extend(
+        [NAME, TOLERANCE].into_iter().chain(GateKind::ALL.map(GateKind::key)).map(String::from),
+    );
     let (mut checks, mut names, mut models) = (Vec::new(), HashSet::new(), 0);
     for table in file::tables(text, &keys)? {
         let check = Check::new(table, folder, parser)?;
@@ -102,13 +106,22 @@ impl Check {
         });
         let gates: Vec<_> =
             GateKind::ALL.into_iter().filter_map(|kind| Some((kind, take(kind.key())?))).collect();
-        let asked = parser.parse(&table, folder)?;
+        let tolerance = take(TOLERANCE);
+        let mut asked = parser.parse(&table, folder)?;
+        let tolerance = range_tolerance(&gates, tolerance, asked.request.property)?;
+        let mut options: BTreeMap<_, _> =
+            table.entries.into_iter().map(|e| (e.key, e.value.text())).collect();
+        if let Some(tolerance) = tolerance {
+            asked.request.question = Question::Bounds;
+            asked.request.property = Property::Range(tolerance);
+            options.insert(TOLERANCE.to_owned(), tolerance.to_string());
+        }
         let gates = gates.iter().map(|(kind, entry)| Gate::new(*kind, entry, &asked));
         Ok(Self {
             line: table.line,
             name: name.transpose()?,
             gates: gates.collect::<Result<_, _>>()?,
-            options: table.entries.into_iter().map(|e| (e.key, e.value.text())).collect(),
+            options,
             request: asked.request,
         })
     }
@@ -120,4 +133,29 @@ impl Check {
     pub fn gate(&self, kind: GateKind) -> Option<&Gate> {
         self.gates.iter().find(|gate| gate.kind == kind)
     }
+}
+
+/// The tolerance of a check's ranges, if a gate asks for those. It then has no verdicts.
+fn range_tolerance(
+    gates: &[(GateKind, CheckEntry)],
+    tolerance: Option<CheckEntry>,
+    property: Property,
+) -> Result<Option<Amount>, LineError> {
+    let Some((_, width)) = gates.iter().find(|(kind, _)| kind.is_width()) else {
+        let needless =
+            |entry: CheckEntry| Err(entry.mistake("needs `max_width` or `max_mean_width`"));
+        return tolerance.map_or(Ok(None), needless);
+    };
+    if !property.is_label() || gates.iter().any(|(kind, _)| !kind.is_width()) {
+        return Err(width.mistake(
+            "is about ranges, so it needs a check of its own, without `within`, `threshold` or a gate on verdicts",
+        ));
+    }
+    let parse = |entry: CheckEntry| {
+        entry
+            .joined()?
+            .parse()
+            .map_err(|expected| entry.mistake(format!("is not valid: {expected}")))
+    };
+    tolerance.map_or(Ok(Amount::TOLERANCE), parse).map(Some)
 }

@@ -5,6 +5,8 @@
 
 use std::collections::HashSet;
 
+use svmcert_common::Amount;
+
 use crate::baseline::{ClassifierRecord, ModelRecord};
 use crate::model::AuditedModel;
 use crate::scores::{Measure, RadiusScores, Scores};
@@ -54,7 +56,14 @@ fn is_no_easier(key: &str, old: &AuditedModel, new: &AuditedModel) -> bool {
         // A new scale file is part of a new model, but having one sets the units of eps.
         ("scale", ..) => scale_file(old).is_some() == scale_file(new).is_some(),
         ("arithmetic", _, None | Some("runtime")) => true,
-        ("decision", old, new) => old.unwrap_or("vote") == new.unwrap_or("vote"),
+        ("decision", old, new) => (old == Some("probability")) == (new == Some("probability")),
+        // It is part of the model.
+        ("target_scale", ..) => true,
+        ("within", Some(old), Some(new)) => match (old.parse(), new.parse()) {
+            (Ok(Amount::Absolute(old)), Ok(Amount::Absolute(new)))
+            | (Ok(Amount::Percent(old)), Ok(Amount::Percent(new))) => new <= old,
+            _ => false,
+        },
         // These show in the radii, the samples, the classifiers or the model, which are compared.
         ("eps" | "limit" | "classes" | "pairs" | "class_names" | "model_index_base", ..) => true,
         (

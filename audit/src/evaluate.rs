@@ -1,6 +1,7 @@
 //! Whether one classifier passes one gate, and why.
 
 use svmcert_engine::number;
+use svmcert_report::RangeRow;
 
 use crate::gate::{Gate, GateKind};
 use crate::scores::{Measure, RadiusScores, Scores, Share, unambiguous};
@@ -37,17 +38,23 @@ pub(crate) struct GateResult {
     pub details: Vec<String>,
     /// The figures behind the first of `details`, one for each.
     pub comparisons: Vec<Comparison>,
+    /// The same for a gate on ranges: the width, and its limit.
+    pub widths: Vec<(String, f64)>,
 }
 
 impl GateResult {
     fn new(gate: &Gate, state: GateState, detail: impl Into<String>) -> Self {
-        Self { kind: gate.kind, state, details: vec![detail.into()], comparisons: Vec::new() }
+        Self::plain(gate.kind, state, vec![detail.into()])
+    }
+
+    fn plain(kind: GateKind, state: GateState, details: Vec<String>) -> Self {
+        Self { kind, state, details, comparisons: Vec::new(), widths: Vec::new() }
     }
 
     /// A drop that could have happened, but cannot be measured.
     pub fn not_comparable(kind: GateKind, why: &str) -> Self {
         let details = vec![format!("cannot be compared with the last passing run: {why}")];
-        Self { kind, state: GateState::Failed, details, comparisons: Vec::new() }
+        Self::plain(kind, GateState::Failed, details)
     }
 }
 
@@ -98,7 +105,52 @@ pub(crate) fn evaluate(gate: &Gate, rows: &[RadiusScores]) -> GateResult {
         GateKind::MinProvableRobustness => minimum(gate, rows, Measure::Robustness),
         GateKind::MaxDrop => drop(gate, rows, |row| row.last),
         GateKind::MaxTotalDrop => drop(gate, rows, |row| row.best),
+        GateKind::MaxWidth | GateKind::MaxMeanWidth => unreachable!("a check has one kind of gate"),
     }
+}
+
+/// The same for a gate on the width of ranges. Only proved widths can pass it.
+pub(crate) fn evaluate_width(gate: &Gate, rows: &[RangeRow]) -> GateResult {
+    let test = |(radius, row): (usize, &RangeRow)| {
+        let (subject, proved, attained) = match (gate.kind, row.widest_sample) {
+            (GateKind::MaxWidth, Some(sample)) => (
+                format!("the widest range, of sample {sample},"),
+                row.max_width,
+                row.max_attained_width,
+            ),
+            _ => ("the mean range".to_owned(), row.mean_width, row.mean_attained_width),
+        };
+        let (width, limit) = (proved.unwrap_or(f64::INFINITY), gate.limit(radius));
+        let shown = significant(width, limit);
+        let mut detail =
+            format!("eps {}: {subject} is {shown} wide; the limit is {limit}", number(row.eps));
+        if width > limit && attained.is_some_and(|attained| attained <= limit) {
+            detail += ". What was attained meets it, so a smaller `tolerance` or a larger `budget` may pass";
+        }
+        (width - limit, detail, (shown, limit))
+    };
+    let mut tests: Vec<_> = rows.iter().enumerate().map(test).collect();
+    let failures = tests.iter().filter(|test| test.0 > 0.0).count();
+    tests.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let shown = tests.into_iter().take(failures.clamp(1, SHOWN));
+    let (details, widths) = shown.map(|(_, detail, width)| (detail, width)).unzip();
+    GateResult { widths, ..decided(gate, failures, details) }
+}
+
+/// Four digits, or as many more as it takes to show which side of `limit` the value is on.
+fn significant(value: f64, limit: f64) -> String {
+    let mut shown =
+        (3..17).filter_map(|decimals| format!("{value:.decimals$e}").parse::<f64>().ok());
+    number(
+        shown.find(|shown| shown.partial_cmp(&limit) == value.partial_cmp(&limit)).unwrap_or(value),
+    )
+}
+
+/// `details` are the first of the failures, or else the test that comes closest.
+fn decided(gate: &Gate, failures: usize, mut details: Vec<String>) -> GateResult {
+    details.extend((failures > SHOWN).then(|| format!("and {} more", failures - SHOWN)));
+    let state = if failures > 0 { GateState::Failed } else { GateState::Passed };
+    GateResult::plain(gate.kind, state, details)
 }
 
 fn minimum(gate: &Gate, rows: &[RadiusScores], measure: Measure) -> GateResult {
@@ -139,10 +191,8 @@ fn conclude(gate: &Gate, mut tests: Vec<Comparison>) -> GateResult {
         |test: &Comparison| test.before.is_some_and(|before| test.now.drop_from(before) > 0.0);
     tests.sort_by(|a, b| fell(b).cmp(&fell(a)).then(b.excess().total_cmp(&a.excess())));
     tests.truncate(failures.clamp(1, SHOWN));
-    let mut details: Vec<_> = tests.iter().map(Comparison::describe).collect();
-    details.extend((failures > SHOWN).then(|| format!("and {} more", failures - SHOWN)));
-    let state = if failures > 0 { GateState::Failed } else { GateState::Passed };
-    GateResult { kind: gate.kind, state, details, comparisons: tests }
+    let details = tests.iter().map(Comparison::describe).collect();
+    GateResult { comparisons: tests, ..decided(gate, failures, details) }
 }
 
 /// The first items of a list of `total`, and how many are left out.

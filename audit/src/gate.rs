@@ -11,14 +11,19 @@ pub(crate) enum GateKind {
     MaxDrop,
     /// Against the best passing run, so that small drops cannot add up.
     MaxTotalDrop,
+    /// On the widest proved range of an output.
+    MaxWidth,
+    MaxMeanWidth,
 }
 
 impl GateKind {
-    pub const ALL: [Self; 4] = [
+    pub const ALL: [Self; 6] = [
         Self::MinCertifiedAccuracy,
         Self::MinProvableRobustness,
         Self::MaxDrop,
         Self::MaxTotalDrop,
+        Self::MaxWidth,
+        Self::MaxMeanWidth,
     ];
 
     pub fn key(self) -> &'static str {
@@ -27,7 +32,14 @@ impl GateKind {
             Self::MinProvableRobustness => "min_provable_robustness",
             Self::MaxDrop => "max_drop",
             Self::MaxTotalDrop => "max_total_drop",
+            Self::MaxWidth => "max_width",
+            Self::MaxMeanWidth => "max_mean_width",
         }
+    }
+
+    /// Whether it is about ranges, in the output's units. The others are about verdicts, in percent.
+    pub fn is_width(self) -> bool {
+        matches!(self, Self::MaxWidth | Self::MaxMeanWidth)
     }
 
     /// Whether it needs an earlier run.
@@ -52,6 +64,12 @@ impl Gate {
     ) -> Result<Self, LineError> {
         let items = entry.items()?;
         let number = |item: &String| {
+            if kind.is_width() {
+                let width =
+                    item.parse().ok().filter(|width: &f64| width.is_finite() && *width >= 0.0);
+                let what = "takes widths in the output's units";
+                return width.ok_or_else(|| entry.mistake(format!("{what}, but has {item:?}")));
+            }
             let number = item.trim_end_matches('%').trim().parse::<f64>().ok();
             number.filter(|number| (0.0..=100.0).contains(number)).ok_or_else(|| {
                 entry.mistake(format!("takes numbers from 0 to 100, but has {item:?}"))
@@ -63,6 +81,7 @@ impl Gate {
         if let Some(small) = limits.iter().find(|&&limit| limit > 0.0)
             && limits.iter().all(|&limit| limit <= 1.0)
             && !kind.is_drop()
+            && !kind.is_width()
             && !entry.value.text().contains('%')
         {
             return Err(entry.mistake(format!(

@@ -1,40 +1,55 @@
-//! `verify`, `radius` and `predict`.
+//! `verify`, `radius`, `bounds` and `predict`.
 
 use std::sync::Arc;
 
-use svmcert_common::Radii;
+use svmcert_common::{Property, Radii};
 use svmcert_engine::{
-    Cluster, Error, Question, RunOptions, Summary, parse_radii, printable, search_grid,
+    Cluster, Error, Predictions, Question, RunOptions, Summary, number, printable, search_grid,
 };
 
-use crate::args::{PredictArgs, RadiusArgs, RunArgs, VerifyArgs};
+use crate::args::{BoundsArgs, PredictArgs, RadiusArgs, RunArgs, VerifyArgs};
 use crate::failure::Failure;
 use crate::progress::ProgressDisplay;
 use crate::signals::stop_flag;
 use crate::terminal::print;
 
-pub fn verify(VerifyArgs { eps, run }: VerifyArgs) -> Result<(), Failure> {
-    let radii = eps.map_or_else(|| parse_radii("0"), Ok).map_err(Error::from)?;
-    answer(Question::Verify, radii, run)
+pub fn verify(VerifyArgs { radii, property, run }: VerifyArgs) -> Result<(), Failure> {
+    answer(Question::Verify, property.property(), radii.radii(), run)
 }
 
-pub fn radius(RadiusArgs { max_eps, tolerance, run }: RadiusArgs) -> Result<(), Failure> {
+pub fn bounds(BoundsArgs { radii, tolerance, run }: BoundsArgs) -> Result<(), Failure> {
+    answer(Question::Bounds, Property::Range(tolerance), radii.radii(), run)
+}
+
+pub fn radius(RadiusArgs { max_eps, tolerance, property, run }: RadiusArgs) -> Result<(), Failure> {
     let (radii, tolerance) = search_grid(max_eps, tolerance).map_err(Error::from)?;
-    answer(Question::Radius { tolerance }, radii, run)
+    answer(Question::Radius { tolerance }, property.property(), radii, run)
 }
 
 pub fn predict(PredictArgs { model, data, compute }: PredictArgs) -> Result<(), Failure> {
-    let (classes, predicted) = compute.engine()?.predict(&model, &data.path, &data.options())?;
-    let classes: Vec<_> = classes.iter().map(|class| printable(class)).collect();
-    print(&predicted.into_iter().flat_map(|class| [&classes[class], "\n"]).collect::<String>())
+    let lines: String = match compute.engine()?.predict(&model, &data.path, &data.options())? {
+        Predictions::Labels(classes, predicted) => {
+            let classes: Vec<_> = classes.iter().map(|class| printable(class)).collect();
+            predicted.into_iter().flat_map(|class| [&classes[class], "\n"]).collect()
+        }
+        Predictions::Outputs(outputs) => {
+            outputs.into_iter().map(|own| number(own) + "\n").collect()
+        }
+    };
+    print(&lines)
 }
 
-fn answer(question: Question, radii: Radii, args: RunArgs) -> Result<(), Failure> {
+fn answer(
+    question: Question,
+    property: Property,
+    radii: Radii,
+    args: RunArgs,
+) -> Result<(), Failure> {
     let mut progress = match question {
-        Question::Verify => ProgressDisplay::new("tasks", 1),
+        Question::Verify | Question::Bounds => ProgressDisplay::new("tasks", 1),
         Question::Radius { .. } => ProgressDisplay::new("samples", radii.len() as u64),
     };
-    let request = args.request(question, radii);
+    let request = args.request(question, property, radii);
     let RunArgs { compute, cluster, detach, output, .. } = args;
     let options =
         RunOptions { out: output.out, cluster, ..output.checkpoint.options(stop_flag()?) };
@@ -56,8 +71,7 @@ fn answer(question: Question, radii: Radii, args: RunArgs) -> Result<(), Failure
 /// Prints a summary. If it is incomplete, fails with the cause and with `advice`.
 pub fn conclude(summary: &Summary, json: bool, advice: &'static str) -> Result<(), Failure> {
     print(&if json { summary.to_json() } else { summary.table() })?;
-    let mut rows = summary.classifiers.iter().flat_map(|classifier| &classifier.rows);
-    match (summary.complete, rows.any(|row| row.pending > 0)) {
+    match (summary.complete, summary.has_pending()) {
         (true, _) => Ok(()),
         (false, true) => Err(Failure::Unfinished(advice)),
         (false, false) => Err(Failure::TasksFailed),

@@ -32,6 +32,7 @@ fn main() -> ExitCode {
     let outcome = match command {
         Command::Verify(args) => commands::verify(args),
         Command::Radius(args) => commands::radius(args),
+        Command::Bounds(args) => commands::bounds(args),
         Command::Predict(args) => commands::predict(args),
         Command::Audit(args) => audit::run(args),
         Command::Sensitivity(args) => sensitivity::run(args),

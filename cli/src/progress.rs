@@ -65,7 +65,9 @@ impl ProgressDisplay {
 /// The workers, and the share proved so far for the classifier under way.
 fn live_counts(job: &JobStatus) -> String {
     let mut text = format!(", {}", worker_count(job));
-    if let Some(current) = job.classifiers.iter().rfind(|classifier| classifier.finished > 0) {
+    if let Some(current) =
+        job.classifiers.iter().rfind(|own| own.finished > 0 && !own.rows.is_empty())
+    {
         let proved =
             |row: &Row| format!("{} at {}", percent(row.robust, current.finished), number(row.eps));
         let shares: Vec<_> = current.rows.iter().map(proved).collect();

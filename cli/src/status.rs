@@ -90,7 +90,9 @@ fn counts(Classifier { name, samples, finished, rows }: &Classifier) -> String {
         [number(eps), a, b, c, d, percent(robust, *finished)]
     };
     let head = ["eps", "robust", "vulnerable", "unknown", "errors", "so far"].map(String::from);
-    let table: String = [head].into_iter().chain(rows.iter().map(cells)).map(line).collect();
+    // A job that finds ranges has no verdicts to count.
+    let head = Some(head).filter(|_| !rows.is_empty());
+    let table: String = head.into_iter().chain(rows.iter().map(cells)).map(line).collect();
     format!("\n{}: {finished} of {samples} samples finished\n{table}", printable(name))
 }
 

@@ -16,13 +16,17 @@ use crate::{Attempt, Settings, Verdict};
 /// checkpoint. Release 0.1.0 recorded none, which reads as 0.
 pub const PROOF_VERSION: u32 = 1;
 
-/// A sample's predicted class, and the attempts that still say something.
+/// A sample's prediction, and the attempts that still say something.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Findings {
     /// The [`PROOF_VERSION`] of the solver that started them.
     pub proof_version: u32,
-    /// The class that the model gives the sample. None only if predicting it failed.
+    /// The class that a classifier gives the sample, unless predicting it failed.
     pub predicted: Option<u32>,
+    /// The same for a regressor's output.
+    pub output: Option<f64>,
+    /// Whether the output stays near the sample's target, if the property asks that as well.
+    pub on_target: Option<Box<Findings>>,
     /// An upper bound on the deciding score in every region of the sample. May be +∞.
     pub upper: f64,
     /// A radius, and a lower bound on the deciding score up to that radius. The bound may be −∞.
@@ -37,6 +41,8 @@ pub struct SavedState {
     pub eps: f64,
     /// The work done so far. Of two states of one task, the later has more.
     pub work: u64,
+    /// Whether the task is about [`Findings::on_target`].
+    pub is_on_target: bool,
     /// Only the solver reads these.
     pub bytes: Vec<u8>,
 }
@@ -50,10 +56,36 @@ pub struct Progress {
     pub saved: Vec<SavedState>,
 }
 
+impl Progress {
+    /// Takes out the part that is about the sample's target.
+    pub fn take_on_target(&mut self) -> Self {
+        let findings = self.findings.on_target.take().map_or_else(Findings::default, |own| *own);
+        Self { findings, saved: self.saved.extract_if(.., |state| state.is_on_target).collect() }
+    }
+
+    /// Puts that part back.
+    #[must_use]
+    pub fn with_on_target(mut self, part: Option<Self>) -> Self {
+        let Some(Self { findings, saved }) = part else { return self };
+        self.findings.on_target = Some(findings.into());
+        self.saved
+            .extend(saved.into_iter().map(|state| SavedState { is_on_target: true, ..state }));
+        self
+    }
+}
+
 impl Default for Findings {
     fn default() -> Self {
         let (upper, floor) = (f64::INFINITY, (0.0, f64::NEG_INFINITY));
-        Self { proof_version: PROOF_VERSION, predicted: None, upper, floor, attempts: Vec::new() }
+        Self {
+            proof_version: PROOF_VERSION,
+            predicted: None,
+            output: None,
+            on_target: None,
+            upper,
+            floor,
+            attempts: Vec::new(),
+        }
     }
 }
 
@@ -66,6 +98,11 @@ impl Findings {
     /// The attempts, by ascending radius.
     pub fn attempts(&self) -> &[Attempt] {
         &self.attempts
+    }
+
+    /// Those attempts, and then any about the sample's target.
+    pub fn all_attempts(&self) -> impl Iterator<Item = &Attempt> {
+        self.attempts.iter().chain(self.on_target.iter().flat_map(|own| &own.attempts))
     }
 
     /// Adds an attempt, in place of any at the same radius.
@@ -82,6 +119,7 @@ impl Findings {
         if self.is_finished(radii) {
             return;
         }
+        self.on_target.iter_mut().for_each(|own| own.fail(radii, cause));
         for open in self.open(radii) {
             for index in open.clone().take(1).chain(open.last()) {
                 self.record(Attempt::failed(radii[index], cause.to_owned()));
@@ -91,10 +129,9 @@ impl Findings {
 
     /// Forgets the failures, and the unknowns that `settings` might settle, to try them again.
     pub fn reopen(&mut self, settings: &Settings) {
-        self.attempts.retain(|attempt| match &attempt.verdict {
-            Verdict::Robust(_) | Verdict::Vulnerable(_) => true,
-            Verdict::Unknown(_, tried) => tried.covers(settings),
-            Verdict::Error(_) => false,
+        self.on_target.iter_mut().for_each(|own| own.reopen(settings));
+        self.attempts.retain(|Attempt { verdict, .. }| {
+            verdict.shortfall().map_or(verdict.is_settled(), |(_, tried)| tried.covers(settings))
         });
     }
 
@@ -116,11 +153,16 @@ impl Findings {
 
     /// The attempt whose verdict holds at `eps`, or None while that task is open.
     pub fn answer(&self, eps: f64) -> Option<&Attempt> {
+        let (below, rest) = self.attempts.split_at(self.attempts.partition_point(|a| a.eps < eps));
+        let is_range =
+            |own: &&Attempt| own.eps == eps && matches!(own.verdict, Verdict::Bounded(_));
+        if let Some(range) = rest.first().filter(is_range) {
+            return Some(range);
+        }
         // A replayed counterexample outranks everything.
         if let Some(refuted) = self.smallest_refuted().filter(|refuted| refuted.eps <= eps) {
             return Some(refuted);
         }
-        let (below, rest) = self.attempts.split_at(self.attempts.partition_point(|a| a.eps < eps));
         let proof = rest.iter().find(|attempt| matches!(attempt.verdict, Verdict::Robust(_)));
         let undecided =
             |a: &&Attempt| matches!(a.verdict, Verdict::Unknown(..) | Verdict::Error(_));
@@ -159,6 +201,9 @@ impl Findings {
 
     /// Whether every one of `radii` has an answer.
     pub fn is_finished(&self, radii: &[f64]) -> bool {
+        if self.on_target.as_ref().is_some_and(|own| !own.is_finished(radii)) {
+            return false;
+        }
         // Most samples have a single proof, at the largest radius.
         matches!(&self.attempts[..], [Attempt { eps, verdict: Verdict::Robust(_), .. }]
             if radii.last().is_some_and(|last| last <= eps))
@@ -167,7 +212,7 @@ impl Findings {
 
     /// The cause of the first failure, if there is one.
     pub fn failure(&self) -> Option<&str> {
-        self.attempts.iter().find_map(|attempt| match &attempt.verdict {
+        self.all_attempts().find_map(|attempt| match &attempt.verdict {
             Verdict::Error(cause) => Some(cause.as_str()),
             _ => None,
         })

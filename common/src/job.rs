@@ -5,7 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::invalid::validated_serde;
-use crate::{Dataset, Invalid, Model, Radii, Region, Settings};
+use crate::limits::MAX_RANGE_RADII;
+use crate::{Dataset, Invalid, Model, Property, Radii, Region, Settings};
 
 /// A model, and the samples to verify it on.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -26,6 +27,9 @@ pub struct Job {
     pub classifiers: Vec<Classifier>,
     /// The samples.
     pub data: Arc<Dataset>,
+    /// What is asked about each region.
+    #[serde(default)]
+    pub property: Property,
     /// The shape of each sample's region.
     pub region: Arc<Region>,
     /// The sizes of the regions.
@@ -42,8 +46,12 @@ impl Job {
         if self.classifiers.is_empty() {
             return Err(Invalid::Empty("classifiers"));
         }
+        if let Property::Range(_) = self.property {
+            Invalid::check_limit("radii", self.radii.len(), MAX_RANGE_RADII)?;
+        }
         let mut selected = vec![false; self.data.points().len()];
         for Classifier { model, samples, .. } in &self.classifiers {
+            self.property.validate(model)?;
             let width = model.inputs();
             Invalid::check_limit("features in the model", width, self.data.features())?;
             let in_range = samples.last().is_none_or(|&last| (last as usize) < selected.len());

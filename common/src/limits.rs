@@ -14,6 +14,8 @@ pub const MAX_DEGREE: u32 = 1_000;
 pub const MAX_RADII: usize = 1_000_001;
 /// Radii in one sweep, where each has a row of its own in the results.
 pub const MAX_LISTED_RADII: usize = 10_001;
+/// Radii at which ranges are wanted. No range answers for another radius.
+pub const MAX_RANGE_RADII: usize = 1_001;
 /// Rows in one summary: classifiers times the radii that it shows.
 pub const MAX_SUMMARY_ROWS: usize = 1_000_000;
 /// Steps in a pipeline, before or after its projection.

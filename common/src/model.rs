@@ -1,4 +1,4 @@
-//! A classifier: a pipeline, scores made of kernels, and a rule.
+//! A classifier or a regressor: a pipeline, scores made of kernels, and a rule.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::invalid::validated_serde;
 use crate::limits::{MAX_CLASSES, MAX_FOLDED_ENTRIES, MAX_VECTORS};
 use crate::{
-    Invalid, Kernel, Pipeline, Rule, Runtime, Score, SparseRows, Standings, ZeroVote, rule,
+    Invalid, Kernel, Pipeline, Rule, Runtime, Score, SparseRows, Standings, Step, ZeroVote, output,
+    rule,
 };
 
 /// A score f(x) = Σ coefficientᵢ k(x, vector rowsᵢ) + bias.
@@ -55,17 +56,28 @@ pub struct Parts {
     pub kernel: Kernel,
     /// Each pair's own γ in place of the kernel's, or empty if they share it.
     pub gammas: Vec<f64>,
-    /// The class labels, in the model's own order.
+    /// The class labels, in the model's own order. A regressor has none, unless it is the
+    /// [score](Model::score_of) of a classifier.
     pub classes: Vec<String>,
     /// The support vectors.
     pub vectors: Arc<SparseRows>,
-    /// One for each class under [`Rule::Argmax`], and else one for each pair, in the order (0, 1),
-    /// (0, 2), …, (1, 2), ….
+    /// One for each class under [`Rule::Argmax`], one under [`Rule::Regression`], and else one for
+    /// each pair, in the order (0, 1), (0, 2), …, (1, 2), ….
     pub scores: Vec<Expansion>,
     /// How the scores become a label.
     pub rule: Rule,
     /// How the scores are computed.
     pub runtime: Runtime,
+    /// What is done to a regressor's score last. Each step has one operand, and none decreases.
+    pub output: Vec<Step>,
+}
+
+impl Parts {
+    /// The class for which scikit-learn's `decision_function` is high: the second, but for a
+    /// `OneClassSVM`, whose classes alone are out of order.
+    pub fn positive_in_scikit_learn(&self) -> usize {
+        usize::from(self.classes != ["1", "-1"])
+    }
 }
 
 /// Valid [`Parts`].
@@ -105,16 +117,22 @@ impl Model {
             scores,
             rule,
             runtime,
+            output: Vec::new(),
         }
         .try_into()
     }
 
     fn validate(&self) -> Result<(), Invalid> {
-        let Parts { pipeline, kernel, gammas, classes, vectors, scores, rule, runtime } =
+        let Parts { pipeline, kernel, gammas, classes, vectors, scores, rule, runtime, output } =
             &self.parts;
         kernel.validate()?;
-        if classes.is_empty() {
+        if self.is_regressor() {
+            Invalid::check_count("classes", if classes.is_empty() { 0 } else { 2 }, classes.len())?;
+            output::validate(output)?;
+        } else if classes.is_empty() {
             return Err(Invalid::Empty("classes"));
+        } else if !output.is_empty() {
+            return Err(Invalid::Unsupported("a classifier with steps on its output"));
         }
         Invalid::check_limit("classes", classes.len(), MAX_CLASSES)?;
         Invalid::check_limit("support vectors", vectors.len(), MAX_VECTORS)?;
@@ -122,8 +140,11 @@ impl Model {
         if let Some(repeated) = classes.iter().find(|class| !seen.insert(*class)) {
             return Err(Invalid::RepeatedClass(repeated.clone()));
         }
-        let expected =
-            if *rule == Rule::Argmax { classes.len() } else { self.class_pairs().count() };
+        let expected = match rule {
+            Rule::Argmax => classes.len(),
+            Rule::Regression => 1,
+            Rule::Vote(_) | Rule::VoteThenScores(_) => self.class_pairs().count(),
+        };
         Invalid::check_count("scores", expected, scores.len())?;
         scores.iter().try_for_each(|score| score.validate(vectors.len()))?;
         if !gammas.is_empty() {
@@ -153,6 +174,11 @@ impl Model {
     /// What defines the model.
     pub fn parts(&self) -> &Parts {
         &self.parts
+    }
+
+    /// Whether it predicts a number, and not a label.
+    pub fn is_regressor(&self) -> bool {
+        self.parts.rule == Rule::Regression
     }
 
     /// How many features a sample needs.
@@ -215,6 +241,7 @@ impl Model {
         let (kept, rule) = match self.parts.rule {
             Rule::Argmax => (vec![first, second], Rule::Argmax),
             Rule::Vote(zero) | Rule::VoteThenScores(zero) => (vec![pair], Rule::Vote(zero)),
+            Rule::Regression => return self.clone(),
         };
         let mut rows = Vec::new();
         let renumber = |index: usize| {
@@ -232,14 +259,46 @@ impl Model {
             scores,
             rule,
             runtime: self.parts.runtime,
+            output: Vec::new(),
         };
         Self { parts }
+    }
+
+    /// The regressor whose output is a two-class model's score, signed to be high for the class
+    /// `positive`. None unless the model has one such score.
+    pub fn score_of(&self, positive: usize) -> Option<Self> {
+        let mirrors = |[a, b]: [&Expansion; 2]| {
+            let weights = |score: &Expansion, sign: f64| match score.terms().collect::<Vec<_>>()[..]
+            {
+                [(row, by)] => {
+                    Some(self.vectors().row(row).iter().map(move |(j, w)| (j, sign * by * w)))
+                }
+                _ => None,
+            };
+            self.kernel() == Kernel::Linear
+                && a.bias == -b.bias
+                && weights(a, 1.0).zip(weights(b, -1.0)).is_some_and(|(a, b)| a.eq(b))
+        };
+        let score = match (self.parts.rule, self.scores()) {
+            // As ONNX stores a linear model.
+            (Rule::Argmax, [a, b]) if mirrors([a, b]) => self.scores()[positive].clone(),
+            (Rule::Vote(_) | Rule::VoteThenScores(_), [score]) => {
+                let sign = if positive == 0 { 1.0 } else { -1.0 };
+                let coefficients = score.coefficients.iter().map(|a| sign * a).collect();
+                Expansion { rows: score.rows.clone(), coefficients, bias: sign * score.bias }
+            }
+            _ => return None,
+        };
+        let classes = [positive, 1 - positive].map(|class| self.classes()[class].clone()).into();
+        let (scores, rule) = (vec![score], Rule::Regression);
+        Some(Self { parts: Parts { classes, scores, rule, ..self.parts.clone() } })
     }
 
     /// The same parameters in real arithmetic, with none of the runtime's rounding.
     #[must_use]
     pub fn exact(&self) -> Self {
         let mut parts = Parts { runtime: Runtime::Exact, ..self.parts.clone() };
+        parts.output.retain(|step| !step.is_rounding());
         if let Some(Pipeline { steps, projection, .. }) = &mut parts.pipeline {
             for steps in projection.iter_mut().map(|p| &mut p.steps).chain([steps]) {
                 steps.retain(|step| !step.is_rounding());

@@ -47,7 +47,7 @@ pub struct Pipeline {
 }
 
 impl Step {
-    fn validate(&self, features: usize) -> Result<(), Invalid> {
+    pub(crate) fn validate(&self, features: usize) -> Result<(), Invalid> {
         match self {
             Self::Divide(divisors) if divisors.contains(&0.0) => {
                 Err(Invalid::OutOfRange { what: "a divisor", value: 0.0, rule: "another number" })
@@ -94,7 +94,7 @@ impl Step {
         matches!(self, Self::RoundToSingle | Self::RoundToDigits(_))
     }
 
-    fn undo(&self, point: &mut [f64]) {
+    pub(crate) fn undo(&self, point: &mut [f64]) {
         match self {
             Self::Add(operands) => point.iter_mut().zip(operands).for_each(|(x, a)| *x -= a),
             Self::Multiply(operands) => point.iter_mut().zip(operands).for_each(|(x, a)| *x /= a),

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::Invalid;
 use crate::invalid::validated_serde;
 use crate::limits::MAX_FEATURES;
+use crate::sparse::is_sparse;
 
 /// A point in the data's units.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -68,6 +69,15 @@ impl SparsePoint {
 }
 
 impl StoredPoint {
+    /// Keeps a point of a sample's region, without its zeros if the sample is sparse.
+    pub fn near(sample: &[f64], point: Vec<f64>) -> Self {
+        if is_sparse(sample.iter().filter(|&&value| value != 0.0).count(), sample.len()) {
+            Self::Sparse(SparsePoint::from_dense(&point).into())
+        } else {
+            Self::Dense(point)
+        }
+    }
+
     /// The number of coordinates.
     pub fn features(&self) -> usize {
         match self {

@@ -26,6 +26,8 @@ pub enum Rule {
     VoteThenScores(ZeroVote),
     /// A score for each class. The largest wins, and the first class listed wins a tie.
     Argmax,
+    /// One score, which is itself the prediction. Any two classes are those above and below it.
+    Regression,
 }
 
 /// Every pair of class indices, the smaller first.

@@ -18,6 +18,11 @@ pub enum Runtime {
     SingleWithDoubleSums,
     /// Real arithmetic on the stored parameters, in the pipeline too.
     Exact,
+    /// f64 in any order, with an RBF distance computed as ‖x‖² + ‖s‖² − 2s·x and kept from being
+    /// negative, as in scikit-learn's `KernelRidge`.
+    DoubleWithExpandedDistances,
+    /// f64 in any order, on support vectors that the file has to only eight digits, as in R's e1071.
+    DoubleWithLongerVectors,
 }
 
 impl Runtime {
@@ -41,6 +46,8 @@ impl Runtime {
         };
         let problem = if self == Self::Libsvm && (breaks_ties || projection.is_some()) {
             "a projection, or breaking ties by scores, in LIBSVM's arithmetic"
+        } else if self == Self::DoubleWithLongerVectors && projection.is_some() {
+            "a projection in front of rounded support vectors"
         } else if self.is_single() && breaks_ties {
             "breaking ties by scores in single precision"
         } else if self.is_single()

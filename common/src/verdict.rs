@@ -7,7 +7,10 @@ use serde::{Deserialize, Serialize};
 use crate::invalid::validated_serde;
 use crate::rounding::LowerBound;
 use crate::sparse::is_sparse;
-use crate::{Bounds, Evaluator, Invalid, Runtime, Score, Settings, SparsePoint, StoredPoint};
+use crate::{
+    Band, Bounds, Evaluator, Invalid, OutputRange, Runtime, Score, Settings, SparsePoint,
+    StoredPoint,
+};
 
 /// A counterexample with this few moved features is not worth thinning.
 const FEW_MOVES: usize = 256;
@@ -42,7 +45,7 @@ impl Proof {
     }
 }
 
-/// A point of a region that gets another label than the sample.
+/// A point of a region that breaks the property, as by getting another label than the sample.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Counterexample {
     point: StoredPoint,
@@ -65,6 +68,18 @@ impl Counterexample {
             model.standings(&scores).certainly_loses(predicted)
         };
         Some((scores, changed.then(|| Self { point: StoredPoint::Dense(point.to_vec()) })))
+    }
+
+    /// The same for a regressor. Returns at least the margin by which the output there is in `band`,
+    /// and the counterexample if the model's runtime cannot give an output in it.
+    pub fn replay_output(
+        evaluator: &Evaluator,
+        inner: &Bounds,
+        band: &Band,
+        point: &[f64],
+    ) -> Option<(f64, Option<Self>)> {
+        let margin = inner.contains(point).then(|| band.margin_ceiling(evaluator.output(point)))?;
+        Some((margin, (margin < 0.0).then(|| Self { point: StoredPoint::Dense(point.to_vec()) })))
     }
 
     /// Keeps a sparse sample's counterexample sparse. An attack moves every feature that the model
@@ -96,6 +111,11 @@ impl Counterexample {
     /// Whether a counterexample from elsewhere survives [`Self::replay`].
     pub fn holds(&self, evaluator: &Evaluator, inner: &Bounds, predicted: usize) -> bool {
         matches!(Self::replay(evaluator, inner, predicted, &self.point()), Some((_, Some(_))))
+    }
+
+    /// Whether one from elsewhere survives [`Self::replay_output`].
+    pub fn leaves(&self, evaluator: &Evaluator, inner: &Bounds, band: &Band) -> bool {
+        matches!(Self::replay_output(evaluator, inner, band, &self.point()), Some((_, Some(_))))
     }
 
     /// The point, in the data's units.
@@ -137,7 +157,7 @@ impl Reason {
 /// What is known of a region.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Verdict {
-    /// Every point gets the sample's predicted label.
+    /// Every point keeps the property, such as the sample's predicted label.
     Robust(Proof),
     /// This point does not.
     Vulnerable(Counterexample),
@@ -145,6 +165,8 @@ pub enum Verdict {
     Unknown(Reason, Settings),
     /// The task failed, with the cause.
     Error(String),
+    /// The outputs lie in this range. It answers for its own radius alone.
+    Bounded(Box<OutputRange>),
 }
 
 impl Verdict {
@@ -155,7 +177,24 @@ impl Verdict {
             Self::Vulnerable(_) => "vulnerable",
             Self::Unknown(..) => "unknown",
             Self::Error(_) => "error",
+            Self::Bounded(_) => "bounded",
         }
+    }
+
+    /// Why it falls short of what was asked, and the settings that left it so.
+    pub fn shortfall(&self) -> Option<(Reason, &Settings)> {
+        match self {
+            Self::Unknown(reason, tried) => Some((*reason, tried)),
+            Self::Bounded(range) => {
+                range.shortfall.as_ref().map(|(reason, tried)| (*reason, tried))
+            }
+            Self::Robust(_) | Self::Vulnerable(_) | Self::Error(_) => None,
+        }
+    }
+
+    /// Whether no further effort could improve on it.
+    pub fn is_settled(&self) -> bool {
+        self.shortfall().is_none() && !matches!(self, Self::Error(_))
     }
 }
 

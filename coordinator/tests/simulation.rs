@@ -185,7 +185,7 @@ impl<'a> World<'a> {
         } else if self.poison == Some((grant.job, Unit { classifier: grant.classifier, sample })) {
             self.crash(index);
         } else if self.rng.random_bool(0.1) {
-            let saved = vec![SavedState { eps: 1.0, work: 1, bytes: vec![1] }];
+            let saved = vec![SavedState { eps: 1.0, work: 1, is_on_target: false, bytes: vec![1] }];
             self.network.push(WorkerReport::Sample(
                 lease,
                 sample,

@@ -26,7 +26,7 @@ impl Cache {
     ) -> Result<(Store, JobResults), Error> {
         // With the settings in the key, a figure does not depend on what was tried in other runs.
         let effort = serde_json::json!([env!("CARGO_PKG_VERSION"), job.settings]).to_string();
-        let shared = Digest::join(&[Digest::of(effort.as_bytes()), digests.data, digests.region]);
+        let shared = digests.joined_after(&[Digest::of(effort.as_bytes())]);
         // Equal models in one job need a log each.
         let mut copies = HashMap::<Digest, u64>::new();
         let key = |&model: &Digest| {

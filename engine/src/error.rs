@@ -23,6 +23,24 @@ pub enum Error {
     SameClass(String),
     #[error("no sample's label is one of the selected classes of {0}")]
     NoSamples(String),
+    #[error(
+        "{0} is a regressor, so say what must hold: --within D for an output that moves by at most \
+         D, or --threshold T for one that stays on its side of T. `bounds` gives its whole range"
+    )]
+    NoProperty(String),
+    #[error(
+        "{0} is a classifier, and --within is for a regressor. --threshold can be about a score"
+    )]
+    NotRegressor(String),
+    #[error(
+        "{0} may also have probabilities, and a threshold on those is not supported yet. If \
+         --threshold is for its plain score, pass --decision score"
+    )]
+    ScoreOrProbability(String),
+    #[error("{0} has no single score: only a regressor or a two-class model has one")]
+    NoScore(String),
+    #[error("--classes and --pairs choose labels to verify, and cannot be used for an output")]
+    PairsOfOutputs,
     #[error("{0} is listed twice")]
     RepeatedName(String),
     #[error("stopped while reading the inputs")]

@@ -6,7 +6,6 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use svmcert_common::Dataset;
 use svmcert_proto::Digests;
 use svmcert_report::file_names::{self, PAGE};
 use svmcert_report::is_page;
@@ -49,6 +48,9 @@ struct Identity {
     format: u32,
     data: String,
     region: String,
+    /// As its option, which shows each number exactly. None for the label.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    property: Option<String>,
     classifiers: BTreeMap<String, String>,
     /// The files that those runs wrote.
     outputs: BTreeSet<String>,
@@ -62,6 +64,7 @@ impl Identity {
             format: FORMAT,
             data: digests.data.to_string(),
             region: digests.region.to_string(),
+            property: (!job.property.is_label()).then(|| job.property.to_string()),
             classifiers: names.zip(digests.models.iter().map(ToString::to_string)).collect(),
             outputs: outputs.into_iter().map(String::from).collect(),
         }
@@ -87,6 +90,8 @@ impl Identity {
             Some("other data: the file, or how it is read, has changed".into())
         } else if self.region != new.region {
             Some("another region: the clipping, domain, boxes, radii or frame have changed".into())
+        } else if self.property != new.property {
+            Some(format!("another property, {}", self.property.as_deref().unwrap_or("the label")))
         } else if let Some(name) = shared().find(|n| self.classifiers[*n] != new.classifiers[*n]) {
             Some(format!("another model named {name:?}: that file has changed"))
         } else if shared().next().is_none() {
@@ -112,7 +117,7 @@ pub(crate) struct Folder {
 fn admit(
     folder: &Path,
     path: &Path,
-    (mut new, data): (Identity, &Dataset),
+    (mut new, run): (Identity, &Run),
 ) -> Result<(Option<Identity>, bool), FolderError> {
     let old = Identity::read(path)?;
     // A user's page does not stop a stored run: it may be from before svmcert wrote one.
@@ -120,7 +125,8 @@ fn admit(
     let has_foreign_page = old.as_ref().is_some_and(|old| {
         page.symlink_metadata().is_ok() && !(old.outputs.contains(PAGE) && is_page(&page))
     });
-    let touched = file_names::touched(data).filter(|&name| !(has_foreign_page && name == PAGE));
+    let touched = file_names::touched(run.metadata.question, &run.job.data)
+        .filter(|&name| !(has_foreign_page && name == PAGE));
     let not_ours =
         touched.filter(|&name| old.as_ref().is_none_or(|old| !old.outputs.contains(name)));
     if let Some(path) =
@@ -144,9 +150,9 @@ fn admit(
 pub(crate) fn open(folder: &Path, run: &Run, digests: &Digests) -> Result<Folder, FolderError> {
     let (path, identity) = (folder.join(STATE).join("run.json"), Identity::of(run, digests));
     // The first check leaves a refused folder untouched. The second is under the lock.
-    admit(folder, &path, (identity.clone(), &run.job.data))?;
+    admit(folder, &path, (identity.clone(), run))?;
     let store = Store::open(&folder.join(STATE).join("store"))?;
-    let (identity, has_foreign_page) = admit(folder, &path, (identity, &run.job.data))?;
+    let (identity, has_foreign_page) = admit(folder, &path, (identity, run))?;
     if has_foreign_page {
         let page = folder.join(PAGE);
         tracing::warn!(

@@ -41,7 +41,7 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use svmcert_formats::ReadOptions;
+use svmcert_formats::{Decision, ReadOptions};
 use svmcert_proto::Digests;
 pub use svmcert_proto::v1::{JobStatus, Pace, WorkerStatus, job_status};
 pub use svmcert_proto::{JobId, Unit, WorkerId};
@@ -60,7 +60,7 @@ pub use folder::FolderError;
 pub use grid::{GridError, parse_radii, search_grid};
 pub use request::{Request, Run};
 pub use runtime_labels::RuntimeLabels;
-pub use select::{Selection, classifiers};
+pub use select::{Scores, Selection, classifiers, subject};
 use session::{Session, open_results};
 
 /// How often a wait looks at the stop flag.
@@ -102,6 +102,15 @@ impl Default for RunOptions {
     }
 }
 
+/// What a model predicts for some samples.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Predictions {
+    /// A classifier's classes, and the position in them of each sample's label.
+    Labels(Vec<String>, Vec<usize>),
+    /// A regressor's outputs, or a two-class model's scores.
+    Outputs(Vec<f64>),
+}
+
 /// The threads that do all loading and solving, and the GPU that helps them.
 #[derive(Debug)]
 pub struct Engine {
@@ -135,21 +144,30 @@ impl Engine {
         Err(Error::Stopped)
     }
 
-    /// A model's classes, and the position in them of each sample's predicted label.
+    /// What a model predicts for each sample.
     pub fn predict(
         &self,
         model: &Path,
         data: &Path,
         reading: &ReadOptions,
-    ) -> Result<(Vec<String>, Vec<usize>), Error> {
+    ) -> Result<Predictions, Error> {
         self.pool.install(|| {
             let mut inputs = svmcert_formats::load(&[model], data, reading)?;
-            let (model, data) = (inputs.models.remove(0).model, inputs.data);
+            let (named, data) = (inputs.models.remove(0), inputs.data);
+            let model = if reading.decision == Some(Decision::Score) && !named.model.is_regressor()
+            {
+                named.score().ok_or(Error::NoScore(named.name))?.into()
+            } else {
+                named.model
+            };
             let samples: Vec<u32> = (0..data.points().len() as u32).collect();
-            let classes = model.classes().to_vec();
+            let classes = (!model.is_regressor()).then(|| model.classes().to_vec());
             let solver = Solver::on(self.gpu.as_ref(), model, data.features());
-            let predicted = solver.predict(&data, &samples);
-            self.check_gpu().map(|()| (classes, predicted))
+            let predictions = match classes {
+                Some(classes) => Predictions::Labels(classes, solver.predict(&data, &samples)),
+                None => Predictions::Outputs(solver.outputs(&data, &samples)),
+            };
+            self.check_gpu().map(|()| predictions)
         })
     }
 

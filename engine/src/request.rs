@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use svmcert_common::limits::{MAX_LISTED_RADII, MAX_SUMMARY_ROWS};
-use svmcert_common::{Invalid, Job, Radii, Settings};
-use svmcert_formats::{Inputs, NamedModel, ReadOptions, RegionOptions, Source};
+use svmcert_common::{Invalid, Job, Property, Radii, Settings};
+use svmcert_formats::{Decision, Inputs, NamedModel, ReadOptions, RegionOptions, Source};
 use svmcert_report::{InputFile, Metadata, Question};
 
-use crate::{Error, Selection, classifiers};
+use crate::{Error, Scores, Selection, classifiers, subject};
 
 /// What to verify, in terms of files.
 #[derive(Debug, Clone, PartialEq)]
@@ -24,6 +24,8 @@ pub struct Request {
     pub selection: Selection,
     /// How many of each classifier's samples to take.
     pub limit: Option<usize>,
+    /// What is asked about each region.
+    pub property: Property,
     /// The shape of the regions.
     pub region: RegionOptions,
     /// Whether the radii are asked about, or searched.
@@ -86,12 +88,16 @@ impl Request {
         let metadata = self.metadata(&inputs);
         let names = self.model_names(&inputs.models);
         let mut chosen = Vec::new();
-        for (name, NamedModel { model, .. }) in names.iter().zip(inputs.models.drain(..)) {
+        for (name, named) in names.iter().zip(inputs.models.drain(..)) {
+            let may_be_probabilities =
+                named.may_have_probabilities() && self.reading.decision != Some(Decision::Score);
+            let scores = Scores { score: || named.score(), may_be_probabilities };
+            let model = subject(name, Arc::clone(&named.model), self.property, scores)?;
             chosen.extend(classifiers(name, model, &inputs.data, &self.selection, self.limit)?);
         }
         let data = Arc::clone(&inputs.data);
-        let Self { radii, settings, .. } = self;
-        let job = Job { classifiers: chosen, data, region, radii, settings };
+        let Self { property, radii, settings, .. } = self;
+        let job = Job { classifiers: chosen, data, property, region, radii, settings };
         job.validate().map_err(|invalid| inputs.explain(invalid))?;
         Run::reportable(job, metadata)
     }
@@ -114,7 +120,9 @@ impl Request {
             inputs: inputs.sources.iter().map(input_file).collect(),
             index_base: inputs.index_base.map(|base| base as u8),
             feature_names: inputs.source_map.headings().to_vec(),
-            decision: inputs.models.iter().any(|m| m.has_probabilities).then(|| "vote".to_owned()),
+            decision: (self.property.is_label()
+                && inputs.models.iter().any(|m| m.has_probabilities))
+            .then(|| "vote".to_owned()),
             sample_axes: inputs.sample_axes.clone(),
         }
     }

@@ -51,7 +51,7 @@ pub enum Cause {
     #[error("the first column seems to number the rows; if so, pass --ignore-columns 1")]
     IndexColumn,
     #[error(
-        "cannot tell which column has the labels; pass --label-column first, last, none or NAME"
+        "cannot tell which column has the labels or targets; pass --label-column first, last, none or NAME"
     )]
     LabelColumn,
     #[error(
@@ -140,8 +140,16 @@ pub enum Cause {
         "the model has probabilities, and `svm-predict -b 1` or R's `probability = TRUE` can give another label than the vote; pass --decision vote if you predict without them. --decision probability is not supported yet"
     )]
     Decision,
-    #[error("--decision probability is not supported yet; only --decision vote is")]
+    #[error("--decision probability is not supported yet; only vote and score are")]
     ProbabilityDecision,
+    #[error(
+        "e1071 scaled this regressor's targets too. Pass --target-scale FILE, with the yscale.file from write.svm"
+    )]
+    TargetScale,
+    #[error(
+        "--target-scale is for an e1071 regressor, with the --scale FILE that write.svm wrote beside it"
+    )]
+    NeedlessTargetScale,
     #[error("expected {expected}, for {features} features, but found {rows} × {columns} numbers")]
     Shape { expected: &'static str, features: usize, rows: usize, columns: usize },
     #[error("with two features, a feature may be a row or a column; add the header `low,high`")]

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use svmcert_common::limits::MAX_FEATURES;
-use svmcert_common::{Arithmetic, Dataset, Invalid, Kernel, Model};
+use svmcert_common::{Arithmetic, Dataset, Invalid, Kernel, Model, Parts, Runtime};
 
 use crate::checks::alignment::{Alignment, FileRows, align};
 use crate::checks::usage::may_omit_features;
 use crate::checks::{scaling, shift, units};
 use crate::data::label_file;
 use crate::model::scale::Scaler;
-use crate::raw_model::{RawModel, SvmType};
+use crate::raw_model::{RawModel, ScoreConvention, SvmType};
 use crate::requirements::ModelRequirements;
 use crate::rows::Layout;
 use crate::samples::RawData;
@@ -58,6 +58,25 @@ pub struct NamedModel {
     pub svm_type: Option<SvmType>,
     /// Whether it also has probabilities, whose most likely class can differ from its label.
     pub has_probabilities: bool,
+    score: ScoreConvention,
+}
+
+impl NamedModel {
+    /// Whether its users may have probabilities from it, even if those never change its label.
+    pub fn may_have_probabilities(&self) -> bool {
+        self.score.may_have_probabilities
+    }
+
+    /// A two-class model's score as a regressor, with the sign that its own library gives it.
+    pub fn score(&self) -> Option<Model> {
+        let Self { model, score, svm_type, .. } = self;
+        let score = model.score_of(score.positive)?;
+        // Among LIBSVM files, only those with an e1071 scale file get this runtime.
+        if svm_type.is_none() || model.parts().runtime != Runtime::Double {
+            return Some(score);
+        }
+        Parts { runtime: Runtime::DoubleWithLongerVectors, ..score.parts().clone() }.try_into().ok()
+    }
 }
 
 impl Inputs {
@@ -124,9 +143,19 @@ fn read_models(paths: &[&Path], options: &ReadOptions) -> Result<ModelFiles, Err
         Some(Scale::File(path)) => Some(source::read(Role::Scale, path, Scaler::read)?).unzip(),
         Some(Scale::Identity) | None => (None, None),
     };
+    let is_scaled_by_r = scaler.as_ref().is_some_and(Scaler::has_moments);
+    // `write.svm` writes Rdata.yscale beside Rdata.scale.
+    let beside = scale_source.as_ref().map(|scale| scale.path.with_extension("yscale"));
+    let beside = beside.filter(|path| is_scaled_by_r && path.is_file());
+    let read_targets = |path| source::read(Role::TargetScale, path, Scaler::read_targets);
+    let targets = options.target_scale.as_deref().or(beside.as_deref()).map(read_targets);
+    let (targets, target_source) = targets.transpose()?.unzip();
     let read = |text: &mut Text<'_>| {
         let mut model = model::read(text)?;
-        scaler.iter().try_for_each(|scaler| scaler.apply(&mut model))?;
+        if options.target_scale.is_some() && !(is_scaled_by_r && model.is_regressor()) {
+            return Err(Cause::NeedlessTargetScale.into());
+        }
+        scaler.iter().try_for_each(|scaler| scaler.apply(&mut model, targets))?;
         if !options.class_names.is_empty() {
             model.rename_classes(&options.class_names)?;
         }
@@ -136,13 +165,15 @@ fn read_models(paths: &[&Path], options: &ReadOptions) -> Result<ModelFiles, Err
             None if model.has_probabilities && model.svm_type.is_some() => {
                 Err(Cause::Decision.into())
             }
-            Some(Decision::Vote) | None => Ok(model),
+            Some(Decision::Vote | Decision::Score) | None => Ok(model),
         }
     };
     let models: Vec<_> =
         paths.par_iter().map(|path| source::read(Role::Model, path, read)).collect();
-    let (models, mut sources): (_, Vec<_>) = models.into_iter().collect::<Result<_, _>>()?;
+    let (models, mut sources): (Vec<RawModel>, Vec<_>) =
+        models.into_iter().collect::<Result<_, _>>()?;
     sources.extend(scale_source);
+    sources.extend(target_source.filter(|_| models.iter().any(RawModel::is_regressor)));
     Ok(ModelFiles { models, scaler, sources })
 }
 
@@ -159,6 +190,12 @@ fn load_data(
     if let Some(path) = &options.labels {
         let read = |text: &mut Text<'_>| label_file::read(text, &mut data.samples, &required);
         sources.push(source::read(Role::Labels, path, read)?.1);
+    }
+    if required.has_targets {
+        let file = options.labels.as_deref().unwrap_or(path);
+        data.samples
+            .check_targets(options.labels.is_none())
+            .map_err(|error| error.in_file(file))?;
     }
     let RawData { samples, layout, names, axes, float_bits } = data;
     match_names(&mut models, names.as_deref()).map_err(|cause| cause.in_file(path))?;
@@ -190,7 +227,7 @@ fn load_data(
     let finish = |(position, raw): (usize, RawModel)| {
         let (file, reading) = (&sources[position].path, &alignment.models[position]);
         raw.check_factor_codes(&data, options).map_err(|cause| cause.in_file(path))?;
-        let RawModel { svm_type, has_probabilities, layout, input_bits, .. } = raw;
+        let RawModel { svm_type, has_probabilities, layout, input_bits, score, .. } = raw;
         let model =
             raw.finish(reading.base).map_err(|invalid| Cause::from(invalid).in_file(file))?;
         let name = || file.display().to_string();
@@ -220,7 +257,7 @@ fn load_data(
             return Err(Cause::FloatType { bits, model: name() }.in_file(path));
         }
         let model = options.arithmetic.apply(Arc::new(model));
-        Ok(NamedModel { name: default_name(file), model, svm_type, has_probabilities })
+        Ok(NamedModel { name: default_name(file), model, svm_type, has_probabilities, score })
     };
     let models: Vec<_> = models.into_par_iter().enumerate().map(finish).collect();
     let first_feature = data_base.unwrap_or(IndexBase::One) as usize;

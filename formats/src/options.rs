@@ -29,6 +29,8 @@ pub struct ReadOptions {
     pub labels: Option<PathBuf>,
     /// `--scale`: how the models' training data was scaled.
     pub scale: Option<Scale>,
+    /// `--target-scale`: e1071's file for a regressor's targets, if it is not beside `scale`.
+    pub target_scale: Option<PathBuf>,
     /// `--class-names`: new names for the models' numbered classes, in ascending order of those.
     pub class_names: Vec<String>,
     /// `--decision`: what gives the label, for a model that also has probabilities.
@@ -64,6 +66,8 @@ pub enum Decision {
     Vote,
     /// The probabilities, as in `svm-predict -b 1`.
     Probability,
+    /// The plain score, which `--threshold` is then about. Labels are those of [`Self::Vote`].
+    Score,
 }
 
 /// The index of the first feature.
@@ -136,7 +140,19 @@ macro_rules! parse_either {
     };
 }
 
-parse_either!(Decision, "vote" => Vote, "probability" => Probability);
+impl FromStr for Decision {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.to_ascii_lowercase().as_str() {
+            "vote" => Ok(Self::Vote),
+            "score" => Ok(Self::Score),
+            "probability" => Ok(Self::Probability),
+            _ => Err("expected vote, score or probability"),
+        }
+    }
+}
+
 parse_either!(IndexBase, "0" => Zero, "1" => One);
 parse_either!(HasHeader, "yes" => Yes, "no" => No);
 parse_either!(DecimalMark, "point" => Point, "comma" => Comma);

@@ -18,6 +18,17 @@ pub enum SvmType {
     NuSvc,
     /// Its `one_class`.
     OneClass,
+    /// Its `epsilon_svr` or `nu_svr`.
+    Svr,
+}
+
+/// What the users of a two-class model know as its score.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct ScoreConvention {
+    /// The class that it is high for. In LIBSVM and its like, that is the first.
+    pub positive: usize,
+    /// Whether they may also have probabilities, for which a threshold could be meant.
+    pub may_have_probabilities: bool,
 }
 
 /// A model that has yet to be matched with the data's features.
@@ -34,6 +45,7 @@ pub(crate) struct RawModel {
     pub has_probabilities: bool,
     /// The size of the floats that its pipeline is about, if its runtime computes in the input's.
     pub input_bits: Option<usize>,
+    pub score: ScoreConvention,
 }
 
 impl RawModel {
@@ -55,6 +67,7 @@ impl RawModel {
             scores,
             rule,
             runtime: Runtime::Libsvm,
+            output: Vec::new(),
         };
         Self {
             parts,
@@ -64,6 +77,7 @@ impl RawModel {
             svm_type: None,
             has_probabilities: false,
             input_bits: None,
+            score: ScoreConvention::default(),
         }
     }
 
@@ -85,6 +99,7 @@ impl RawModel {
             svm_type: None,
             has_probabilities: false,
             input_bits: None,
+            score: ScoreConvention::default(),
         })
     }
 
@@ -131,6 +146,11 @@ impl RawModel {
         numbered.sort();
         numbered.into_iter().zip(names).for_each(|((_, class), name)| class.clone_from(name));
         Ok(())
+    }
+
+    /// Whether it predicts a number.
+    pub fn is_regressor(&self) -> bool {
+        self.parts.rule == Rule::Regression
     }
 
     /// Refuses labels 0, 1, … beside e1071's classes 1, 2, …, which would match the wrong ones.

@@ -2,6 +2,7 @@
 
 use svmcert_common::limits::MAX_FEATURES;
 
+use crate::number::is_number;
 use crate::raw_model::RawModel;
 use crate::rows::Layout;
 
@@ -17,6 +18,8 @@ pub(crate) struct ModelRequirements<'a> {
     classes: Vec<&'a str>,
     /// The classes that are numbers.
     pub numbers: Vec<f64>,
+    /// Whether the labels are a regressor's targets, and so any numbers.
+    pub has_targets: bool,
     /// The fewest features that a sample can have.
     pub features: usize,
     /// Whether it cannot have more either.
@@ -37,6 +40,7 @@ impl<'a> ModelRequirements<'a> {
         };
         Self {
             numbers: classes.iter().filter_map(|class| class.parse().ok()).collect(),
+            has_targets: classes.is_empty() && !models.is_empty(),
             classes,
             features: models.iter().map(width).chain(stated_features).max().unwrap_or(0),
             is_exact: stated_features.is_some()
@@ -53,5 +57,6 @@ impl<'a> ModelRequirements<'a> {
     pub fn is_class(&self, label: &str) -> bool {
         self.classes.iter().any(|class| class.eq_ignore_ascii_case(label))
             || label.parse().is_ok_and(|number| self.numbers.contains(&number))
+            || (self.has_targets && is_number(label.as_bytes()))
     }
 }

@@ -6,7 +6,7 @@ use svmcert_common::limits::MAX_SAMPLES;
 
 use crate::rows::{Layout, RawRows};
 use crate::text::to_string;
-use crate::{Cause, Error};
+use crate::{Cause, Error, number};
 
 /// Labelled rows, and the line of each in a text file.
 #[derive(Debug, Default)]
@@ -58,6 +58,18 @@ impl Samples {
         self.lines.extend(later.lines);
         self.rows.append(&later.rows);
         Ok(())
+    }
+
+    /// Refuses labels that a regressor cannot predict. They may be on the samples' own lines.
+    pub fn check_targets(&self, are_on_lines: bool) -> Result<(), Error> {
+        let is_wrong = |label: &String| number::finite(label.as_bytes()).is_err();
+        let wrong = self.label_names.iter().position(is_wrong).filter(|_| self.label_names != [""]);
+        let Some(wrong) = wrong else { return Ok(()) };
+        let row = self.labels.iter().position(|&label| label as usize == wrong);
+        let line = row.and_then(|row| self.lines.get(row).copied()).filter(|_| are_on_lines);
+        let cause =
+            Cause::expected("a finite number as the target", self.label_names[wrong].as_bytes());
+        Err(Error { line, ..cause.into() })
     }
 
     pub fn label(&self, row: usize) -> &str {

@@ -28,6 +28,8 @@ pub enum Role {
     Labels,
     /// The scaling in front of the models.
     Scale,
+    /// The scaling of a regressor's targets.
+    TargetScale,
     /// A radius for each feature.
     FeatureRadii,
     /// A domain for each feature.
@@ -46,6 +48,7 @@ impl Role {
             Self::Data => "data",
             Self::Labels => "labels",
             Self::Scale => "scale",
+            Self::TargetScale => "target-scale",
             Self::FeatureRadii => "feature-radii",
             Self::Domain => "domain",
             Self::Boxes => "boxes",

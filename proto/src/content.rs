@@ -3,10 +3,11 @@
 use std::fmt;
 use std::io::{self, Write};
 
+use prost::Message;
 use rayon::prelude::*;
 use svmcert_common::Job;
 
-use crate::Malformed;
+use crate::{Malformed, v1};
 
 /// A BLAKE3 hash.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -63,6 +64,8 @@ pub struct Digests {
     pub data: Digest,
     /// The region.
     pub region: Digest,
+    /// The property, unless that is the label.
+    pub property: Option<Digest>,
 }
 
 impl Digests {
@@ -72,13 +75,19 @@ impl Digests {
             || job.classifiers.par_iter().map(|classifier| classifier.model.digest()).collect(),
             || (job.data.digest(), job.region.digest()),
         );
-        Self { models, data, region }
+        let property = v1::Property::new(job.property).map(|own| Digest::of(&own.encode_to_vec()));
+        Self { models, data, region, property }
+    }
+
+    /// One hash that names `parts`, and then what every classifier of the job is asked.
+    pub fn joined_after(&self, parts: &[Digest]) -> Digest {
+        Digest::join(&[parts, &[self.data, self.region], self.property.as_slice()].concat())
     }
 
     /// For each classifier, a hash of its name and of everything that its verdicts depend on.
     pub fn keys(&self, job: &Job) -> Vec<Digest> {
         let names = job.classifiers.iter().map(|classifier| Digest::of(classifier.name.as_bytes()));
-        let key = |(name, &model)| Digest::join(&[name, model, self.data, self.region]);
+        let key = |(name, &model)| self.joined_after(&[name, model]);
         names.zip(&self.models).map(key).collect()
     }
 }

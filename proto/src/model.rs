@@ -14,11 +14,15 @@ use crate::v1::model::{Kernel as KernelKind, Rule as RuleKind, Runtime as Runtim
 use crate::v1::step::Operation;
 use crate::{Content, Malformed, v1};
 
-same_variants!(Runtime, RuntimeKind, [Libsvm, Double, Single, SingleWithDoubleSums, Exact]);
+#[rustfmt::skip]
+same_variants!(Runtime, RuntimeKind, [
+    Libsvm, Double, Single, SingleWithDoubleSums, Exact, DoubleWithExpandedDistances,
+    DoubleWithLongerVectors
+]);
 
 impl Content for Model {
     fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        let Parts { pipeline, kernel, gammas, classes, vectors, scores, rule, runtime } =
+        let Parts { pipeline, kernel, gammas, classes, vectors, scores, rule, runtime, output } =
             self.parts();
         let (kind, degree) = match *kernel {
             Kernel::Linear => (KernelKind::Linear, 0),
@@ -30,6 +34,7 @@ impl Content for Model {
             Rule::Vote(zero_vote) => (RuleKind::Vote, zero_vote),
             Rule::VoteThenScores(zero_vote) => (RuleKind::VoteThenScores, zero_vote),
             Rule::Argmax => (RuleKind::Argmax, ZeroVote::Second),
+            Rule::Regression => (RuleKind::Regression, ZeroVote::Second),
         };
         let score = |Expansion { rows, coefficients, bias }| Score { rows, coefficients, bias };
         let projection = pipeline.as_ref().and_then(|pipeline| pipeline.projection.as_ref());
@@ -51,6 +56,7 @@ impl Content for Model {
                     projection.map_or(&[], |projection| &projection.steps),
                 ),
             }),
+            output: write_steps(output),
             vectors: None,
             projection: projection.map(|_| v1::Rows::default()),
         };
@@ -75,6 +81,7 @@ impl Content for Model {
             RuleKind::Vote => Rule::Vote(zero_vote),
             RuleKind::VoteThenScores => Rule::VoteThenScores(zero_vote),
             RuleKind::Argmax => Rule::Argmax,
+            RuleKind::Regression => Rule::Regression,
         };
         let runtime =
             RuntimeKind::try_from(model.runtime).map_err(|_| Malformed::Field("the runtime"))?;
@@ -91,6 +98,7 @@ impl Content for Model {
             scores: model.scores.into_iter().map(score).collect(),
             rule,
             runtime: runtime.try_into()?,
+            output: read_steps(model.output)?,
         };
         Ok(parts.try_into()?)
     }

@@ -1,10 +1,11 @@
 //! Settings and findings as messages.
 
 use svmcert_common::{
-    Attempt, Counterexample, Findings, Invalid, Method, PROOF_VERSION, Progress, Proof, Reason,
-    Rung, SavedState, Settings, SparsePoint, StoredPoint, Verdict,
+    Attained, Attempt, Counterexample, Findings, Invalid, Method, OutputRange, PROOF_VERSION,
+    Progress, Proof, Reason, Rung, SavedState, Settings, SparsePoint, StoredPoint, Verdict,
 };
 
+use crate::v1::attempt::range::{self, end};
 use crate::v1::attempt::{self, Point, Unknown};
 use crate::v1::progress::State;
 use crate::{Malformed, v1};
@@ -66,27 +67,95 @@ impl TryFrom<v1::Settings> for Settings {
     }
 }
 
+impl From<&StoredPoint> for end::Point {
+    fn from(stored: &StoredPoint) -> Self {
+        match stored {
+            StoredPoint::Dense(values) => Self::Dense(Point { values: values.clone() }),
+            StoredPoint::Sparse(point) => {
+                let (values, entries) = point.parts();
+                Self::Sparse(attempt::SparsePoint {
+                    features: stored.features() as u32,
+                    values: values.to_vec(),
+                    entries: entries.as_flattened().to_vec(),
+                })
+            }
+        }
+    }
+}
+
+impl TryFrom<end::Point> for StoredPoint {
+    type Error = Malformed;
+
+    fn try_from(message: end::Point) -> Result<Self, Malformed> {
+        Ok(match message {
+            end::Point::Dense(Point { values }) => Self::Dense(values),
+            end::Point::Sparse(point) => {
+                let entries = point.entries.as_chunks().0.to_vec();
+                Self::Sparse(
+                    SparsePoint::new(point.features as usize, point.values, entries)?.into(),
+                )
+            }
+        })
+    }
+}
+
+impl Unknown {
+    fn new(reason: Reason, tried: Settings) -> Self {
+        Self { reason: attempt::Reason::from(reason).into(), tried: Some(tried.into()) }
+    }
+
+    fn read(self) -> Result<(Reason, Settings), Malformed> {
+        Ok((self.reason().try_into()?, self.tried.unwrap_or_default().try_into()?))
+    }
+}
+
+impl From<&OutputRange> for attempt::Range {
+    fn from(OutputRange { proved, attained, shortfall }: &OutputRange) -> Self {
+        let [lower, upper] = [0, 1].map(|at| {
+            let found = attained[at].as_ref().map(|found| (found.value, (&found.point).into()));
+            let (value, point) = found.unzip();
+            Some(range::End { proved: proved[at], attained: value.unwrap_or(0.0), point })
+        });
+        Self {
+            lower,
+            upper,
+            shortfall: shortfall.map(|(reason, tried)| Unknown::new(reason, tried)),
+        }
+    }
+}
+
+impl TryFrom<attempt::Range> for OutputRange {
+    type Error = Malformed;
+
+    fn try_from(message: attempt::Range) -> Result<Self, Malformed> {
+        let ends =
+            message.lower.zip(message.upper).filter(|(lower, upper)| lower.proved <= upper.proved);
+        let (lower, upper) = ends.ok_or(Malformed::Field("a range"))?;
+        let attained = |range::End { attained: value, point, .. }| {
+            point
+                .map(|point| Ok::<_, Malformed>(Attained { value, point: point.try_into()? }))
+                .transpose()
+        };
+        Ok(Self {
+            proved: [lower.proved, upper.proved],
+            attained: [attained(lower)?, attained(upper)?],
+            shortfall: message.shortfall.map(Unknown::read).transpose()?,
+        })
+    }
+}
+
 impl From<&Attempt> for v1::Attempt {
     fn from(Attempt { eps, verdict, rung, lower, upper, steps }: &Attempt) -> Self {
         let verdict = match verdict {
             Verdict::Robust(proof) => attempt::Verdict::Robust(proof.margin()),
-            Verdict::Vulnerable(found) => match found.stored() {
-                StoredPoint::Dense(values) => {
-                    attempt::Verdict::Vulnerable(Point { values: values.clone() })
-                }
-                stored @ StoredPoint::Sparse(point) => {
-                    let (values, entries) = point.parts();
-                    attempt::Verdict::SparseVulnerable(attempt::SparsePoint {
-                        features: stored.features() as u32,
-                        values: values.to_vec(),
-                        entries: entries.as_flattened().to_vec(),
-                    })
-                }
+            Verdict::Vulnerable(found) => match found.stored().into() {
+                end::Point::Dense(point) => attempt::Verdict::Vulnerable(point),
+                end::Point::Sparse(point) => attempt::Verdict::SparseVulnerable(point),
             },
             Verdict::Unknown(reason, tried) => {
-                let reason = attempt::Reason::from(*reason).into();
-                attempt::Verdict::Unknown(Unknown { reason, tried: Some((*tried).into()) })
+                attempt::Verdict::Unknown(Unknown::new(*reason, *tried))
             }
+            Verdict::Bounded(range) => attempt::Verdict::Bounded(Box::new((&**range).into())),
             Verdict::Error(cause) => attempt::Verdict::Error(cause.clone()),
         };
         let rung = attempt::Rung::from(*rung).into();
@@ -109,20 +178,20 @@ impl TryFrom<v1::Attempt> for Attempt {
         // `max` and `min` turn NaN into the bound that says nothing.
         let (lower, upper) = (lower.max(f64::NEG_INFINITY), upper.min(f64::INFINITY));
         let (eps, steps) = (radius(*eps)?, *steps);
+        let refuted = |point: end::Point| {
+            point.try_into().map(|point| Verdict::Vulnerable(Counterexample::unchecked(point)))
+        };
         let verdict = match message.verdict {
             Some(attempt::Verdict::Robust(margin)) => Proof::trusted(margin).map(Verdict::Robust),
-            Some(attempt::Verdict::Vulnerable(Point { values })) => {
-                Some(Verdict::Vulnerable(Counterexample::unchecked(StoredPoint::Dense(values))))
-            }
+            Some(attempt::Verdict::Vulnerable(point)) => Some(refuted(end::Point::Dense(point))?),
             Some(attempt::Verdict::SparseVulnerable(point)) => {
-                let entries = point.entries.as_chunks().0.to_vec();
-                let point = SparsePoint::new(point.features as usize, point.values, entries)?;
-                let point = StoredPoint::Sparse(point.into());
-                Some(Verdict::Vulnerable(Counterexample::unchecked(point)))
+                Some(refuted(end::Point::Sparse(point))?)
             }
             Some(attempt::Verdict::Unknown(unknown)) => {
-                let tried = unknown.tried.unwrap_or_default().try_into()?;
-                Some(Verdict::Unknown(unknown.reason().try_into()?, tried))
+                Some(unknown.read().map(|(reason, tried)| Verdict::Unknown(reason, tried))?)
+            }
+            Some(attempt::Verdict::Bounded(range)) => {
+                Some(Verdict::Bounded(Box::new((*range).try_into()?)))
             }
             Some(attempt::Verdict::Error(cause)) => Some(Verdict::Error(cause)),
             None => None,
@@ -139,11 +208,18 @@ fn radius(eps: f64) -> Result<f64, Malformed> {
 impl v1::Progress {
     /// The message for a sample's findings and saved state.
     pub fn new(sample: u32, findings: &Findings, saved: Vec<SavedState>) -> Self {
-        let state = |SavedState { eps, work, bytes }| State { eps, work, data: bytes };
+        let state = |SavedState { eps, work, is_on_target, bytes }| State {
+            eps,
+            work,
+            is_on_target,
+            data: bytes,
+        };
         Self {
             sample,
             proof_version: findings.proof_version,
             predicted: findings.predicted,
+            output: findings.output,
+            on_target: findings.on_target.as_ref().map(|own| Self::new(0, own, Vec::new()).into()),
             upper: findings.upper,
             floor_eps: findings.floor.0,
             floor: findings.floor.1,
@@ -164,13 +240,19 @@ impl TryFrom<v1::Progress> for Progress {
         let mut findings = Findings::default();
         findings.proof_version = message.proof_version;
         findings.predicted = message.predicted;
+        findings.output = message.output;
+        if let Some(own) = message.on_target {
+            let own = v1::Progress { on_target: None, ..*own };
+            findings.on_target = Some(Self::try_from(own)?.findings.into());
+        }
         findings.upper = message.upper.min(f64::INFINITY);
         findings.floor = (radius(message.floor_eps)?, message.floor.max(f64::NEG_INFINITY));
         for attempt in message.attempts {
             findings.record(attempt.try_into()?);
         }
-        let state =
-            |State { eps, work, data }| Ok(SavedState { eps: radius(eps)?, work, bytes: data });
+        let state = |State { eps, work, is_on_target, data }| {
+            Ok(SavedState { eps: radius(eps)?, work, is_on_target, bytes: data })
+        };
         let saved = message.saved.into_iter().map(state).collect::<Result<_, Malformed>>()?;
         Ok(Self { findings, saved })
     }

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
 use prost::Message;
-use svmcert_common::{Classifier, Dataset, Job, Model, Radii, Region, Settings};
+use svmcert_common::{Amount, Classifier, Dataset, Job, Model, Property, Radii, Region, Settings};
 
-use crate::v1::{JobSize, JobSpec, job_spec};
+use crate::v1::property::Kind;
+use crate::v1::{self, JobSize, JobSpec, job_spec};
 use crate::{Content, Digest, Digests, JobId, Malformed};
 
 impl From<Digest> for JobId {
@@ -42,6 +43,36 @@ impl From<&Job> for TaskList {
     }
 }
 
+impl v1::Property {
+    /// None for the label, so that a classifier's job keeps the hash that it always had.
+    pub fn new(property: Property) -> Option<Self> {
+        let kind = match property {
+            Property::Label => return None,
+            // Adding zero turns −0 into 0.
+            Property::Threshold(threshold) => Kind::Threshold(threshold + 0.0),
+            Property::Within(Amount::Absolute(distance)) => Kind::Within(distance),
+            Property::Within(Amount::Percent(percent)) => Kind::WithinPercent(percent),
+            Property::Range(Amount::Absolute(tolerance)) => Kind::Range(tolerance),
+            Property::Range(Amount::Percent(percent)) => Kind::RangePercent(percent),
+        };
+        Some(Self { kind: Some(kind) })
+    }
+}
+
+impl TryFrom<v1::Property> for Property {
+    type Error = Malformed;
+
+    fn try_from(message: v1::Property) -> Result<Self, Malformed> {
+        Ok(match message.kind.ok_or(Malformed::Field("the property"))? {
+            Kind::Threshold(threshold) => Self::Threshold(threshold),
+            Kind::Within(distance) => Self::Within(Amount::Absolute(distance)),
+            Kind::WithinPercent(percent) => Self::Within(Amount::Percent(percent)),
+            Kind::Range(tolerance) => Self::Range(Amount::Absolute(tolerance)),
+            Kind::RangePercent(percent) => Self::Range(Amount::Percent(percent)),
+        })
+    }
+}
+
 impl Content for JobSpec {
     fn write(&self, out: &mut dyn std::io::Write) -> std::io::Result<()> {
         out.write_all(&self.encode_to_vec())
@@ -67,6 +98,7 @@ impl JobSpec {
             radii: job.radii.to_vec(),
             settings: Some(job.settings.into()),
             metadata,
+            property: v1::Property::new(job.property),
         }
     }
 
@@ -114,6 +146,7 @@ impl InputCache {
     ) -> Result<Job, E> {
         let data = self.data.get(&spec.data, read)?;
         let region = self.regions.get(&spec.region, read)?;
+        let property = spec.property.map_or(Ok(Property::Label), Property::try_from)?;
         let mut named = Vec::new();
         for entry in &spec.classifiers {
             named.push((entry.name.clone(), self.models.get(&entry.model, read)?));
@@ -121,7 +154,7 @@ impl InputCache {
         let TaskList { samples, radii, settings } = spec.task_list()?;
         let classifier = |((name, model), samples)| Classifier { name, model, samples };
         let classifiers = named.into_iter().zip(samples).map(classifier).collect();
-        let job = Job { classifiers, data, region, radii, settings };
+        let job = Job { classifiers, data, property, region, radii, settings };
         job.validate().map_err(Malformed::from)?;
         Ok(job)
     }

@@ -5,7 +5,7 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `run` | `verify` and `radius`: builds the job, and runs it so that Ctrl-C can stop it |
+//! | `run` | `verify`, `radius` and `bounds`: builds the job, and runs it so that Ctrl-C can stop it |
 //! | `results` | A finished run's findings, as NumPy columns |
 //! | `sensitivity` | A fitted SVC's solutions and their derivatives |
 //! | `model` | The model, from the package's description of an estimator |

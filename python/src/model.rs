@@ -5,11 +5,13 @@ use std::sync::Arc;
 use numpy::{PyArray1, PyArray2};
 use pyo3::prelude::*;
 use svmcert_common::{
-    self as common, Evaluator, Expansion, Kernel, Parts, Pipeline, Projection, Rule, Runtime, Step,
-    ZeroVote,
+    self as common, Evaluator, Expansion, Kernel, Parts, Pipeline, Projection, Rule, Runtime,
+    SparseRows, Step, ZeroVote,
 };
+use svmcert_engine::{Scores, subject};
 use svmcert_formats::write_model;
 
+use crate::run::{failure, property};
 use crate::{arrays, bad_input};
 
 #[derive(FromPyObject)]
@@ -23,6 +25,9 @@ struct Description<'py> {
     scores: Vec<(Bound<'py, PyAny>, Bound<'py, PyAny>, f64)>,
     rule: String,
     zero_votes_first: bool,
+    #[pyo3(from_py_with = steps)]
+    output: Vec<Step>,
+    expands_distances: bool,
 }
 
 fn kernel(kernel: &Bound<'_, PyAny>) -> PyResult<Kernel> {
@@ -76,14 +81,28 @@ impl CompiledModel {
     fn evaluator(&self) -> Evaluator {
         Evaluator::new(Arc::clone(&self.model), self.features)
     }
+
+    fn rows(&self, samples: &Bound<'_, PyAny>) -> PyResult<SparseRows> {
+        let fits = Some(arrays::rows(samples)?).filter(|rows| rows.width() <= self.features);
+        fits.ok_or_else(|| bad_input("the samples have more features than the model"))
+    }
 }
 
 #[pymethods]
 impl CompiledModel {
     #[new]
     fn new(description: Description<'_>, classes: Vec<String>, features: usize) -> PyResult<Self> {
-        let Description { chain, kernel, gammas, vectors, scores, rule, zero_votes_first } =
-            description;
+        let Description {
+            chain,
+            kernel,
+            gammas,
+            vectors,
+            scores,
+            rule,
+            zero_votes_first,
+            output,
+            expands_distances,
+        } = description;
         let zero = if zero_votes_first { ZeroVote::First } else { ZeroVote::Second };
         let score = |(rows, coefficients, bias)| {
             let (rows, coefficients) = (arrays::vector(&rows)?, arrays::vector(&coefficients)?);
@@ -100,9 +119,15 @@ impl CompiledModel {
                 "vote" => Rule::Vote(zero),
                 "vote-then-scores" => Rule::VoteThenScores(zero),
                 "argmax" => Rule::Argmax,
+                "regression" => Rule::Regression,
                 _ => return Err(bad_input(format!("the rule {rule:?} cannot be verified"))),
             },
-            runtime: Runtime::Double,
+            runtime: if expands_distances {
+                Runtime::DoubleWithExpandedDistances
+            } else {
+                Runtime::Double
+            },
+            output,
         };
         let model = common::Model::try_from(parts).map_err(bad_input)?;
         if model.inputs() > features {
@@ -116,10 +141,7 @@ impl CompiledModel {
         &self,
         samples: &Bound<'py, PyAny>,
     ) -> PyResult<Bound<'py, PyArray1<i64>>> {
-        let (py, samples) = (samples.py(), arrays::rows(samples)?);
-        if samples.width() > self.features {
-            return Err(bad_input("the samples have more features than the model"));
-        }
+        let (py, samples) = (samples.py(), self.rows(samples)?);
         let classes = py.detach(|| {
             let evaluator = self.evaluator();
             let scores = samples.iter().map(|row| evaluator.scores(&row.to_dense(self.features)));
@@ -127,6 +149,30 @@ impl CompiledModel {
             winners.map(|class| class.map_or(-1, |class| class as i64)).collect()
         });
         Ok(PyArray1::from_vec(py, classes))
+    }
+
+    /// A regressor's output at each sample, between the ends that its runtime's lies in.
+    fn outputs<'py>(&self, samples: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let (py, samples) = (samples.py(), self.rows(samples)?);
+        let rows: Vec<_> = py.detach(|| {
+            let evaluator = self.evaluator();
+            let outputs = samples.iter().map(|row| evaluator.output(&row.to_dense(self.features)));
+            outputs.map(|output| vec![output.low, output.value, output.high]).collect()
+        });
+        Ok(PyArray2::from_vec2(py, &rows)?)
+    }
+
+    /// The model that a property is about: this one, or its `decision_function` as a regressor.
+    fn subject(
+        &self,
+        name: &str,
+        asked: &Bound<'_, PyAny>,
+        may_be_probabilities: bool,
+    ) -> PyResult<Self> {
+        let score = || self.model.score_of(self.model.parts().positive_in_scikit_learn());
+        let scores = Scores { score, may_be_probabilities };
+        let model = subject(name, Arc::clone(&self.model), property(asked)?, scores);
+        Ok(Self { model: model.map_err(failure)?, features: self.features })
     }
 
     /// Samples on the model's own scale: for each, the given mixture of two of its vectors.
@@ -150,9 +196,22 @@ impl CompiledModel {
     }
 
     /// The contents of a model file.
-    fn export(&self, py: Python<'_>, names: Option<Vec<String>>) -> PyResult<Vec<u8>> {
+    fn export(
+        &self,
+        py: Python<'_>,
+        names: Option<Vec<String>>,
+        probabilities: bool,
+    ) -> PyResult<Vec<u8>> {
         let mut bytes = Vec::new();
-        py.detach(|| write_model(&mut bytes, &self.model, self.features, names.as_deref()))?;
+        py.detach(|| {
+            write_model(
+                &mut bytes,
+                &self.model,
+                self.features,
+                names.as_deref(),
+                Some(probabilities),
+            )
+        })?;
         Ok(bytes)
     }
 }

@@ -7,7 +7,7 @@ use numpy::PyArray1;
 use parking_lot::Mutex;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use svmcert_common::{Findings, Job, Radii};
+use svmcert_common::{Findings, Job};
 use svmcert_engine::{Answers, Reviewer, RuntimeLabels, Summary, Unit, printable};
 
 /// Keeps each sample's findings as a run reports them, or the first error from Python.
@@ -48,7 +48,7 @@ impl Reviewer for FindingsRecorder {
 #[pyclass(frozen, module = "svmcert._core")]
 pub struct RunResults {
     summary: Summary,
-    radii: Radii,
+    job: Job,
     /// The rows of the data that were verified.
     #[pyo3(get)]
     samples: Vec<u32>,
@@ -81,20 +81,20 @@ impl<'a> CategoricalColumn<'a> {
 
 impl RunResults {
     /// A sample with no findings is pending.
-    pub fn new(job: &Job, summary: Summary, mut found: HashMap<u32, Findings>) -> Self {
+    pub fn new(job: Job, summary: Summary, mut found: HashMap<u32, Findings>) -> Self {
         let classifier = &job.classifiers[0];
         let take = |sample| found.remove(sample).unwrap_or_default();
         Self {
             summary,
-            radii: job.radii.clone(),
             samples: classifier.samples.clone(),
             classes: classifier.model.classes().to_vec(),
             findings: classifier.samples.iter().map(take).collect(),
+            job,
         }
     }
 
     fn answers(&self) -> impl Iterator<Item = Answers<'_>> {
-        self.findings.iter().map(|findings| Answers::new(findings, &self.radii))
+        self.findings.iter().map(|findings| Answers::new(findings, &self.job.radii))
     }
 }
 
@@ -135,6 +135,44 @@ impl RunResults {
         PyArray1::from_iter(py, classes)
     }
 
+    /// Each sample's output, or NaN if it has none yet.
+    fn outputs<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
+        PyArray1::from_iter(py, self.findings.iter().map(|found| found.output.unwrap_or(f64::NAN)))
+    }
+
+    /// The columns of `bounds.csv`, by sample and then by ascending radius.
+    fn ranges<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let (mut values, mut reason) = (<[Vec<f64>; 4]>::default(), CategoricalColumn::default());
+        for answers in self.answers() {
+            for answer in answers.ranges() {
+                values
+                    .iter_mut()
+                    .zip(answer.values())
+                    .for_each(|(all, own)| all.push(own.unwrap_or(f64::NAN)));
+                reason.push(answer.reason);
+            }
+        }
+        let columns = PyDict::new(py);
+        for (name, values) in ["lower", "least", "greatest", "upper"].into_iter().zip(values) {
+            columns.set_item(name, PyArray1::from_vec(py, values))?;
+        }
+        columns.set_item("reason", reason.into_array(py)?)?;
+        Ok(columns)
+    }
+
+    /// The points with the least and the greatest output, for a position in `samples` and a radius.
+    fn extremes<'py>(
+        &self,
+        py: Python<'py>,
+        position: usize,
+        eps: f64,
+    ) -> Option<[Bound<'py, PyArray1<f64>>; 2]> {
+        let answers = Answers::new(self.findings.get(position)?, &self.job.radii);
+        let range = answers.ranges().find(|answer| answer.eps == eps)?.range?;
+        let [least, greatest] = range.attained.each_ref().map(Option::as_ref);
+        Some([least?, greatest?].map(|own| PyArray1::from_slice(py, &own.point.to_dense())))
+    }
+
     /// The columns of `results.csv`, by sample and then by ascending radius.
     fn tasks<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let [mut verdict, mut reason, mut method]: [CategoricalColumn<'_>; 3] = Default::default();
@@ -156,6 +194,17 @@ impl RunResults {
         columns.set_item("lower", PyArray1::from_vec(py, lower))?;
         columns.set_item("upper", PyArray1::from_vec(py, upper))?;
         columns.set_item("steps", PyArray1::from_vec(py, steps))?;
+        let Job { classifiers, data, property, .. } = &self.job;
+        if !property.is_label() && data.has_labels() {
+            let mut certified = CategoricalColumn::default();
+            for ((answers, found), &row) in self.answers().zip(&self.findings).zip(&self.samples) {
+                let (model, label) = (&classifiers[0].model, &data.label_names()[data.label(row)]);
+                let correct =
+                    found.output.map(|own| property.is_correct(model, label, own) == Some(true));
+                answers.certified(correct).for_each(|word| certified.push(Some(word)));
+            }
+            columns.set_item("certified", certified.into_array(py)?)?;
+        }
         Ok(columns)
     }
 
@@ -182,7 +231,7 @@ impl RunResults {
         position: usize,
         eps: f64,
     ) -> Option<Bound<'py, PyArray1<f64>>> {
-        let answers = Answers::new(self.findings.get(position)?, &self.radii);
+        let answers = Answers::new(self.findings.get(position)?, &self.job.radii);
         let (_, point) = answers.counterexample().filter(|found| found.0 <= eps)?;
         Some(PyArray1::from_slice(py, &point.to_dense()))
     }

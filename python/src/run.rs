@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use svmcert_common::{
-    Arithmetic, Bounds, Dataset, Job, Method, Radii, Region, Settings, SparseRows,
+    Amount, Arithmetic, Bounds, Dataset, Job, Method, Property, Radii, Region, Settings, SparseRows,
 };
 use svmcert_engine::{
     Device, Engine, Error, Metadata, Question, Run, RunOptions, RuntimeLabels, Selection, Summary,
@@ -31,6 +31,23 @@ pub enum RadiiRequest {
     Verify { eps: Vec<f64> },
 }
 
+/// A property by its name, with its number as text.
+pub fn property(asked: &Bound<'_, PyAny>) -> PyResult<Property> {
+    let Some((name, text)) = asked.extract::<Option<(String, String)>>()? else {
+        return Ok(Property::Label);
+    };
+    let amount =
+        || text.parse::<Amount>().map_err(|expected| bad_input(format!("{name}: {expected}")));
+    match name.as_str() {
+        "within" => amount().map(Property::Within),
+        "tolerance" => amount().map(Property::Range),
+        _ => text
+            .parse()
+            .map(Property::Threshold)
+            .map_err(|_| bad_input("threshold must be a number")),
+    }
+}
+
 /// The items of `svmcert.Options` that the engine takes as they are. One left out is None.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
@@ -39,7 +56,10 @@ pub struct Keywords {
     /// Not an option: the features' names, if they have any.
     feature_names: Vec<String>,
     /// Not an option: what gives the label, if the estimator also has probabilities.
-    decision: Option<String>,
+    label_rule: Option<String>,
+    /// Not an option: the keyword that states the property, and its value.
+    #[pyo3(from_py_with = property)]
+    property: Property,
     arithmetic: Option<String>,
     classes: Option<(String, String)>,
     method: Option<String>,
@@ -92,7 +112,18 @@ impl Keywords {
     }
 }
 
-fn failure(error: Error) -> PyErr {
+pub fn failure(error: Error) -> PyErr {
+    if let Error::NoProperty(_) | Error::NotRegressor(_) | Error::ScoreOrProbability(_) = error {
+        let keywords = [
+            ("--decision score", "decision=\"score\""),
+            ("--within D", "within=D"),
+            ("--threshold T", "threshold=T"),
+            ("--", ""),
+        ];
+        return bad_input(
+            keywords.iter().fold(error.to_string(), |text, (a, b)| text.replace(a, b)),
+        );
+    }
     if error.is_bad_input() { bad_input(error) } else { PyRuntimeError::new_err(error.to_string()) }
 }
 
@@ -121,8 +152,15 @@ pub fn run(
     callbacks: (Py<PyAny>, Bound<'_, PyAny>),
 ) -> PyResult<RunResults> {
     let (predict, progress) = callbacks;
+    let property = options.property;
     let (question, radii) = match query {
-        RadiiRequest::Verify { eps } => (Question::Verify, Radii::new(eps).map_err(bad_input)?),
+        RadiiRequest::Verify { eps } => {
+            let is_range = matches!(property, Property::Range(_));
+            (
+                if is_range { Question::Bounds } else { Question::Verify },
+                Radii::new(eps).map_err(bad_input)?,
+            )
+        }
         RadiiRequest::Radius { max_eps, tolerance } => {
             let (radii, tolerance) = search_grid(max_eps, tolerance).map_err(bad_input)?;
             (Question::Radius { tolerance }, radii)
@@ -143,18 +181,19 @@ pub fn run(
         classifiers(&options.name, model, &data, &selection, None).map_err(failure)?;
     let (region, settings) = (Arc::new(region(shape)?), options.settings()?);
     let version = env!("CARGO_PKG_VERSION").to_owned();
-    let (feature_names, decision) = (options.feature_names.clone(), options.decision.clone());
+    let (feature_names, decision) = (options.feature_names.clone(), options.label_rule.clone());
     let metadata = Metadata { version, question, feature_names, decision, ..Metadata::default() };
-    let run = Run::new(Job { classifiers, data, region, radii, settings }, metadata);
+    let run = Run::new(Job { classifiers, data, property, region, radii, settings }, metadata);
     let (run, engine) = (run.map_err(failure)?, options.engine()?);
 
-    let labels = (selection == Selection::Whole && arithmetic == Arithmetic::Runtime)
-        .then(|| (RuntimeLabels::new(run.job()), predict));
+    let labels =
+        (property.is_label() && selection == Selection::Whole && arithmetic == Arithmetic::Runtime)
+            .then(|| (RuntimeLabels::new(run.job()), predict));
     let recorder = Arc::new(FindingsRecorder::new(labels));
     let options = RunOptions { reviewer: Some(recorder.clone()), ..options.run_options()? };
     let callback = progress.as_unbound();
     let summary = progress.py().detach(|| supervise(&engine, &run, &options, callback))?;
-    Ok(RunResults::new(run.job(), summary, recorder.take()?))
+    Ok(RunResults::new(run.job().clone(), summary, recorder.take()?))
 }
 
 /// Runs the engine on another thread, since Python handles signals only on the calling one.

@@ -7,14 +7,15 @@ and checks it against `predict` (`_model`, `_precision`), reads X and the region
 `_region`), runs the Rust engine (`_core`), and wraps what that finds (`_reports`).
 """
 
-from ._api import Options, export, radius, verify
+from ._api import Options, bounds, export, radius, verify
 from ._core import VERSION
 from ._errors import HypothesisError, MismatchError, UnsupportedError
-from ._reports import RadiusReport, Report
+from ._reports import BoundsReport, RadiusReport, Report
 from ._sensitivity import Sensitivity, sensitivity
 
 __version__ = VERSION
 __all__ = [
+    "BoundsReport",
     "HypothesisError",
     "MismatchError",
     "Options",
@@ -22,6 +23,7 @@ __all__ = [
     "Report",
     "Sensitivity",
     "UnsupportedError",
+    "bounds",
     "export",
     "radius",
     "sensitivity",

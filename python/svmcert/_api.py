@@ -1,4 +1,4 @@
-"""`verify`, `radius` and `export`."""
+"""`verify`, `radius`, `bounds` and `export`."""
 
 import os
 import secrets
@@ -15,12 +15,12 @@ from ._matrices import floats
 from ._model import EstimatorModel
 from ._progress import Progress, progress_callback
 from ._region import read_region
-from ._reports import RadiusReport, Report
+from ._reports import BoundsReport, RadiusReport, Report
 from ._samples import Samples, encode_labels, read_labels
 
 
 class Options(TypedDict, total=False):
-    """The keywords that `verify` and `radius` share. Most are the command line's options."""
+    """The keywords that `verify`, `radius` and `bounds` share. Most are the command line's options."""
 
     clip: tuple[Any, Any] | None
     """The input domain. Each end is a number, one for each column, or a mapping by column."""
@@ -32,6 +32,8 @@ class Options(TypedDict, total=False):
     """The lower and upper corners, shaped like X, of a box to use in place of each sample."""
     classes: Sequence[Any] | None
     """Two labels: verify their binary classifier, on the samples that have them."""
+    decision: Literal["vote", "score"] | None
+    """With "score", it says that `threshold` is not meant for the estimator's probabilities."""
     arithmetic: Literal["runtime", "exact"]
     """Whether to cover scikit-learn's rounding, or to use real arithmetic on the parameters."""
     method: Literal["auto", "first-order", "subgradient"]
@@ -68,18 +70,37 @@ def verify(
     y: Any = None,
     *,
     eps: ArrayLike | None = None,
+    within: float | str | None = None,
+    threshold: float | None = None,
     **options: Unpack[Options],
 ) -> Report:
     """Decides whether each sample keeps its label when every feature moves by up to eps.
 
     X is an array, a data frame or a sparse matrix, and eps is in X's units. eps is a number, a
     list, or text such as "0.01:0.1:0.01". The labels y are needed only for accuracy.
+
+    A regressor's output must instead stay `within` a distance of its prediction, such as 10 or
+    "5%", or on its side of a `threshold`. That can also be for a two-class `decision_function`.
     """
-    if eps is None and options.get("boxes") is None:
-        raise TypeError("verify needs eps, the radius to check; eps=0 checks only the samples")
-    eps = 0.0 if eps is None else eps
-    radii = _core.parse_radii(eps) if isinstance(eps, str) else floats(eps).ravel().tolist()
-    return Report(*_answer(estimator, X, y, Sweep(radii), options), radii)
+    radii, asked = _radii("verify", eps, options), _property(within, threshold)
+    return Report(*_answer(estimator, X, y, Sweep(radii), asked, options), radii)
+
+
+def bounds(
+    estimator: Any,
+    X: Any,
+    *,
+    eps: ArrayLike | None = None,
+    tolerance: float | str = "1%",
+    **options: Unpack[Options],
+) -> BoundsReport:
+    """Proves how far each sample's output can move when every feature moves by up to eps.
+
+    The output is a regressor's `predict`, or a two-class `decision_function`. Each end is proved
+    to within the tolerance of an attained value: a distance, or a percentage of the range's width.
+    """
+    radii, asked = _radii("bounds", eps, options), ("tolerance", _text(tolerance))
+    return BoundsReport(*_answer(estimator, X, None, Sweep(radii), asked, options), radii)
 
 
 def radius(
@@ -89,14 +110,17 @@ def radius(
     *,
     max_eps: float,
     tolerance: float | None = None,
+    within: float | str | None = None,
+    threshold: float | None = None,
     **options: Unpack[Options],
 ) -> RadiusReport:
     """Brackets the radius at which each sample's label can change, up to max_eps.
 
-    The tolerance is the search's resolution, by default a thousandth of max_eps.
+    The tolerance is the search's resolution, by default a thousandth of max_eps. `within` and
+    `threshold` are as for `verify`.
     """
     query = Search(float(max_eps), None if tolerance is None else float(tolerance))
-    return RadiusReport(*_answer(estimator, X, y, query, options))
+    return RadiusReport(*_answer(estimator, X, y, query, _property(within, threshold), options))
 
 
 def export(estimator: Any, path: str | os.PathLike[str], X: Any = None) -> None:
@@ -114,12 +138,32 @@ def export(estimator: Any, path: str | os.PathLike[str], X: Any = None) -> None:
     draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
     try:
         with draft.open("xb") as file:
-            file.write(model.compiled.export(model.names))
+            file.write(model.compiled.export(model.names, model.has_probabilities))
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _radii(function: str, eps: ArrayLike | None, options: Options) -> list[float]:
+    if eps is None and options.get("boxes") is None:
+        raise TypeError(f"{function} needs eps, the radius to check; eps=0 checks only the samples")
+    eps = 0.0 if eps is None else eps
+    return _core.parse_radii(eps) if isinstance(eps, str) else floats(eps).ravel().tolist()
+
+
+def _text(number: float | str) -> str:
+    return number if isinstance(number, str) else repr(float(number))
+
+
+def _property(within: float | str | None, threshold: float | None) -> tuple[str, str] | None:
+    """The keyword that says what must hold, and its value. None is the label."""
+    if within is not None and threshold is not None:
+        raise TypeError("pass within or threshold, and not both")
+    if within is not None:
+        return "within", _text(within)
+    return None if threshold is None else ("threshold", _text(threshold))
 
 
 def _read_and_check(X: Any, model: EstimatorModel) -> Samples:
@@ -129,12 +173,15 @@ def _read_and_check(X: Any, model: EstimatorModel) -> Samples:
 
 
 def _answer(
-    estimator: Any, X: Any, y: Any, query: Sweep | Search, options: Options
+    estimator: Any, X: Any, y: Any, query: Sweep | Search, asked: tuple[str, str] | None, options: Options
 ) -> tuple[_core.RunResults, EstimatorModel, Samples, NDArray[Any] | None]:
     for unknown in options.keys() - Options.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {unknown!r}")
     is_exact = options.get("arithmetic") == "exact"
     model = EstimatorModel(estimator, X, in_float64=is_exact)
+    if options.get("decision") not in (None, "vote", "score"):
+        raise ValueError('decision must be "vote" or "score"; probabilities are not supported yet')
+    model.ask(asked, is_score=options.get("decision") == "score")
     samples = _read_and_check(X, model)
     labels = None if y is None else read_labels(y, samples.count)
     encoded = None if labels is None else encode_labels(labels.tolist(), model)
@@ -142,8 +189,11 @@ def _answer(
     settings: dict[str, Any] = dict.fromkeys(Options.__optional_keys__)
     settings |= {"name": type(estimator).__name__, **options}
     settings["feature_names"] = [str(name) for name in samples.names or []]
-    settings["decision"] = "predict" if hasattr(estimator, "predict_proba") else None
+    settings["property"] = asked
+    settings["label_rule"] = "predict" if model.has_probabilities and asked is None else None
     if (pair := options.get("classes")) is not None:
+        if asked is not None:
+            raise ValueError("classes chooses labels to verify, and cannot be used for an output")
         if len(pair) != 2 or labels is None:
             raise ValueError("classes must be two labels, and needs y")
         names, codes = encode_labels(list(pair), model)

@@ -1,4 +1,4 @@
-"""Everything that decides an estimator's label, in the form that `_core.CompiledModel` reads."""
+"""Everything that decides an estimator's prediction, in the form that `_core.CompiledModel` reads."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ._chain import Chain
+from ._chain import Chain, Steps
 from ._matrices import canonical
 from ._types import Floats, Indices, Matrix
 
-Rule = Literal["vote", "vote-then-scores", "argmax"]
+Rule = Literal["vote", "vote-then-scores", "argmax", "regression"]
 
 
 class Kernel(NamedTuple):
@@ -40,12 +40,16 @@ class Description:
     kernel: Kernel
     classes: NDArray[Any]
     vectors: Matrix
-    # One for each class under "argmax", and else one for each pair of classes.
+    # One for each class under "argmax", one under "regression", and else one for each pair.
     scores: list[Score]
     rule: Rule
     zero_votes_first: bool
     # Each pair's own gamma, if they differ.
     gammas: list[float] = field(default_factory=list)
+    # What is done to a regressor's score last.
+    output: Steps = ()
+    # Whether an RBF distance is computed from a dot product, which rounds more.
+    expands_distances: bool = False
 
 
 def pool_vectors(members: Sequence[Description]) -> tuple[Matrix, list[Score]]:

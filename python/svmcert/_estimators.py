@@ -12,9 +12,11 @@ from ._description import Description, Kernel, Rule, Score, pool_vectors
 from ._errors import UnsupportedError
 from ._kinds import is_skipped, kind_of, reader_for, require_fitted
 from ._matrices import canonical, dense, floats
-from ._transformers import describe_steps
+from ._transformers import describe_inverse, describe_steps
+from ._types import Floats, Matrix
 
 SEARCHES = ["GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV"]
+_NO_CLASSES = np.empty(0)
 
 
 def describe(estimator: Any, storage: Storage) -> Description:
@@ -32,6 +34,8 @@ def first_part(estimator: Any) -> Any:
         return next((part for part in parts if part is not None), None)
     if _READERS.get(kind) is _search:
         return first_part(getattr(estimator, "best_estimator_", None))
+    if kind == "TransformedTargetRegressor":
+        return first_part(getattr(estimator, "regressor_", None))
     return estimator if hasattr(estimator, "n_features_in_") else None
 
 
@@ -76,10 +80,57 @@ def _svc(svc: Any, storage: Storage) -> Description:
     return description
 
 
+def _only_score(weights: Floats, bias: float) -> list[Score]:
+    return [Score(np.arange(len(weights), dtype=np.uint32), weights, float(bias))]
+
+
 def _one_class(svm: Any, storage: Storage) -> Description:
-    weights = dense(svm._dual_coef_)[0]
-    score = Score(np.arange(len(weights), dtype=np.uint32), weights, float(svm._intercept_[0]))
-    return _libsvm(svm, np.array([1, -1], dtype=np.intp), [score])
+    scores = _only_score(dense(svm._dual_coef_)[0], svm._intercept_[0])
+    return _libsvm(svm, np.array([1, -1], dtype=np.intp), scores)
+
+
+def _svr(svr: Any, storage: Storage) -> Description:
+    scores = _only_score(dense(svr._dual_coef_).ravel(), svr._intercept_[0])
+    return replace(_libsvm(svr, _NO_CLASSES, scores), rule="regression")
+
+
+def _regressor(kernel: Kernel, vectors: Matrix, scores: list[Score]) -> Description:
+    chain = Chain.identity(vectors.shape[1], Storage())
+    return Description(chain, kernel, _NO_CLASSES, canonical(vectors), scores, "regression", False)
+
+
+def _linear_svr(svr: Any, storage: Storage) -> Description:
+    if storage.is_single and svr.coef_.dtype != np.float64:
+        raise UnsupportedError("a LinearSVR whose coef_ is not float64 needs float64 X")
+    scores = _only_score(np.ones(1), floats(svr.intercept_).item())
+    return _regressor(Kernel("linear"), svr.coef_.reshape(1, -1), scores)
+
+
+def _kernel_ridge(ridge: Any, storage: Storage) -> Description:
+    vectors, name = ridge.X_fit_, "poly" if ridge.kernel == "polynomial" else ridge.kernel
+    if name not in ("linear", "poly", "rbf", "sigmoid"):
+        what = name if isinstance(name, str) else "custom"
+        raise UnsupportedError(f"KernelRidge with a {what} kernel cannot be verified")
+    if ridge.dual_coef_.size != vectors.shape[0]:
+        raise UnsupportedError("KernelRidge with several targets cannot be verified")
+    if name == "poly" and ridge.degree != int(ridge.degree):
+        raise UnsupportedError("KernelRidge with a degree that is not whole cannot be verified")
+    if storage.is_single and vectors.dtype == np.float32:
+        raise UnsupportedError(
+            "a KernelRidge that was fitted on float32 needs float64 X; pass X.astype(float), both "
+            "here and to predict"
+        )
+    gamma = 1.0 / vectors.shape[1] if ridge.gamma is None else float(ridge.gamma)
+    kernel = Kernel(name, gamma, float(ridge.coef0), int(ridge.degree))
+    scores = _only_score(floats(ridge.dual_coef_).ravel(), 0.0)
+    return replace(_regressor(kernel, vectors, scores), expands_distances=name == "rbf")
+
+
+def _transformed_target(wrapper: Any, storage: Storage) -> Description:
+    description = describe(wrapper.regressor_, storage)
+    if description.rule != "regression":
+        raise UnsupportedError("TransformedTargetRegressor over a classifier cannot be verified")
+    return replace(description, output=description.output + describe_inverse(wrapper.transformer_))
 
 
 def _linear(svc: Any, storage: Storage) -> Description:
@@ -181,6 +232,11 @@ _READERS: dict[str, Callable[[Any, Storage], Description]] = {
     "NuSVC": _svc,
     "LinearSVC": _linear,
     "OneClassSVM": _one_class,
+    "SVR": _svr,
+    "NuSVR": _svr,
+    "LinearSVR": _linear_svr,
+    "KernelRidge": _kernel_ridge,
+    "TransformedTargetRegressor": _transformed_target,
     "OneVsRestClassifier": _one_vs_rest,
     "OneVsOneClassifier": _one_vs_one,
     "Pipeline": _pipeline,

@@ -46,6 +46,8 @@ class EstimatorModel:
                 # A point of the region is stored as float32 before `predict` sees it.
                 chain = start.apply("convert", 0).then(description.chain, "the estimator")
                 description = replace(description, chain=chain)
+        self.is_regressor = description.rule == "regression"
+        self.has_probabilities = hasattr(estimator, "predict_proba")
         self.classes: NDArray[Any] = description.classes
         self.class_names = [str(label) for label in self.classes]
         self.used = np.isin(np.arange(self.features), description.chain.columns)
@@ -61,7 +63,15 @@ class EstimatorModel:
             return False
         return True
 
+    def ask(self, asked: tuple[str, str] | None, is_score: bool) -> None:
+        """Takes a property's keyword and value. A classifier's output is `decision_function`."""
+        name, is_ambiguous = type(self.estimator).__name__, self.has_probabilities and not is_score
+        self.compiled = self.compiled.subject(name, asked, is_ambiguous)
+        self.is_regressor = asked is not None
+
     def _predict(self, samples: Matrix) -> NDArray[Any]:
+        is_score = self.is_regressor and len(self.classes) > 0
+        predict = self.estimator.decision_function if is_score else self.estimator.predict
         # This copies too, since a scaler with `copy=False` overwrites its input.
         samples = samples.astype(np.float32 if self.is_single else np.float64)
         if self.names is not None and not sparse.issparse(samples):
@@ -71,7 +81,7 @@ class EstimatorModel:
             samples = pd.DataFrame(samples, columns=self.names)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "X (does not have valid|has) feature names")
-            return np.asarray(self.estimator.predict(samples))
+            return np.asarray(predict(samples))
 
     def _as_verified(self, samples: Matrix) -> Matrix:
         return canonical(sparse.csr_array(samples)) if self.is_sparse else dense(samples)
@@ -90,6 +100,9 @@ class EstimatorModel:
         # Rounding can leave the region, so round towards the sample if that keeps the label.
         overshoots = np.abs(nearest - centre) > np.abs(point - centre)
         inward = np.where(overshoots, np.nextafter(nearest, centre.astype(np.float32)), nearest)
+        if self.is_regressor:
+            # The output at a point is that at the nearest float32.
+            return nearest
         rounded, original = self.compiled.certain_classes(dense([inward, nearest]))
         return inward if rounded == original >= 0 else nearest
 
@@ -105,13 +118,19 @@ class EstimatorModel:
         return self.compiled.probes(list(zip(first, second, shares, strict=True)))
 
     def check(self, samples: Matrix, what: str) -> None:
-        """Compares labels with the estimator's, except where rounding could decide them."""
+        """Compares predictions with the estimator's, to within its rounding."""
         samples = self._as_verified(samples)
-        ours, theirs = self.compiled.certain_classes(samples), self._predict(samples)
-        wrong = np.flatnonzero((ours >= 0) & (self.classes[ours] != theirs))
+        theirs = self._predict(samples).ravel()
+        if self.is_regressor:
+            low, ours, high = self.compiled.outputs(samples).T
+            wrong = np.flatnonzero((theirs < low) | (theirs > high))
+        else:
+            found = self.compiled.certain_classes(samples)
+            ours = self.classes[found]
+            wrong = np.flatnonzero((found >= 0) & (ours != theirs))
         if len(wrong):
             raise MismatchError(
                 f"the estimator's predict disagrees with svmcert on {len(wrong)} of {len(ours)} "
-                f"{what} (it gives {theirs[wrong[0]]} for {self.classes[ours[wrong[0]]]}), so no "
+                f"{what} (it gives {theirs[wrong[0]]} for {ours[wrong[0]]}), so no "
                 "proof would be about it. Was it altered, or fitted by another scikit-learn?"
             )

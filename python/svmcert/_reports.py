@@ -1,4 +1,4 @@
-"""What `verify` and `radius` return."""
+"""What `verify`, `radius` and `bounds` return."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class _Findings:
     samples: NDArray[np.intp]
     """The rows of X that were verified, counted from 0. The other arrays follow this one."""
     predicted: NDArray[Any]
-    """The estimator's label for each sample. A sample that got none is masked."""
+    """The estimator's label or output for each sample. A sample that got none is masked."""
     labels: NDArray[Any] | None
     """Each sample's entry in y, if that was given."""
 
@@ -36,21 +36,29 @@ class _Findings:
         self.summary = json.loads(results.summary())
         self.samples = np.array(results.samples, dtype=np.intp)
         self.labels = None if labels is None else labels[self.samples]
-        classes = model.classes[np.isin(model.class_names, results.classes)]
-        found = results.predicted()
-        self.predicted = classes[found]
-        if (found < 0).any():
-            self.predicted = np.ma.masked_array(self.predicted, found < 0)
+        if model.is_regressor:
+            self.predicted = results.outputs()
+            missing = np.isnan(self.predicted)
+        else:
+            classes = model.classes[np.isin(model.class_names, results.classes)]
+            found = results.predicted()
+            self.predicted, missing = classes[found], found < 0
+        if missing.any():
+            self.predicted = np.ma.masked_array(self.predicted, missing)
 
     def __repr__(self) -> str:
         return self._results.table().rstrip()
 
-    def _counterexample(self, row: int, eps: float) -> Any:
+    def _position(self, row: int) -> int:
         position = int(np.searchsorted(self.samples, row))
         if position == len(self.samples) or self.samples[position] != row:
             raise IndexError(f"row {row} of X was not verified")
-        point = self._results.counterexample(position, eps)
-        return None if point is None else self._data.as_given(point, row)
+        return position
+
+    def _by_radius(self, columns: dict[str, NDArray[Any]], eps: list[float]) -> dict[str, NDArray[Any]]:
+        """The columns as matrices, with the radii in the order given."""
+        order = np.searchsorted(self.summary["radii"], eps)
+        return {name: own.reshape(len(self.samples), -1)[:, order] for name, own in columns.items()}
 
     def _frame(self, repeats: int, before: dict[str, Any], after: dict[str, Any]) -> DataFrame:
         import pandas as pd
@@ -62,6 +70,12 @@ class _Findings:
         columns |= {"predicted": self.predicted[rows], **after}
         index = self._data.index
         return pd.DataFrame(columns, index=None if index is None else index[self.samples[rows]])
+
+
+class _Verdicts(_Findings):
+    def _counterexample(self, row: int, eps: float) -> Any:
+        point = self._results.counterexample(self._position(row), eps)
+        return None if point is None else self._data.as_given(point, row)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draws the robust share against eps. The true one lies in the band above each line."""
@@ -82,7 +96,7 @@ class _Findings:
         return ax
 
 
-class Report(_Findings):
+class Report(_Verdicts):
     """A verdict for each sample and radius. Printing it gives the command line's table."""
 
     eps: Floats
@@ -104,11 +118,7 @@ class Report(_Findings):
     ) -> None:
         super().__init__(results, model, data, labels)
         self.eps = np.array(eps)
-        order = np.searchsorted(self.summary["radii"], eps)
-        self._tasks = {
-            name: column.reshape(len(self.samples), -1)[:, order]
-            for name, column in results.tasks().items()
-        }
+        self._tasks = self._by_radius(results.tasks(), eps)
         self.verdicts = self._tasks["verdict"]
         self.lower, self.upper = self._tasks["lower"], self._tasks["upper"]
 
@@ -120,7 +130,7 @@ class Report(_Findings):
         label: Hashable = None,
         position: int | None = None,
     ) -> Any:
-        """A point within eps of a row of X that gets another label, or None if none is known.
+        """A point within eps of a row of X that breaks the property, or None if none is known.
 
         The row is given by its position or by its `label` in X's index. A bare position that is
         another row's label is refused, so pass that as `position`. The point has X's float type,
@@ -135,7 +145,7 @@ class Report(_Findings):
         return self._frame(len(self.eps), {"eps": np.tile(self.eps, len(self.samples))}, tasks)
 
 
-class RadiusReport(_Findings):
+class RadiusReport(_Verdicts):
     """Bounds on the radius at which each sample's label can change."""
 
     largest_proved: Floats
@@ -160,3 +170,69 @@ class RadiusReport(_Findings):
     def to_frame(self) -> DataFrame:
         """A row for each sample, as in `radii.csv`."""
         return self._frame(1, {}, self._radii)
+
+
+class BoundsReport(_Findings):
+    """The range of the output for each sample and radius. Each array has a column for each radius."""
+
+    eps: Floats
+    """The radii, in the order given."""
+    lower: Floats
+    """Proved: no output in the region is lower."""
+    least: Floats
+    """The least output that was attained."""
+    greatest: Floats
+    """The greatest output that was attained."""
+    upper: Floats
+    """Proved: no output in the region is higher."""
+    reason: NDArray[np.str_]
+    """Why a range misses the tolerance, or "" if it does not."""
+
+    def __init__(
+        self,
+        results: RunResults,
+        model: EstimatorModel,
+        data: Samples,
+        labels: NDArray[Any] | None,
+        eps: list[float],
+    ) -> None:
+        super().__init__(results, model, data, labels)
+        self.eps = np.array(eps)
+        self._ranges = self._by_radius(results.ranges(), eps)
+        self.lower, self.least, self.greatest, self.upper, self.reason = self._ranges.values()
+
+    def extremes(
+        self,
+        sample: int | None = None,
+        eps: float | None = None,
+        *,
+        label: Hashable = None,
+        position: int | None = None,
+    ) -> tuple[Any, ...] | None:
+        """The points that attain `least` and `greatest` for a row of X, or None if it has no range.
+
+        The row and the points are as for `Report.counterexample`. By default eps is the largest.
+        """
+        row = self._data.row(sample, label, position)
+        if eps is not None and eps not in self.eps:
+            raise ValueError(f"eps {eps} is not one of the radii")
+        points = self._results.extremes(self._position(row), self.eps.max() if eps is None else eps)
+        return None if points is None else tuple(self._data.as_given(own, row) for own in points)
+
+    def to_frame(self) -> DataFrame:
+        """A row for each sample and radius, as in `bounds.csv`."""
+        ranges = {name: column.ravel() for name, column in self._ranges.items()}
+        frame = self._frame(len(self.eps), {"eps": np.tile(self.eps, len(self.samples))}, ranges)
+        return frame.rename(columns={"predicted": "prediction"})
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draws how far each output can move against the prediction, the largest radius behind."""
+        from matplotlib import pyplot
+
+        ax = pyplot.gca() if ax is None else ax
+        for colour, column in enumerate(np.argsort(-self.eps)):
+            ends = (own[:, column] - self.predicted for own in (self.lower, self.upper))
+            ax.vlines(self.predicted, *ends, color=f"C{colour}", label=f"ε = {self.eps[column]:g}")
+        ax.set(xlabel="prediction", ylabel="proved change")
+        ax.legend()
+        return ax

@@ -1,5 +1,6 @@
 """The user's samples and labels, matched to the estimator's features and classes."""
 
+import math
 import operator
 from collections import Counter
 from collections.abc import Hashable
@@ -155,8 +156,18 @@ def read_labels(y: Any, count: int) -> NDArray[Any]:
 
 def encode_labels(labels: list[Any], model: EstimatorModel) -> tuple[list[str], Indices]:
     """The distinct labels as text, and each one's position. A class has the estimator's spelling."""
+    if len(model.classes) == 0:
+        return _encode_targets(labels)
     spelling = dict(zip(model.classes.tolist(), model.class_names, strict=True))
     codes: dict[str, int] = {}
     texts = (spelling[label] if label in spelling else str(label) for label in labels)
     positions = [codes.setdefault(text, len(codes)) for text in texts]
     return list(codes), np.array(positions, dtype=np.uint32)
+
+
+def _encode_targets(labels: list[Any]) -> tuple[list[str], Indices]:
+    for row, label in enumerate(labels):
+        if not (_is_number(label) and math.isfinite(float(label))):
+            raise ValueError(f"y has {label!r} in row {row}, but a regressor's targets are numbers")
+    targets, positions = np.unique(np.array(labels, dtype=np.float64), return_inverse=True)
+    return [repr(target) for target in targets.tolist()], positions.astype(np.uint32)

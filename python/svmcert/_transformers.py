@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ._chain import Chain, Storage, side_by_side
+from ._chain import Chain, Steps, Storage, side_by_side
 from ._errors import UnsupportedError
 from ._kinds import is_builtin, is_skipped, kind_of, reader_for, require_fitted
 
@@ -26,6 +26,31 @@ def describe_steps(steps: Iterable[Any], inputs: int, storage: Storage) -> Chain
         start = Chain.identity(getattr(step, "n_features_in_", chain.outputs), chain.output)
         chain = chain.then(reader(step, start), kind_of(step))
     return chain
+
+
+def describe_inverse(scaler: Any) -> Steps:
+    """What a scaler of targets does to a float64 prediction, in its `inverse_transform`."""
+    chain, kind = Chain.identity(1, Storage()), kind_of(scaler)
+    if kind == "Pipeline":
+        parts = [step for _, step in reversed(scaler.steps) if not is_skipped(step)]
+        return tuple(step for part in parts for step in describe_inverse(part))
+    if kind == "FunctionTransformer" and scaler.inverse_func is None:
+        return ()
+    if kind == "MinMaxScaler":
+        return chain.apply("add", -scaler.min_).apply("divide", scaler.scale_).steps
+    if kind == "StandardScaler":
+        scales, centre = scaler.with_std, scaler.mean_ if scaler.with_mean else None
+    elif kind == "RobustScaler":
+        scales, centre = scaler.with_scaling, scaler.center_ if scaler.with_centering else None
+    elif kind == "MaxAbsScaler":
+        scales, centre = True, None
+    else:
+        raise UnsupportedError(
+            f"targets behind {kind} cannot be verified; supported here: StandardScaler, "
+            "MinMaxScaler, MaxAbsScaler, RobustScaler"
+        )
+    chain = chain.apply("multiply", scaler.scale_) if scales else chain
+    return (chain if centre is None else chain.apply("add", centre)).steps
 
 
 def _cast(operands: Any, chain: Chain) -> Any:

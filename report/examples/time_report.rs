@@ -67,6 +67,7 @@ impl Case {
         let points = SparseRows::from_dense(vec![[1.0]; self.samples as usize])?;
         let labels = (0..self.samples).map(|sample| sample % self.classes).collect();
         Ok(Job {
+            property: Default::default(),
             classifiers,
             data: Arc::new(Dataset::new(self.features, points, names, labels)?),
             region: Arc::default(),

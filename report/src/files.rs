@@ -4,21 +4,24 @@ use std::fs;
 use std::io::BufWriter;
 use std::path::{Path, PathBuf};
 
-use svmcert_common::{Dataset, StoredPoint};
+use svmcert_common::{Dataset, End, Job, StoredPoint};
 use svmcert_store::StoreError;
 use svmcert_store::atomic::{self, Draft, Readers};
 
 use crate::csv_file::Cell::{Count, Empty, Number, Text};
 use crate::csv_file::CsvFile;
-use crate::file_names::{self, CURVE, PAGE, RADII, RESULTS, SUMMARY};
+use crate::file_names::{self, BOUNDS, CURVE, PAGE, RADII, RESULTS, SUMMARY};
 use crate::npy::NpyFile;
 use crate::npz::NpzFile;
-use crate::sample::SampleResult;
+use crate::sample::{Predicted, SampleResult};
 use crate::tally::RobustnessCurve;
 use crate::{Error, Question, Summary};
 
 const RESULTS_COLUMNS: &str =
     "classifier,sample,eps,label,predicted,verdict,reason,method,lower,upper,steps,counterexample";
+/// A regressor's `predicted` and `label` do not show whether a task counts as accurate.
+const CERTIFIED_COLUMN: &str = ",certified";
+const BOUNDS_COLUMNS: &str = "model,sample,eps,prediction,lower,least,greatest,upper,reason";
 const RADII_COLUMNS: &str =
     "classifier,sample,label,predicted,largest_proved,smallest_refuted,reason,counterexample";
 const CURVE_COLUMNS: &str = "classifier,eps,robust,vulnerable,unknown,errors,pending,certified,\
@@ -30,8 +33,11 @@ pub(crate) struct Files {
     folder: PathBuf,
     /// An earlier run's files that this one has no successor for.
     obsolete: Vec<PathBuf>,
-    counterexamples: MatrixFile,
-    /// `results.csv`, or `radii.csv` in a radius search.
+    question: Question,
+    has_outputs: bool,
+    /// The counterexamples, or the two points of each range.
+    points: MatrixFile,
+    /// `results.csv`, `radii.csv` or `bounds.csv`.
     samples: CsvFile,
     /// Only a radius search has one.
     curve: Option<CsvFile>,
@@ -44,8 +50,8 @@ enum MatrixFile {
 }
 
 impl MatrixFile {
-    fn create(folder: &Path, data: &Dataset) -> Result<Self, StoreError> {
-        let (name, columns) = (file_names::counterexamples(data), data.features());
+    fn create(folder: &Path, question: Question, data: &Dataset) -> Result<Self, StoreError> {
+        let (name, columns) = (file_names::points(question, data), data.features());
         Ok(match data.is_sparse() {
             true => Self::Sparse(NpzFile::create(folder, name, columns)?.into()),
             false => Self::Dense(NpyFile::create(folder, name, columns)?),
@@ -68,32 +74,74 @@ impl MatrixFile {
 }
 
 impl Files {
-    pub fn create(folder: &Path, question: Question, data: &Dataset) -> Result<Self, Error> {
+    pub fn create(folder: &Path, question: Question, job: &Job) -> Result<Self, Error> {
+        let (data, has_outputs) = (&job.data, !job.property.is_label());
         fs::create_dir_all(folder).map_err(StoreError::io(folder))?;
         let (samples, curve) = match question {
-            Question::Verify => (CsvFile::create(folder, RESULTS, RESULTS_COLUMNS)?, None),
+            Question::Verify => {
+                let columns = [RESULTS_COLUMNS, if has_outputs { CERTIFIED_COLUMN } else { "" }];
+                (CsvFile::create(folder, RESULTS, &columns.concat())?, None)
+            }
+            Question::Bounds => (CsvFile::create(folder, BOUNDS, BOUNDS_COLUMNS)?, None),
             Question::Radius { .. } => (
                 CsvFile::create(folder, RADII, RADII_COLUMNS)?,
                 Some(CsvFile::create(folder, CURVE, CURVE_COLUMNS)?),
             ),
         };
-        let counterexamples = MatrixFile::create(folder, data)?;
+        let points = MatrixFile::create(folder, question, data)?;
         let written = file_names::written(question, data);
-        let obsolete = file_names::touched(data).filter(|name| !written.contains(name));
+        let obsolete = file_names::touched(question, data).filter(|name| !written.contains(name));
         let obsolete = obsolete.map(|name| folder.join(name)).collect();
-        Ok(Self { folder: folder.to_owned(), obsolete, counterexamples, samples, curve })
+        Ok(Self {
+            folder: folder.to_owned(),
+            obsolete,
+            question,
+            has_outputs,
+            points,
+            samples,
+            curve,
+        })
     }
 
     /// Writes a sample, and returns the row of its counterexample.
-    pub fn add_sample(&mut self, sample: &SampleResult<'_, '_>) -> Result<Option<u64>, Error> {
-        let point =
-            sample.answers.counterexample().map(|(_, point)| self.counterexamples.push(point));
+    pub fn add_sample(
+        &mut self,
+        sample: &SampleResult<'_, '_>,
+        data: &Dataset,
+    ) -> Result<Option<u64>, Error> {
+        let point = sample.answers.counterexample().map(|(_, point)| self.points.push(point));
         let row = point.transpose()?;
-        match self.curve {
-            Some(_) => self.add_radius(sample, row)?,
-            None => self.add_verdicts(sample, row)?,
+        match self.question {
+            Question::Verify => self.add_verdicts(sample, row)?,
+            Question::Radius { .. } => self.add_radius(sample, row)?,
+            Question::Bounds => self.add_ranges(sample, data)?,
         }
         Ok(row)
+    }
+
+    /// Each row has two points. The sample stands in for one that is missing.
+    fn add_ranges(&mut self, sample: &SampleResult<'_, '_>, data: &Dataset) -> Result<(), Error> {
+        sample.answers.ranges().try_for_each(|answer| {
+            for end in End::BOTH {
+                match answer.range.and_then(|range| range.attained[end as usize].as_ref()) {
+                    Some(attained) => self.points.push(&attained.point)?,
+                    None => self.points.push(&StoredPoint::Dense(data.point(sample.number)))?,
+                };
+            }
+            let [lower, least, greatest, upper] =
+                answer.values().map(|value| value.map_or(Empty, Number));
+            self.samples.push(&[
+                Text(sample.classifier),
+                Count(sample.number.into()),
+                Number(answer.eps),
+                sample.predicted.map_or(Empty, Predicted::cell),
+                lower,
+                least,
+                greatest,
+                upper,
+                answer.reason.map_or(Empty, Text),
+            ])
+        })
     }
 
     fn add_verdicts(
@@ -101,13 +149,17 @@ impl Files {
         sample: &SampleResult<'_, '_>,
         counterexample: Option<u64>,
     ) -> Result<(), Error> {
+        let mut certified = sample
+            .answers
+            .certified(sample.correct)
+            .filter(|_| self.has_outputs && !sample.label.is_empty());
         sample.answers.tasks().try_for_each(|task| {
-            self.samples.push(&[
+            let cells = [
                 Text(sample.classifier),
                 Count(sample.number.into()),
                 Number(task.eps),
                 Text(sample.label),
-                sample.predicted.map_or(Empty, Text),
+                sample.predicted.map_or(Empty, Predicted::cell),
                 Text(task.verdict),
                 task.reason.map_or(Empty, Text),
                 task.method.map_or(Empty, Text),
@@ -115,7 +167,9 @@ impl Files {
                 Number(task.upper),
                 Count(task.steps),
                 counterexample.filter(|_| task.is_refuted).map_or(Empty, Count),
-            ])
+                certified.next().map_or(Empty, Text),
+            ];
+            self.samples.push(&cells[..cells.len() - usize::from(!self.has_outputs)])
         })
     }
 
@@ -128,7 +182,7 @@ impl Files {
             Text(sample.classifier),
             Count(sample.number.into()),
             Text(sample.label),
-            sample.predicted.map_or(Empty, Text),
+            sample.predicted.map_or(Empty, Predicted::cell),
             sample.answers.largest_proved().map_or(Empty, Number),
             sample.answers.counterexample().map_or(Empty, |(eps, _)| Number(eps)),
             sample.answers.gap_reason().map_or(Empty, Text),
@@ -162,7 +216,7 @@ impl Files {
 
     /// Puts every file in place, the summary last.
     pub fn publish(self, summary: &Summary, page: Option<String>) -> Result<(), Error> {
-        let mut drafts = vec![self.counterexamples.finish()?, self.samples.finish()?];
+        let mut drafts = vec![self.points.finish()?, self.samples.finish()?];
         drafts.extend(self.curve.map(CsvFile::finish).transpose()?);
         if let Some(page) = page {
             drafts.push(Draft::with_text(self.folder.join(PAGE), Readers::Anyone, &page)?);

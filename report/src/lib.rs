@@ -13,7 +13,8 @@
 //! # Ok(()) }
 //! ```
 //!
-//! - `report`: takes the findings in order. `sample` gives each radius's answer, and `tally` counts them.
+//! - `report`: takes the findings in order. `sample` gives each radius's answer, and `tally` or
+//!   `ranges` sums them up.
 //! - `summary` and `table`: `summary.json`, and its form on a terminal.
 //! - `files`: the run's other files, with their [`file_names`], written by `csv_file`, `npy` and `npz`.
 //! - `page`: `report.html`, with an audit's `history`. `html` is what all pages share.
@@ -28,6 +29,7 @@ mod html;
 mod npy;
 mod npz;
 mod page;
+mod ranges;
 mod report;
 mod sample;
 pub mod sensitivity;
@@ -41,8 +43,9 @@ pub use history::{History, PastRun};
 pub use html::{is_page, render_page};
 pub use page::Trend;
 pub use report::Report;
-pub use sample::{Answers, TaskAnswer};
+pub use sample::{Answers, RangeAnswer, TaskAnswer};
 pub use summary::{
-    ClassifierSummary, InputFile, MedianRadii, Metadata, Question, RegionSummary, Row, Summary,
+    ClassifierSummary, InputFile, MedianRadii, Metadata, Question, RangeRow, RegionSummary, Row,
+    Summary,
 };
 pub use table::{number, printable, share};

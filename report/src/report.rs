@@ -1,19 +1,27 @@
 //! Takes a job's findings in order, and tallies and writes them as they come.
 
 use std::collections::{BTreeSet, HashMap};
-use std::mem::take;
+use std::mem::{replace, take};
 use std::path::Path;
 
-use svmcert_common::{Arithmetic, Findings, Job, PROOF_VERSION};
+use svmcert_common::{Arithmetic, Findings, Job, PROOF_VERSION, Property};
 
 use crate::files::Files;
-use crate::page::Page;
-use crate::sample::{Answers, SampleResult};
+use crate::page::{Page, RangePage};
+use crate::ranges::RangeTally;
+use crate::sample::{Answers, Predicted, SampleResult};
 use crate::summary::FORMAT;
 use crate::tally::Tally;
-use crate::{ClassifierSummary, Error, History, Metadata, Question, RegionSummary, Summary};
+use crate::{ClassifierSummary, Error, History, Metadata, RegionSummary, Summary};
 
 const UNKNOWN_LABEL_EXAMPLES: usize = 5;
+
+/// `report.html` under way.
+#[derive(Debug)]
+enum AnyPage<'a> {
+    Verdicts(Page<'a>),
+    Ranges(RangePage<'a>),
+}
 
 /// A report under way. Dropping it leaves the folder's files as they were.
 #[derive(Debug)]
@@ -21,7 +29,7 @@ pub struct Report<'a> {
     job: &'a Job,
     metadata: Metadata,
     files: Option<Files>,
-    page: Option<Page<'a>>,
+    page: Option<AnyPage<'a>>,
     history: Option<&'a History>,
     /// Which of the job's radii the summary shows.
     shown: Vec<usize>,
@@ -29,6 +37,8 @@ pub struct Report<'a> {
     complete: bool,
     /// The counts of the first classifier that is not finished.
     tally: Tally,
+    /// Its ranges, if the job asks for those.
+    ranges: Option<RangeTally>,
     /// That classifier's class for each label that it has met.
     classes: HashMap<usize, Option<usize>>,
 }
@@ -36,12 +46,30 @@ pub struct Report<'a> {
 impl<'a> Report<'a> {
     /// Starts a report on a valid job. With a folder, which is created if need be, it writes files.
     pub fn new(job: &'a Job, metadata: Metadata, folder: Option<&Path>) -> Result<Self, Error> {
-        let create = |folder| Files::create(folder, metadata.question, &job.data);
+        let create = |folder| Files::create(folder, metadata.question, job);
         let files = folder.map(create).transpose()?;
         let shown = metadata.question.shown_radii(job.radii.len()).collect();
         let (finished, tally, classes) = Default::default();
-        let (page, history, complete) = (folder.map(|_| Page::new(job)), None, true);
-        Ok(Self { job, metadata, files, page, history, shown, finished, complete, tally, classes })
+        let ranges =
+            matches!(job.property, Property::Range(_)).then(|| RangeTally::new(&job.radii));
+        let page = folder.map(|_| match ranges {
+            None => AnyPage::Verdicts(Page::new(job)),
+            Some(_) => AnyPage::Ranges(RangePage::new(job)),
+        });
+        let (history, complete) = (None, true);
+        Ok(Self {
+            job,
+            metadata,
+            files,
+            page,
+            history,
+            shown,
+            finished,
+            complete,
+            tally,
+            ranges,
+            classes,
+        })
     }
 
     /// Shows the trend since these runs in `report.html`.
@@ -88,10 +116,8 @@ impl<'a> Report<'a> {
             proof_version: PROOF_VERSION,
             classifiers: self.finished,
             radii: self.shown.iter().map(|&index| self.job.radii[index]).collect(),
-            tolerance: match question {
-                Question::Verify => None,
-                Question::Radius { tolerance } => Some(tolerance),
-            },
+            tolerance: question.step(),
+            property: self.job.property,
             region: RegionSummary::of(&self.job.region),
             features: self.job.data.features(),
             index_base,
@@ -102,32 +128,52 @@ impl<'a> Report<'a> {
         };
         let none = History::default();
         let history = self.history.unwrap_or(&none);
-        let page =
-            self.page.map(|page| page.render(&summary, &self.metadata, history)).transpose()?;
+        let page = self.page.map(|page| match page {
+            AnyPage::Verdicts(page) => page.render(&summary, &self.metadata, history),
+            AnyPage::Ranges(page) => page.render(&summary, &self.metadata),
+        });
+        let page = page.transpose()?;
         self.files.map(|files| files.publish(&summary, page)).transpose()?;
         Ok(summary)
     }
 
     fn add_next(&mut self, findings: &Findings) -> Result<(), Error> {
-        let Job { classifiers, data, radii, .. } = self.job;
+        let Job { classifiers, data, property, radii, .. } = self.job;
         let classifier = &classifiers[self.finished.len()];
         let number = classifier.samples[self.tally.samples as usize];
         let predicted = findings.predicted.map(|class| class as usize);
         let name = |class| classifier.model.classes().get(class).map(String::as_str);
         let label = &data.label_names()[data.label(number)];
         let look_up = || classifier.model.class_of(label);
-        let class = *self.classes.entry(data.label(number)).or_insert_with(look_up);
+        // A regressor's targets are all different, and none is a class.
+        let has_classes = !classifier.model.classes().is_empty();
+        let class =
+            has_classes.then(|| *self.classes.entry(data.label(number)).or_insert_with(look_up));
+        let (is_unknown, class) = (class == Some(None), class.flatten());
+        let agrees = |output| property.is_correct(&classifier.model, label, output) == Some(true);
         let sample = SampleResult {
             classifier: &classifier.name,
             position: self.finished.len(),
             number,
             label,
-            predicted: predicted.and_then(name),
+            predicted: predicted
+                .and_then(name)
+                .map(Predicted::Class)
+                .or(findings.output.map(Predicted::Output)),
             class: if data.has_labels() { class } else { predicted },
-            correct: class.map_or(Some(false), |class| predicted.map(|given| given == class)),
+            correct: match is_unknown {
+                true => Some(false),
+                false => {
+                    predicted.map(|given| Some(given) == class).or(findings.output.map(agrees))
+                }
+            },
             answers: Answers::new(findings, radii),
         };
-        if predicted.is_some() != sample.predicted.is_some()
+        if predicted.is_some() != matches!(sample.predicted, Some(Predicted::Class(_)))
+            || (self.ranges.is_some()
+                && (sample.answers.ranges().filter_map(|answer| answer.range))
+                    .flat_map(|range| range.attained.iter().flatten())
+                    .any(|attained| attained.point.features() != data.features()))
             || sample
                 .answers
                 .counterexample()
@@ -135,11 +181,14 @@ impl<'a> Report<'a> {
         {
             return Err(Error::Mismatch { sample: number });
         }
-        self.tally.unknown_labels += u64::from(class.is_none() && data.has_labels());
-        self.tally.add(&sample.answers.runs, sample.correct);
-        let row = self.files.as_mut().map_or(Ok(None), |files| files.add_sample(&sample))?;
-        if let Some(page) = &mut self.page {
-            page.add(&sample, row);
+        self.tally.unknown_labels += u64::from(is_unknown && data.has_labels());
+        self.tally.add(&sample.answers, sample.correct);
+        self.ranges.iter_mut().for_each(|ranges| ranges.add(&sample));
+        let row = self.files.as_mut().map_or(Ok(None), |files| files.add_sample(&sample, data))?;
+        match &mut self.page {
+            Some(AnyPage::Verdicts(page)) => page.add(&sample, row),
+            Some(AnyPage::Ranges(page)) => page.add(&sample),
+            None => {}
         }
         Ok(())
     }
@@ -155,7 +204,9 @@ impl<'a> Report<'a> {
         for classifier in &self.job.classifiers[self.finished.len()..end] {
             self.skip_samples(classifier.samples.len())?;
             let (tally, classes) = (take(&mut self.tally), take(&mut self.classes));
-            let has_labels = self.job.data.has_labels();
+            let ranges =
+                self.ranges.as_mut().map(|own| replace(own, RangeTally::new(&self.job.radii)));
+            let has_labels = self.job.data.has_labels() && ranges.is_none();
             let curve = tally.curve(&self.job.radii, has_labels);
             if let Some(files) = &mut self.files {
                 files.add_curve(&classifier.name, &curve)?;
@@ -172,15 +223,28 @@ impl<'a> Report<'a> {
                 samples: tally.samples,
                 correct: has_labels.then_some(tally.correct),
                 unpredicted: tally.unpredicted,
-                unknown_labels: tally.unknown_labels,
+                unknown_labels: if has_labels { tally.unknown_labels } else { 0 },
                 unknown_label_examples: examples
                     .map(|label| self.job.data.label_names()[label].clone())
                     .collect(),
-                unknown_by_rounding: tally.unknown_by_rounding,
+                unknown_by_rounding: ranges
+                    .as_ref()
+                    .map_or(tally.unknown_by_rounding, |own| own.short_by_rounding),
                 single_precision: classifier.model.parts().runtime.is_single(),
-                median_radius: (self.metadata.question != Question::Verify)
-                    .then(|| curve.medians()),
-                rows: self.shown.iter().map(|&index| curve.row(index)).collect(),
+                median_radius: self.metadata.question.step().map(|_| curve.medians()),
+                rows: self
+                    .shown
+                    .iter()
+                    .filter(|_| ranges.is_none())
+                    .map(|&index| curve.row(index))
+                    .collect(),
+                ranges: ranges.as_ref().map(RangeTally::rows).unwrap_or_default(),
+                positive_class: classifier
+                    .model
+                    .classes()
+                    .first()
+                    .filter(|_| classifier.model.is_regressor())
+                    .cloned(),
             });
         }
         Ok(())

@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use svmcert_common::{Attempt, Findings, StoredPoint, Verdict};
+use serde::Serialize;
+use svmcert_common::{Attempt, End, Findings, OutputRange, StoredPoint, Verdict};
+
+use crate::Cell;
 
 /// The verdict of a task that has no answer yet.
 const PENDING: &str = "pending";
@@ -23,12 +26,37 @@ impl<'a> AnswerRange<'a> {
         self.answer.map(|attempt| &attempt.verdict)
     }
 
-    /// Why the answer is `unknown` or `error`.
+    /// Whether the whole region agrees with the label, where `correct` says if the sample does.
+    pub fn is_certified(&self, correct: Option<bool>) -> Option<bool> {
+        match (self.verdict(), correct) {
+            (Some(Verdict::Robust(_)), Some(true)) => Some(true),
+            (Some(Verdict::Vulnerable(_)), _) | (_, Some(false)) => Some(false),
+            _ => None,
+        }
+    }
+
+    /// Why the answer is `unknown` or `error`, or a range that misses its tolerance.
     pub fn reason(&self) -> Option<&'a str> {
         match self.verdict()? {
-            Verdict::Unknown(reason, _) => Some(reason.name()),
             Verdict::Error(cause) => Some(cause),
-            Verdict::Robust(_) | Verdict::Vulnerable(_) => None,
+            verdict => verdict.shortfall().map(|(reason, _)| reason.name()),
+        }
+    }
+}
+
+/// What a model predicts for a sample.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(untagged)]
+pub(crate) enum Predicted<'a> {
+    Class(&'a str),
+    Output(f64),
+}
+
+impl<'a> Predicted<'a> {
+    pub fn cell(self) -> Cell<'a> {
+        match self {
+            Self::Class(class) => Cell::Text(class),
+            Self::Output(output) => Cell::Number(output),
         }
     }
 }
@@ -41,7 +69,7 @@ pub(crate) struct SampleResult<'a, 'f> {
     pub position: usize,
     pub number: u32,
     pub label: &'a str,
-    pub predicted: Option<&'a str>,
+    pub predicted: Option<Predicted<'a>>,
     /// The class that its label names or, in data without labels, the predicted one.
     pub class: Option<usize>,
     /// None while that is not known.
@@ -55,6 +83,8 @@ pub struct Answers<'a> {
     pub(crate) findings: &'a Findings,
     radii: &'a [f64],
     pub(crate) runs: Vec<AnswerRange<'a>>,
+    /// The same for [`Findings::on_target`].
+    pub(crate) on_target: Option<Vec<AnswerRange<'a>>>,
 }
 
 /// The answer at one radius.
@@ -71,10 +101,56 @@ pub struct TaskAnswer<'a> {
     pub is_refuted: bool,
 }
 
+/// The range at one radius.
+#[derive(Debug, Clone, Copy)]
+pub struct RangeAnswer<'a> {
+    /// The radius.
+    pub eps: f64,
+    /// None if its task failed or is pending.
+    pub range: Option<&'a OutputRange>,
+    /// Why there is none, or why it misses the tolerance.
+    pub reason: Option<&'a str>,
+}
+
+impl RangeAnswer<'_> {
+    /// `lower`, `least`, `greatest` and `upper`.
+    pub fn values(&self) -> [Option<f64>; 4] {
+        let [lower, upper] =
+            self.range.map_or([f64::NEG_INFINITY, f64::INFINITY], |own| own.proved);
+        let [least, greatest] = End::BOTH.map(|end| self.range?.attained(end));
+        [Some(lower), least, greatest, Some(upper)]
+    }
+}
+
 impl<'a> Answers<'a> {
     /// The answers that the findings give at ascending radii.
     pub fn new(findings: &'a Findings, radii: &'a [f64]) -> Self {
-        Self { findings, radii, runs: AnswerRange::all(findings, radii) }
+        let on_target = findings.on_target.as_ref().map(|own| AnswerRange::all(own, radii));
+        Self { findings, radii, runs: AnswerRange::all(findings, radii), on_target }
+    }
+
+    /// The ranges of a run of `bounds`, by ascending radius.
+    pub fn ranges(&self) -> impl Iterator<Item = RangeAnswer<'a>> {
+        self.runs.iter().flat_map(move |run| {
+            let (range, reason) = match run.verdict() {
+                Some(Verdict::Bounded(range)) => (Some(&**range), run.reason()),
+                _ => (None, run.reason().or(Some(PENDING))),
+            };
+            self.radii[run.radii.clone()].iter().map(move |&eps| RangeAnswer { eps, range, reason })
+        })
+    }
+
+    /// At each radius, whether every output of the region agrees with the label: `yes`, `no` or
+    /// `unknown`. `correct` says whether the sample's own does.
+    pub fn certified(&self, correct: Option<bool>) -> impl Iterator<Item = &'static str> {
+        self.on_target.as_ref().unwrap_or(&self.runs).iter().flat_map(move |run| {
+            let word = match run.is_certified(correct) {
+                Some(true) => "yes",
+                Some(false) => "no",
+                None => "unknown",
+            };
+            run.radii.clone().map(move |_| word)
+        })
     }
 
     /// The answers, by ascending radius.

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use serde::{Deserialize, Serialize};
-use svmcert_common::{Arithmetic, Region, Settings};
+use svmcert_common::{Arithmetic, Property, Region, Settings};
 
 use crate::tally::spread;
 
@@ -24,12 +24,22 @@ pub enum Question {
         /// The grid's step.
         tolerance: f64,
     },
+    /// The range of the output at each radius. The job's property is a range.
+    Bounds,
 }
 
 impl Question {
     /// Which of a job's `count` radii its summary shows.
     pub fn shown_radii(self, count: usize) -> impl Iterator<Item = usize> {
-        spread(count, if self == Self::Verify { usize::MAX } else { CURVE_INTERVALS })
+        spread(count, self.step().map_or(usize::MAX, |_| CURVE_INTERVALS))
+    }
+
+    /// The step of a radius search.
+    pub fn step(self) -> Option<f64> {
+        match self {
+            Self::Radius { tolerance } => Some(tolerance),
+            Self::Verify | Self::Bounds => None,
+        }
     }
 }
 
@@ -84,6 +94,9 @@ pub struct Summary {
     pub radii: Vec<f64>,
     /// The resolution of a radius search. None for any other run.
     pub tolerance: Option<f64>,
+    /// What was asked about each region.
+    #[serde(default, skip_serializing_if = "Property::is_label")]
+    pub property: Property,
     /// The shape of the regions.
     pub region: RegionSummary,
     /// The number of features.
@@ -114,6 +127,14 @@ impl Summary {
         writeln!(out).and_then(|()| out.flush())
     }
 
+    /// Whether any task has yet to finish.
+    pub fn has_pending(&self) -> bool {
+        self.classifiers.iter().any(|own| {
+            own.rows.iter().any(|row| row.pending > 0)
+                || own.ranges.iter().any(|row| row.pending > 0)
+        })
+    }
+
     /// What to do about unknowns with the reason `rounding`, for each precision that has some.
     pub(crate) fn rounding_advice(&self) -> Vec<String> {
         let single = "the model runs in float32, whose rounding could change their label. Scale \
@@ -121,10 +142,26 @@ impl Summary {
             float64 model, or prove the stored parameters in real arithmetic with --arithmetic exact.";
         let double =
             "their scores come within rounding of zero, so more effort will not decide them.";
+        let single_output = "the model runs in float32, and the proofs cover its rounding. Verify \
+            the scikit-learn estimator or its exported float64 model, or prove the stored \
+            parameters in real arithmetic with --arithmetic exact.";
+        let (state, single, double) = match self.property {
+            Property::Label => ("unknown", single, double),
+            Property::Threshold(_) | Property::Within(_) => (
+                "unknown",
+                single_output,
+                "their outputs come within rounding of a limit, so more effort will not decide them.",
+            ),
+            Property::Range(_) => (
+                "short of the tolerance",
+                single_output,
+                "it is finer than the rounding of the outputs, so more effort will not reach it.",
+            ),
+        };
         let advice = |(is_single, why)| {
             let own = self.classifiers.iter().filter(|own| own.single_precision == is_single);
             let count: u64 = own.map(|own| own.unknown_by_rounding).sum();
-            (count > 0).then(|| format!("Rounding leaves {count} of the samples unknown: {why}"))
+            (count > 0).then(|| format!("Rounding leaves {count} of the samples {state}: {why}"))
         };
         [(true, single), (false, double)].into_iter().filter_map(advice).collect()
     }
@@ -137,7 +174,8 @@ pub struct ClassifierSummary {
     pub name: String,
     /// The selected samples: the denominator of every percentage.
     pub samples: u64,
-    /// The samples whose predicted class is their label. None if the data has no labels.
+    /// The samples whose prediction agrees with their label. None if the data has no labels, and
+    /// for ranges.
     pub correct: Option<u64>,
     /// The labelled samples that are pending or failed before the model had predicted them.
     #[serde(default)]
@@ -156,6 +194,37 @@ pub struct ClassifierSummary {
     pub median_radius: Option<MedianRadii>,
     /// The counts at each radius, or at up to 101 radii of a radius search.
     pub rows: Vec<Row>,
+    /// In place of those, the figures of a run of `bounds`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ranges: Vec<RangeRow>,
+    /// If the output is a two-class model's score, the class that it is high for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub positive_class: Option<String>,
+}
+
+/// One model's ranges at one radius. A width is None if there is no range, or one is infinite.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct RangeRow {
+    /// The radius.
+    pub eps: f64,
+    /// Samples whose range is within the tolerance.
+    pub tight: u64,
+    /// Samples whose range is proved, but may be wider than it need be.
+    pub loose: u64,
+    /// Samples whose task failed.
+    pub errors: u64,
+    /// Samples whose task has not finished.
+    pub pending: u64,
+    /// The mean of `upper` − `lower`.
+    pub mean_width: Option<f64>,
+    /// The largest of those.
+    pub max_width: Option<f64>,
+    /// The sample that has it.
+    pub widest_sample: Option<u32>,
+    /// The mean of `greatest` − `least`.
+    pub mean_attained_width: Option<f64>,
+    /// The largest of those.
+    pub max_attained_width: Option<f64>,
 }
 
 /// Bounds on the median of the samples' true radii.
@@ -182,7 +251,7 @@ pub struct Row {
     pub errors: u64,
     /// Samples whose task has not finished.
     pub pending: u64,
-    /// Samples that are robust and correctly classified.
+    /// Samples whose whole region is proved to agree with their label.
     pub certified: Option<u64>,
     /// `robust`, in percent.
     pub provable_robustness: f64,

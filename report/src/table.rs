@@ -1,17 +1,18 @@
 //! The summary as text for a terminal.
 
-use svmcert_common::Arithmetic;
+use svmcert_common::{Amount, Arithmetic, Property};
 
+use crate::html::{rounded, rounded_outward};
 use crate::tally::{percent, spread};
-use crate::{ClassifierSummary, MedianRadii, Row, Summary};
+use crate::{ClassifierSummary, MedianRadii, RangeRow, Row, Summary};
 
 /// A radius search's table has the curve at the ends of this many intervals.
 const CURVE_INTERVALS: usize = 10;
 
 /// A heading, a row's cell, and whether to show the column when every cell is 0 or empty.
-type Column = (&'static str, fn(&Row) -> String, bool);
+type Column<R> = (&'static str, fn(&R) -> String, bool);
 
-const COLUMNS: [Column; 10] = [
+const COLUMNS: [Column<Row>; 10] = [
     ("eps", |row| number(row.eps), true),
     ("robust", |row| row.robust.to_string(), true),
     ("vulnerable", |row| row.vulnerable.to_string(), true),
@@ -24,6 +25,26 @@ const COLUMNS: [Column; 10] = [
     ("at most", |row| row.accuracy_upper_bound.map(share).unwrap_or_default(), false),
 ];
 
+const RANGE_COLUMNS: [Column<RangeRow>; 9] = [
+    ("eps", |row| number(row.eps), true),
+    ("tight", |row| row.tight.to_string(), true),
+    ("loose", |row| row.loose.to_string(), true),
+    ("errors", |row| row.errors.to_string(), false),
+    ("pending", |row| row.pending.to_string(), false),
+    ("mean width", |row| width(row.mean_width), true),
+    ("attained", |row| width(row.mean_attained_width), true),
+    (
+        "largest width",
+        |row| row.max_width.map_or(width(None), |own| rounded_outward(own, 1.0)),
+        true,
+    ),
+    ("attained", |row| width(row.max_attained_width), true),
+];
+
+fn width(width: Option<f64>) -> String {
+    width.map_or("-".to_owned(), |width| rounded(width, 5))
+}
+
 impl Summary {
     /// A table for each classifier, with a row for each radius. It ends in a newline.
     pub fn table(&self) -> String {
@@ -32,7 +53,10 @@ impl Summary {
             lines.extend(self.heading(classifier));
             let intervals = self.tolerance.map_or(usize::MAX, |_| CURVE_INTERVALS);
             let rows = spread(classifier.rows.len(), intervals).map(|row| classifier.rows[row]);
-            lines.extend(grid(&rows.collect::<Vec<_>>()));
+            lines.extend(match classifier.ranges[..] {
+                [] => grid(&COLUMNS, &rows.collect::<Vec<_>>()),
+                _ => grid(&RANGE_COLUMNS, &classifier.ranges),
+            });
             lines.push(String::new());
         }
         let base = self.index_base.map(|base| format!(", indexed from {base}")).unwrap_or_default();
@@ -52,25 +76,64 @@ impl Summary {
             format!("Decision: {decision}. The model's probabilities can favour another class.")
         });
         let exact = "Arithmetic: exact. The rounding of the model's runtime is not covered.";
-        decision
+        self.property_in_words()
             .into_iter()
+            .chain(decision)
             .chain((self.arithmetic == Arithmetic::Exact).then(|| exact.into()))
             .collect()
+    }
+
+    /// None for the label, which is what a reader assumes.
+    fn property_in_words(&self) -> Option<String> {
+        let distance = |amount| match amount {
+            Amount::Absolute(distance) => number(distance),
+            Amount::Percent(percent) => number(percent) + "%",
+        };
+        let is_score = self.classifiers.iter().all(|own| own.positive_class.is_some());
+        let output = if is_score { "plain score" } else { "output" };
+        Some(match self.property {
+            Property::Label => return None,
+            Property::Threshold(limit) => {
+                format!("Robust: the {output} stays on its side of {}.", number(limit))
+            }
+            Property::Within(amount) => {
+                format!("Robust: the output stays within {} of the prediction.", distance(amount))
+            }
+            Property::Range(amount) => format!(
+                "Tight: each proved end of the {output}'s range is within {}{} of an attained value.",
+                distance(amount),
+                if let Amount::Percent(_) = amount { " of the width" } else { "" },
+            ),
+        })
     }
 
     fn heading(&self, classifier: &ClassifierSummary) -> Vec<String> {
         let ClassifierSummary { name, samples, correct, unknown_labels, .. } = classifier;
         let predicted = samples - classifier.unpredicted;
+        let right = match self.property {
+            Property::Label => "correct",
+            Property::Threshold(_) => "on their label's side",
+            Property::Within(_) | Property::Range(_) => "near their target",
+        };
         let accuracy = correct.map_or("no labels".to_owned(), |correct| {
             let share = share(percent(correct, predicted));
             match (predicted, classifier.unpredicted) {
-                (_, 0) => format!("{correct} correct ({share})"),
+                (_, 0) => format!("{correct} {right} ({share})"),
                 (0, _) => "none predicted".to_owned(),
-                _ => format!("{correct} correct of the {predicted} predicted ({share})"),
+                _ => format!("{correct} {right} of the {predicted} predicted ({share})"),
             }
         });
         let noun = if *samples == 1 { "sample" } else { "samples" };
-        let mut lines = vec![format!("{name}: {samples} {noun}, {accuracy}")];
+        let mut lines = vec![match self.property {
+            Property::Range(_) => format!("{name}: {samples} {noun}"),
+            _ => format!("{name}: {samples} {noun}, {accuracy}"),
+        }];
+        lines.extend(
+            classifier
+                .positive_class
+                .iter()
+                .map(|class| format!("  its score is high for class {class}")),
+        );
         if *unknown_labels > 0 {
             let examples = classifier.unknown_label_examples.join(", ");
             lines.push(format!(
@@ -93,8 +156,8 @@ impl Summary {
 }
 
 /// The headings and the rows.
-fn grid(rows: &[Row]) -> Vec<String> {
-    align(COLUMNS.into_iter().filter_map(|(heading, cell, always)| {
+fn grid<R>(columns: &[Column<R>], rows: &[R]) -> Vec<String> {
+    align(columns.iter().filter_map(|&(heading, cell, always)| {
         let cells: Vec<String> =
             [heading.to_owned()].into_iter().chain(rows.iter().map(cell)).collect();
         (always || cells[1..].iter().any(|cell| !matches!(cell.as_str(), "0" | "")))

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use svmcert_common::{Reason, Verdict};
 
-use crate::sample::AnswerRange;
+use crate::sample::{AnswerRange, Answers};
 use crate::{MedianRadii, Row};
 
 /// What a task can count as. A task may count as two of these.
@@ -40,7 +40,7 @@ pub(crate) struct Tally {
 
 impl Tally {
     /// Counts a sample. `correct` is None while it is not known.
-    pub fn add(&mut self, runs: &[AnswerRange<'_>], correct: Option<bool>) {
+    pub fn add(&mut self, Answers { runs, on_target, .. }: &Answers<'_>, correct: Option<bool>) {
         self.samples += 1;
         self.correct += u64::from(correct == Some(true));
         self.unpredicted += u64::from(correct.is_none());
@@ -48,26 +48,36 @@ impl Tally {
             matches!(run.verdict(), Some(Verdict::Unknown(Reason::Rounding, _)))
         };
         self.unknown_by_rounding += u64::from(runs.iter().any(rounds));
-        let mut before = Counters::default();
+        let mut all = runs.iter().chain(on_target.iter().flatten());
+        self.incomplete |= all.any(|run| matches!(run.verdict(), Some(Verdict::Error(_)) | None));
+        let verdict = |run: &AnswerRange<'_>| match run.verdict() {
+            Some(Verdict::Robust(_)) => Some(Count::Robust),
+            Some(Verdict::Vulnerable(_)) => Some(Count::Vulnerable),
+            Some(Verdict::Unknown(..)) => Some(Count::Unknown),
+            Some(Verdict::Error(_)) => Some(Count::Error),
+            Some(Verdict::Bounded(_)) => None,
+            None => Some(Count::Pending),
+        };
+        self.count(runs, verdict);
+        self.count(on_target.as_ref().unwrap_or(runs), |run| {
+            run.is_certified(correct)
+                .map(|is| if is { Count::Certified } else { Count::Uncertifiable })
+        });
+    }
+
+    /// Adds what one sample counts as in each of its runs.
+    fn count(
+        &mut self,
+        runs: &[AnswerRange<'_>],
+        kind: impl Fn(&AnswerRange<'_>) -> Option<Count>,
+    ) {
+        let mut before = None;
         for run in runs {
-            let verdict = match run.verdict() {
-                Some(Verdict::Robust(_)) => Count::Robust,
-                Some(Verdict::Vulnerable(_)) => Count::Vulnerable,
-                Some(Verdict::Unknown(..)) => Count::Unknown,
-                Some(Verdict::Error(_)) => Count::Error,
-                None => Count::Pending,
-            };
-            self.incomplete |= matches!(verdict, Count::Error | Count::Pending);
-            let mut now = Counters::default();
-            now[verdict as usize] = 1;
-            match (verdict, correct) {
-                (Count::Robust, Some(true)) => now[Count::Certified as usize] = 1,
-                (Count::Vulnerable, _) | (_, Some(false)) => now[Count::Uncertifiable as usize] = 1,
-                _ => {}
-            }
+            let now = kind(run).map(|count| count as usize);
             if now != before {
                 let changes = self.changes.entry(run.radii.start).or_default();
-                (0..now.len()).for_each(|count| changes[count] += now[count] - before[count]);
+                now.into_iter().for_each(|count| changes[count] += 1);
+                before.into_iter().for_each(|count| changes[count] -= 1);
             }
             before = now;
         }

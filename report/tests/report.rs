@@ -21,6 +21,7 @@ fn job(labels: &[&str], radii: Vec<f64>) -> Job {
     let samples: Vec<u32> = (0..labels.len() as u32).collect();
     let names = labels.iter().map(|&label| label.to_owned()).collect();
     Job {
+        property: Default::default(),
         data: Arc::new(Dataset::new(1, ones(labels.len()), names, samples.clone()).unwrap()),
         classifiers: vec![Classifier { name: "m".into(), model: Arc::new(model), samples }],
         region: Arc::default(),

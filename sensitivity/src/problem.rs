@@ -183,7 +183,9 @@ pub fn check_kind(model: &Model) -> Result<(), Error> {
         let size: f64 = coefficients.iter().map(|beta| beta.abs()).sum();
         coefficients.iter().sum::<f64>().abs() < 1e-4 * size
     };
-    Err(Error::Unsupported(if model.classes().len() < 2 {
+    Err(Error::Unsupported(if model.is_regressor() {
+        "a regressor"
+    } else if model.classes().len() < 2 {
         "a model with one class"
     } else if model.parts().rule == Rule::Argmax {
         "a one-vs-rest model"

@@ -1,4 +1,4 @@
-//! Decides whether a model's label survives every perturbation in a region. Nothing here does I/O.
+//! Decides whether a model's prediction survives every perturbation in a region. Nothing here does I/O.
 //!
 //! Everything rests on one question: is this kernel expansion above this threshold on this domain?
 //! A bound answers yes, with a witness, and an attack answers no, with a point.
@@ -34,20 +34,24 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use svmcert_common::{Dataset, Evaluator, Model, Progress, Radii, Region, Settings};
+use svmcert_common::{Dataset, Evaluator, Model, Progress, Property, Radii, Region, Settings};
 pub use svmcert_cuda::{Error as GpuError, Gpu};
 
 use crate::algebra::Algebra;
 use crate::bound::screen::{self, Screen};
 pub use crate::bound::{CubicChoices, SecondOrderRound, Witness};
 use crate::objective::SharedModel;
-use crate::search::{batch, predict, sweep::Sweep};
+use crate::property::{BandGoal, Goal, RangeGoal};
+use crate::search::predict::{self, Prediction};
+use crate::search::{batch, sweep::Sweep};
 
 /// What every sample of a batch is asked.
 #[derive(Debug, Clone, Copy)]
 pub struct Query<'a> {
     /// The samples.
     pub data: &'a Dataset,
+    /// What is asked about their regions.
+    pub property: Property,
     /// The shape of their regions.
     pub region: &'a Region,
     /// The sizes of their regions.
@@ -102,6 +106,11 @@ impl Solver {
         found.into_iter().map(|prediction| prediction.class).collect()
     }
 
+    /// A regressor's output for each given sample.
+    pub fn outputs(&self, data: &Dataset, samples: &[u32]) -> Vec<f64> {
+        predict::outputs(&self.model.evaluator, data, samples).map(|output| output.value).collect()
+    }
+
     /// Continues each sample from its progress, on the current rayon pool, until it has an answer
     /// at every radius or the supervisor asks to stop. A sample's result does not depend on the
     /// others in the batch. If solving a sample panics, its open tasks end as errors.
@@ -111,25 +120,55 @@ impl Solver {
         samples: Vec<(u32, Progress)>,
         supervisor: &dyn Supervisor,
     ) {
+        match query.property {
+            Property::Label => self.pursue::<Prediction>(query, samples, supervisor),
+            Property::Threshold(_) | Property::Within(_) => {
+                self.pursue::<BandGoal>(query, samples, supervisor)
+            }
+            Property::Range(_) => self.pursue::<RangeGoal>(query, samples, supervisor),
+        }
+    }
+
+    fn pursue<G: Goal>(
+        &self,
+        query: Query<'_>,
+        samples: Vec<(u32, Progress)>,
+        supervisor: &dyn Supervisor,
+    ) {
         let (screen, evaluator) = (self.screen.as_deref(), &self.model.evaluator);
         let mut open = Vec::new();
-        for item in batch::screen(screen, evaluator, query, samples, supervisor) {
-            if item.is_settled() {
-                supervisor.finish(item.sample, item.progress);
+        for (item, on_target) in batch::screen::<G>(screen, evaluator, query, samples, supervisor) {
+            if item.is_settled() && on_target.as_ref().is_none_or(|other| other.is_settled()) {
+                let on_target = on_target.map(|other| other.progress);
+                supervisor.finish(item.sample, item.progress.with_on_target(on_target));
             } else {
-                open.push(item);
+                open.push((item, on_target));
             }
         }
         let (algebra, parent) = (Algebra::new(self.gpu.clone()), tracing::Span::current());
-        open.into_par_iter().with_max_len(1).for_each(|item| {
+        open.into_par_iter().with_max_len(1).for_each(|(item, on_target)| {
             let _span =
                 tracing::debug_span!(parent: &parent, "sample", row = item.sample).entered();
-            let sweep = || Sweep::new(&self.model, &algebra, query, supervisor, &item).run();
-            if let Err(panic) = catch_unwind(AssertUnwindSafe(sweep)) {
+            let sweep = |screened, complete: &dyn Fn(Progress) -> Progress| {
+                Sweep::new(&self.model, &algebra, query, supervisor, screened, complete).run()
+            };
+            let with_screened = |own: Progress| {
+                own.with_on_target(on_target.as_ref().map(|other| other.progress.clone()))
+            };
+            let sweep_both = || {
+                let own = sweep(&item, &with_screened)?;
+                let Some(other) = &on_target else { return Some(own) };
+                let with_own = |other| own.clone().with_on_target(Some(other));
+                sweep(other, &with_own).map(with_own)
+            };
+            let finished = catch_unwind(AssertUnwindSafe(sweep_both)).unwrap_or_else(|panic| {
                 let text = panic.downcast_ref::<String>().map(String::as_str);
                 let cause = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
-                let mut progress = Progress { saved: Vec::new(), ..item.progress };
-                progress.findings.fail(query.radii, &format!("the solver failed: {cause}"));
+                let mut findings = with_screened(item.progress.clone()).findings;
+                findings.fail(query.radii, &format!("the solver failed: {cause}"));
+                Some(Progress { findings, saved: Vec::new() })
+            });
+            if let Some(progress) = finished {
                 supervisor.finish(item.sample, progress);
             }
         });

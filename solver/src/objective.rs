@@ -9,7 +9,7 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 
 use svmcert_common::rounding::{ErrorBound, LowerBound};
-use svmcert_common::{Evaluator, Expansion, Form, Kernel, KernelPoint, SparseRow, Vector};
+use svmcert_common::{End, Evaluator, Expansion, Form, Kernel, KernelPoint, SparseRow, Vector};
 
 use crate::algebra::{Columns, SparseGram, VectorCache};
 
@@ -40,6 +40,11 @@ impl Condition {
     /// That a signed sum of scores is positive.
     pub fn positive(scores: Vec<(usize, f64)>) -> Self {
         Self { scores, threshold: 0.0, resolution: ErrorBound::of(0.0) }
+    }
+
+    /// That a regressor's score, signed so that `end` is its minimum, is above a threshold.
+    pub fn above(end: End, threshold: f64) -> Self {
+        Self { threshold, ..Self::positive(vec![(0, end.sign())]) }
     }
 }
 

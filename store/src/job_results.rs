@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use prost::Message;
-use svmcert_common::{Attempt, Findings, Progress, Verdict};
+use svmcert_common::{Attempt, Findings, Progress};
 use svmcert_proto::limits::CHUNK_BYTES;
 use svmcert_proto::{Completion, Digest, TaskList, Unit, position, v1};
 
@@ -121,10 +121,8 @@ impl JobResults {
         let mut outdated = 0;
         let TaskList { samples, radii, settings } = &self.task_list;
         // No later entry can improve on a verdict like this.
-        let is_final = |attempt: &Attempt| match attempt.verdict {
-            Verdict::Robust(_) | Verdict::Vulnerable(_) => true,
-            Verdict::Unknown(..) => undecided == Undecided::Keep,
-            Verdict::Error(_) => false,
+        let is_final = |Attempt { verdict, .. }: &Attempt| {
+            verdict.shortfall().map_or(verdict.is_settled(), |_| undecided == Undecided::Keep)
         };
         for (classifier, samples) in (0..).zip(samples) {
             let history = self.logs.get(classifier as usize).map(ResultLog::history).transpose()?;
@@ -146,7 +144,7 @@ impl JobResults {
                         Findings::reopen(&mut older, settings);
                         findings = merge(findings, older);
                     }
-                    if findings.attempts().iter().all(is_final) && findings.is_finished(radii) {
+                    if findings.all_attempts().all(is_final) && findings.is_finished(radii) {
                         visited[at] = true;
                         visit(Unit { classifier, sample }, Some(findings), true)?;
                     } else {
@@ -266,13 +264,16 @@ fn work(progress: &Progress) -> u64 {
 }
 
 /// Adds whatever only `older` knows.
-fn merge(mut merged: Findings, older: Findings) -> Findings {
-    let settles =
-        |verdict: &Verdict| matches!(verdict, Verdict::Robust(_) | Verdict::Vulnerable(_));
+fn merge(mut merged: Findings, mut older: Findings) -> Findings {
     merged.predicted = merged.predicted.or(older.predicted);
+    merged.output = merged.output.or(older.output);
+    merged.on_target = match (merged.on_target.take(), older.on_target.take()) {
+        (Some(newer), Some(older)) => Some(merge(*newer, *older).into()),
+        (newer, older) => newer.or(older),
+    };
     for attempt in older.attempts() {
         let known = merged.answer(attempt.eps);
-        if known.is_none_or(|known| settles(&attempt.verdict) && !settles(&known.verdict)) {
+        if known.is_none_or(|known| attempt.verdict.is_settled() && !known.verdict.is_settled()) {
             merged.record(attempt.clone());
         }
     }

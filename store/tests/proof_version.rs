@@ -8,8 +8,10 @@ const UNIT: Unit = Unit { classifier: 0, sample: 0 };
 
 /// A proof at `eps`, with a prediction, bounds and a checkpoint.
 fn progress(proof_version: u32, eps: f64) -> Progress {
-    let mut progress =
-        Progress { saved: vec![SavedState { eps, work: 1, bytes: vec![1] }], ..Default::default() };
+    let mut progress = Progress {
+        saved: vec![SavedState { eps, work: 1, is_on_target: false, bytes: vec![1] }],
+        ..Default::default()
+    };
     let (findings, verdict) =
         (&mut progress.findings, Verdict::Robust(Proof::trusted(1.0).unwrap()));
     (findings.proof_version, findings.predicted) = (proof_version, Some(proof_version));

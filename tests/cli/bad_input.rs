@@ -15,7 +15,10 @@ fn each_mistake_is_named() {
         ("cut.model --data points.csv --eps 0.1", &["cut.model", "cut short"]),
         ("nan.model --data points.csv --eps 0.1", &["nan.model", "10"]),
         ("huge.model --data points.csv --eps 0.1", &["huge.model", "limit"]),
-        ("svr.model --data points.csv --eps 0.1", &["svr.model", "regression"]),
+        (
+            "svr.model --data points.csv --label-column first --eps 0.1",
+            &["svr is a regressor", "--within", "--threshold"],
+        ),
         ("absent.model --data points.csv --eps 0.1", &["absent.model", "cannot be read"]),
         ("line.model --data ragged.csv --eps 0.1", &["ragged.csv", "3"]),
         ("digits.model --data points.csv --eps 0.1", &["points.csv", "digits.model"]),

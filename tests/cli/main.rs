@@ -11,6 +11,7 @@ mod guesses;
 mod numerics;
 mod older_proofs;
 mod page;
+mod regression;
 mod resume;
 mod sensitivity;
 mod support;

@@ -1,6 +1,7 @@
-"""Regenerates tests/fixtures/runtimes and tests/fixtures/data with the real tools.
+"""Regenerates runtimes/, regressors/ and data/ in tests/fixtures with the real tools.
 
 runtimes/expected.txt has each model's name, and its runtime's label for each row of points.csv.
+regressors/expected.txt has each name, a precision, and the outputs for the first rows.
 Every file in data/ holds the same few samples, or their labels.
 """
 
@@ -13,14 +14,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from runtimes import KINDS, NAMES, WORDS, draw, libsvm, onnx, run
+from regressors import REGRESSORS
+from runtimes import KINDS, NAMES, WORDS, draw, onnx, run
 from scipy import sparse
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import dump_svmlight_file
 from sklearn.decomposition import PCA
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import Normalizer, StandardScaler
-from sklearn.svm import SVC, SVR
+from sklearn.svm import SVC
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 
@@ -42,13 +44,11 @@ def models(out: Path, scratch: Path) -> None:
         "calibrated": [CalibratedClassifierCV(SVC(), cv=2, ensemble=False)],
         "normalizer": [Normalizer(), SVC()],
         "projections": [PCA(3), PCA(2), SVC()],
-        "regression": [SVR()],
     }
     for name, steps in refused.items():
         shutil.copy(onnx(steps, scratch, classes=3).model, out / f"refused-{name}.model")
     integers = onnx([StandardScaler(), SVC()], scratch, dtype=np.int64)
     shutil.copy(integers.model, out / "refused-integers.model")
-    shutil.copy(libsvm("liblinear", "-s 11", 2, scratch).model, out / "refused-svr.model")
     (out / "refused-pickle.model").write_bytes(pickle.dumps(SVC()))
     run(
         "Rscript",
@@ -57,6 +57,18 @@ def models(out: Path, scratch: Path) -> None:
         "d$f <- factor(1:2); write.svm(svm(Species ~ ., d), 'refused-factor.model',"
         "'refused-factor.scale')",
     )
+
+
+def regressors(out: Path) -> None:
+    lines = []
+    for name, train in REGRESSORS.items():
+        with tempfile.TemporaryDirectory() as scratch:
+            trained = train(Path(scratch))
+            for path in Path(scratch).glob("model*"):
+                shutil.copy(path, out / f"{name}{path.suffix or '.model'}")
+            outputs = trained.predict(draw(1, 150)[0][:30]).tolist()
+        lines.append(" ".join([name, *map(repr, [trained.precision, *outputs])]) + "\n")
+    (out / "expected.txt").write_text("".join(lines))
 
 
 def tables(out: Path) -> None:
@@ -115,10 +127,11 @@ def arrays(out: Path) -> None:
 
 
 def main() -> None:
-    for name in ["runtimes", "data"]:
+    for name in ["runtimes", "regressors", "data"]:
         (FIXTURES / name).mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         models(FIXTURES.resolve() / "runtimes", Path(scratch))
+    regressors(FIXTURES / "regressors")
     tables(FIXTURES.resolve() / "data")
     arrays(FIXTURES / "data")
 

@@ -45,7 +45,7 @@ impl Batch {
     ) {
         let Self { lease, span, job, samples, checkpoint_every, stop, .. } = self;
         let _lease = span.enter();
-        let Job { data, region, radii, settings, .. } = &*job;
+        let Job { data, property, region, radii, settings, .. } = &*job;
         if samples.is_empty() {
             return outbox.push(WorkerReport::Release(lease));
         }
@@ -54,7 +54,7 @@ impl Batch {
         let supervisor =
             BatchSupervisor { lease, radii, checkpoint_every, stop, outbox, unfinished, finished };
         if let Some(solver) = solver {
-            let query = Query { data, region, radii, settings };
+            let query = Query { data, property: *property, region, radii, settings };
             // The panic hook has printed the cause.
             let _ = catch_unwind(AssertUnwindSafe(|| solver.solve(query, samples, &supervisor)));
         }

@@ -84,9 +84,15 @@ fn short(label: &str) -> String {
 impl Regression {
     /// How the sample got worse, in plain words.
     fn description(&self) -> String {
-        let ([_, before], [verdict, now]) = (&self.before, &self.now);
+        let ([earlier, before], [verdict, now]) = (&self.before, &self.now);
         let change = format!("its prediction went from {} to {}", short(before), short(now));
         let loss = match verdict.as_str() {
+            _ if self.is_output && (verdict == "robust" || earlier != "robust") => {
+                "no longer proved to agree with its target"
+            }
+            "vulnerable" if self.is_output => {
+                "no longer robust: a small change moves its prediction too far"
+            }
             "robust" => return format!("now misclassified: {change}"),
             "vulnerable" => "no longer robust: a small change alters its prediction",
             _ => "no longer proved robust, though no counterexample was found",

@@ -1,6 +1,7 @@
 //! `index.html`: the verdict, for someone who has not read the docs. It holds no feature's value.
 
 use serde::Serialize;
+use svmcert_common::Property;
 use svmcert_report::file_names::PAGE;
 use svmcert_report::{Error, Trend, render_page};
 
@@ -64,6 +65,8 @@ struct GateRow<'a> {
     /// For a row with no figure.
     remark: &'a str,
     figure: Option<GateFigure>,
+    /// For a gate on ranges, the width and its limit.
+    width: Option<&'a (String, f64)>,
 }
 
 #[derive(Serialize)]
@@ -122,7 +125,11 @@ fn check(check: &CheckOutcome, passed: bool, has_chart: bool) -> Result<CheckVie
     let mut gates: Vec<_> = check.gates().collect();
     gates.sort_by_key(|(_, result)| result.state);
     let mut trends = Vec::new();
-    if let Some(summary) = check.summary.as_ref().filter(|_| has_chart) {
+    if let Some(summary) = check
+        .summary
+        .as_ref()
+        .filter(|own| has_chart && !matches!(own.property, Property::Range(_)))
+    {
         let all = &summary.classifiers;
         for own in all.chunks(if all.len() <= SEPARATE_TRENDS { 1 } else { all.len() }) {
             let name = (own.len() == 1).then(|| own[0].name.as_str());
@@ -163,10 +170,13 @@ fn gate_rows<'a>(
             GateKind::MinProvableRobustness => "Provable robustness",
             GateKind::MaxDrop => "Fall since the last passing audit",
             GateKind::MaxTotalDrop => "Fall since the best passing audit",
+            GateKind::MaxWidth => "Width of the widest range",
+            GateKind::MaxMeanWidth => "Mean width of the ranges",
         },
         classifier: &classifier.name,
         remark,
         figure: result.comparisons.get(at).map(gate_figure),
+        width: result.widths.get(at),
     })
 }
 

@@ -23,6 +23,8 @@ A check takes the options of `verify` by name, and paths are relative to the fil
   min_certified_accuracy = 90.0   # percent, at every eps; or one value for each
   max_drop = 0.5                  # points, against the last passing run
 
+A check with max_width or max_mean_width runs `bounds` in its place.
+
 Exit codes: 0 passed, 1 a gate failed, 2 bad input or usage, 3 incomplete.")]
 pub struct AuditArgs {
     /// The checks, in TOML
@@ -94,7 +96,7 @@ impl Parser for CheckParser {
         let written = written.transpose()?.unwrap_or_else(|| "0".to_owned());
         let radii = |text: &str| parse_radii(text).expect("`verify` has accepted these radii");
         Ok(CheckRequest {
-            request: args.run.request(Question::Verify, radii(&written)),
+            request: args.run.request(Question::Verify, args.property.property(), radii(&written)),
             listed: written.split(',').flat_map(|item| radii(item).to_vec()).collect(),
         })
     }

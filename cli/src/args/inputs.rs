@@ -19,15 +19,19 @@ pub struct DataArgs {
     /// The samples, as CSV, .npy, .npz, IDX or in LIBSVM's format, plain or compressed
     #[arg(long = "data", value_name = "FILE")]
     pub path: PathBuf,
-    /// The samples' labels, where the data has none: .npy, IDX, or text with one a line
+    /// The samples' labels or targets, where the data has none: .npy, IDX, or text with one a line
     #[arg(long, value_name = "FILE")]
     labels: Option<PathBuf>,
     /// The svm-scale or e1071 file that the model was trained behind. The data is then unscaled.
     /// `none` says that the data is in the model's units, however far from its vectors it lies
     #[arg(long, value_name = "FILE|none")]
     scale: Option<PathBuf>,
-    /// What gives the label, for a LIBSVM model with probabilities. Only `vote` is supported
-    #[arg(long, value_name = "vote|probability")]
+    /// The yscale.file of an e1071 regressor [default: the --scale file's name, ending in .yscale]
+    #[arg(long, value_name = "FILE", requires = "scale")]
+    target_scale: Option<PathBuf>,
+    /// What you use of a model that also has probabilities: its vote, or its plain score.
+    /// `probability` is not supported yet
+    #[arg(long, value_name = "vote|score|probability")]
     decision: Option<Decision>,
     /// `runtime` covers the rounding of the program that runs the model. `exact` is about its
     /// stored parameters in real arithmetic
@@ -75,6 +79,7 @@ impl DataArgs {
             arrays: self.arrays.clone(),
             labels: self.labels.clone(),
             scale: self.scale.clone().map(Scale::from),
+            target_scale: self.target_scale.clone(),
             decision: self.decision,
             arithmetic: self.arithmetic,
             class_names: self.class_names.clone(),

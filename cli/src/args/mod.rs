@@ -10,12 +10,12 @@ mod values;
 use std::path::PathBuf;
 
 use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
-use svmcert_common::Radii;
+use svmcert_common::{Amount, Radii};
 
 pub use audit::{AuditArgs, CheckParser};
 pub use cluster::{ClientArgs, CoordinatorArgs, JobsCommand, RotateArgs, WorkerArgs};
 pub use inputs::DataArgs;
-pub use run::{ComputeArgs, RunArgs};
+pub use run::{ComputeArgs, PropertyArgs, RunArgs};
 pub use sensitivity::SensitivityArgs;
 
 /// Proves whether an SVM's predictions survive every perturbation within a radius
@@ -42,6 +42,7 @@ pub struct Cli {
 pub enum Command {
     Verify(VerifyArgs),
     Radius(RadiusArgs),
+    Bounds(BoundsArgs),
     Predict(PredictArgs),
     Audit(AuditArgs),
     Sensitivity(SensitivityArgs),
@@ -58,16 +59,28 @@ pub enum Command {
 #[derive(Debug, Args)]
 #[command(after_help = "\
 Verdicts:
-  robust      proved: every point of the region gets the sample's predicted label
-  vulnerable  a stored point of the region gets another label
+  robust      proved: every point of the region gets the sample's predicted label, or keeps to
+              --within or --threshold
+  vulnerable  a stored point of the region does not
   unknown     neither, within the budget
   error       the task failed
 
 Examples:
   svmcert verify mnist.dat --data test.csv --eps 0.01,0.03 --clip 0,1 --out run/
   svmcert verify a.model b.model --data test.svm --eps 0.01:0.1:0.01 --limit 100
-  svmcert verify mnist.dat --data test.csv --eps 0.05 --classes 4,9 --json")]
+  svmcert verify mnist.dat --data test.csv --eps 0.05 --classes 4,9 --json
+  svmcert verify prices.model --data test.csv --eps 0.05 --within 5%")]
 pub struct VerifyArgs {
+    #[command(flatten)]
+    pub radii: RadiiArgs,
+    #[command(flatten)]
+    pub run: RunArgs,
+    #[command(flatten)]
+    pub property: PropertyArgs,
+}
+
+#[derive(Debug, Args)]
+pub struct RadiiArgs {
     /// L∞ radii in the data's units: numbers and START:STOP:STEP ranges, separated by commas
     #[arg(
         long,
@@ -76,9 +89,13 @@ pub struct VerifyArgs {
         required_unless_present = "boxes"
     )]
     #[arg(value_parser = svmcert_engine::parse_radii)]
-    pub eps: Option<Radii>,
-    #[command(flatten)]
-    pub run: RunArgs,
+    eps: Option<Radii>,
+}
+
+impl RadiiArgs {
+    pub fn radii(self) -> Radii {
+        self.eps.unwrap_or_else(|| Radii::new(vec![0.0]).expect("zero is a radius"))
+    }
 }
 
 /// Find each sample's largest proved and smallest refuted radius
@@ -97,9 +114,31 @@ pub struct RadiusArgs {
     pub tolerance: Option<f64>,
     #[command(flatten)]
     pub run: RunArgs,
+    #[command(flatten)]
+    pub property: PropertyArgs,
 }
 
-/// Print the label that a model gives each sample, one a line
+/// Prove how far a regressor's output, or a two-class model's score, can move at each radius
+#[derive(Debug, Args)]
+#[command(after_help = "\
+bounds.csv has, for each sample and radius:
+  lower, upper     proved: no point of the region has an output beyond these
+  least, greatest  the outputs at two stored points of the region
+
+Example:
+  svmcert bounds prices.model --data test.csv --eps 0.05,0.1 --out run/")]
+pub struct BoundsArgs {
+    #[command(flatten)]
+    pub radii: RadiiArgs,
+    /// Stop once each proved end is this near to the attained one: a number, or a percentage of
+    /// greatest - least
+    #[arg(long, value_name = "T|P%", allow_hyphen_values = true, default_value_t = Amount::TOLERANCE)]
+    pub tolerance: Amount,
+    #[command(flatten)]
+    pub run: RunArgs,
+}
+
+/// Print the label or the output that a model gives each sample, one a line
 #[derive(Debug, Args)]
 #[command(after_help = "Example:\n  svmcert predict iris.model --data test.svm")]
 pub struct PredictArgs {

@@ -1,4 +1,4 @@
-//! The options that `verify` and `radius` share.
+//! The options that `verify`, `radius` and `bounds` share.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
-use svmcert_common::{Method, Radii, Settings};
+use svmcert_common::{Amount, Method, Property, Radii, Settings};
 use svmcert_engine::{
     Deadline, Device, Engine, Error, Question, Request, RunOptions, parse_duration,
 };
@@ -41,7 +41,7 @@ pub struct RunArgs {
 }
 
 impl RunArgs {
-    pub fn request(&self, question: Question, radii: Radii) -> Request {
+    pub fn request(&self, question: Question, property: Property, radii: Radii) -> Request {
         Request {
             models: self.models.clone(),
             data: self.data.path.clone(),
@@ -49,10 +49,32 @@ impl RunArgs {
             selection: self.selection.selection(),
             limit: self.selection.limit.map(NonZeroUsize::get),
             region: self.region.clone().into(),
+            property,
             question,
             radii,
             settings: self.effort.settings(),
         }
+    }
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "What must hold [default: the label stays the same]")]
+pub struct PropertyArgs {
+    /// A regressor's output stays this near to its prediction: a number, or a percentage of it
+    #[arg(long, value_name = "D|P%", allow_hyphen_values = true)]
+    within: Option<Amount>,
+    /// A regressor's output, or a two-class model's plain score, stays on its side of this
+    #[arg(long, value_name = "T", conflicts_with = "within", allow_hyphen_values = true)]
+    #[arg(value_parser = values::finite)]
+    threshold: Option<f64>,
+}
+
+impl PropertyArgs {
+    pub fn property(&self) -> Property {
+        self.within
+            .map(Property::Within)
+            .or(self.threshold.map(Property::Threshold))
+            .unwrap_or_default()
     }
 }
 

@@ -8,6 +8,10 @@ fn number(text: &str) -> Parsed<f64> {
     text.trim().parse().ok().filter(|value: &f64| !value.is_nan()).ok_or("expected a number")
 }
 
+pub fn finite(text: &str) -> Parsed<f64> {
+    number(text).ok().filter(|value| value.is_finite()).ok_or("expected a finite number")
+}
+
 pub fn not_negative(text: &str) -> Parsed<f64> {
     let value = number(text)?;
     if value.is_finite() && value >= 0.0 {

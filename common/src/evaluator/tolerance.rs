@@ -9,8 +9,12 @@
 //!   (Σ wᵢZᵢᵈ)^(1/d) ≤ γ‖x‖ (Σ wᵢ‖sᵢ‖ᵈ)^(1/d) + |coef0| (Σ wᵢ)^(1/d);
 //! - u Σ (kᵢ + m + 16 + libm) |aᵢ| (1 + Zᵢ) for tanh, whose slope is at most 1.
 //!
-//! For RBF every supported runtime subtracts before it squares. With n features the exponent t is
-//! then off by (n + 3)u·t, and t·e⁻ᵗ ≤ 0.37, so the distance from the origin plays no part.
+//! For RBF most runtimes subtract before they square. With n features the exponent t is then off
+//! by (n + 3)u·t, and t·e⁻ᵗ ≤ 0.37, so the distance from the origin plays no part. One that expands
+//! the square is off by (n + 4)uγ(‖s‖ + ‖x‖)², and the slope of e⁻ᵗ is at most 1.
+//!
+//! Where the file rounds the vectors, each is off by a share of its norm. That costs as much as
+//! moving x by the same share of ‖x‖ for a dot product, or of ‖s‖ for RBF.
 //!
 //! A projection moves the kernel's input by a share ρ of the absolute sums that make it, which then
 //! stand for ‖x‖. That costs dρ Σ|aᵢ|Zᵢᵈ, or ρ√γ‖x‖ Σ|aᵢ| for RBF, whose slope is under √γ.
@@ -24,6 +28,9 @@ use super::fold::Sizes;
 use crate::kernel::Form;
 use crate::rounding::{ErrorBound, LIBM_ROUNDINGS, Precision, TINY, norm_from_squares};
 use crate::{Expansion, Kernel, Runtime};
+
+/// Twice what printing eight digits loses. The rest covers the fifteen digits of R's scale files.
+const PRINTING_ERROR: f64 = 1e-7;
 
 /// What all of a model's scores share.
 #[derive(Debug)]
@@ -94,15 +101,29 @@ impl Tolerance {
         let is_rewritten = self.kernel == Kernel::Linear || projected.is_some();
         let underflow = TINY * (plain_norm + norm);
         let double = self.evaluation(arithmetic, Precision::DOUBLE, self.terms, norm) + underflow;
-        let single = match arithmetic.runtime {
+        let own = match arithmetic.runtime {
             Runtime::Libsvm | Runtime::Double | Runtime::Exact => 0.0,
+            Runtime::DoubleWithExpandedDistances => match self.kernel.form() {
+                Form::Radial { gamma } => {
+                    let size = gamma * ((arithmetic.largest_norm + norm).powi(2) + TINY);
+                    ErrorBound::double(arithmetic.features + 4, self.plain.weight * size).get()
+                }
+                Form::Dot { .. } => 0.0,
+            },
+            Runtime::DoubleWithLongerVectors => {
+                let length = match self.kernel.form() {
+                    Form::Radial { .. } => arithmetic.largest_norm + norm,
+                    Form::Dot { .. } => norm,
+                };
+                self.moved_by(PRINTING_ERROR * length, norm)
+            }
             Runtime::Single => self.evaluation(arithmetic, Precision::SINGLE, self.terms, norm),
             Runtime::SingleWithDoubleSums => {
                 self.evaluation(arithmetic, Precision::SINGLE, 0, norm)
             }
         };
         let evaluations = if is_rewritten { 4.0 } else { 1.0 };
-        ErrorBound::of(evaluations * double + single + projected.unwrap_or(0.0))
+        ErrorBound::of(evaluations * double + own + projected.unwrap_or(0.0))
     }
 
     /// How far the exact score moves when a prepared point with ‖x‖² ≤ `square_norm` moves by `step`.

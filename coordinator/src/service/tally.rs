@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use svmcert_common::{Findings, Job, PROOF_VERSION, Verdict};
+use svmcert_common::{Findings, Job, PROOF_VERSION, Property, Verdict};
 use svmcert_proto::v1::JobStatus;
 use svmcert_proto::v1::job_status::{Classifier, Row, State};
 use svmcert_proto::{Digest, JobId};
@@ -15,12 +15,14 @@ pub(super) fn blank(spec: Digest, job: &Job) -> JobStatus {
     let last = job.radii.len() - 1;
     let intervals = last.min(INTERVALS);
     let row = |step| Row { eps: job.radii[step * last / intervals.max(1)], ..Row::default() };
+    // Ranges have no verdicts to count.
+    let rows = if let Property::Range(_) = job.property { 0 } else { intervals + 1 };
     let classifiers: Vec<_> = (job.classifiers.iter())
         .map(|entry| Classifier {
             name: entry.name.clone(),
             samples: entry.samples.len() as u64,
             finished: 0,
-            rows: (0..=intervals).map(row).collect(),
+            rows: (0..rows).map(row).collect(),
         })
         .collect();
     JobStatus {
@@ -56,7 +58,7 @@ pub(super) fn count(status: &mut JobStatus, classifier: u32, findings: &Findings
             Some(Verdict::Robust(_)) => &mut row.robust,
             Some(Verdict::Vulnerable(_)) => &mut row.vulnerable,
             Some(Verdict::Unknown(..)) => &mut row.unknown,
-            Some(Verdict::Error(_)) | None => &mut row.errors,
+            Some(Verdict::Error(_) | Verdict::Bounded(_)) | None => &mut row.errors,
         } += 1;
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use svmcert_common::{Evaluator, Findings, Job, Progress, Verdict};
+use svmcert_common::{Band, Evaluator, Findings, Job, Progress, Property, Verdict};
 use svmcert_proto::{Unit, position};
 use tracing::Span;
 
@@ -35,26 +35,51 @@ impl Validator {
         false
     }
 
-    fn fault(&self, Unit { classifier, sample }: Unit, found: &Findings) -> Option<&'static str> {
-        let Job { classifiers, data, region, .. } = &self.job;
-        let model = &classifiers[classifier as usize].model;
+    fn fault(&self, unit: Unit, found: &Findings) -> Option<&'static str> {
+        let contradicts = |found: &Findings| {
+            let both = found.largest_proved().zip(found.smallest_refuted());
+            both.is_some_and(|(proved, refuted)| proved.eps >= refuted.eps)
+        };
+        let is_range = matches!(self.job.property, Property::Range(_));
+        let is_foreign = |verdict: &Verdict| match verdict {
+            Verdict::Error(_) => false,
+            Verdict::Bounded(_) => !is_range,
+            Verdict::Robust(_) | Verdict::Vulnerable(_) | Verdict::Unknown(..) => is_range,
+        };
+        let mut verdicts = found.all_attempts().map(|attempt| &attempt.verdict);
         if !found.is_current() {
             return Some("it is from another version of the proofs");
-        }
-        let Some(predicted) = found.predicted.map(|class| class as usize) else {
-            let only_errors =
-                found.attempts().iter().all(|a| matches!(a.verdict, Verdict::Error(_)));
-            return (!only_errors).then_some("it has a verdict but no predicted class");
-        };
-        if predicted >= model.classes().len() {
-            return Some("its predicted class is not one of the model's");
-        }
-        let refuted = found.smallest_refuted()?;
-        if found.largest_proved().is_some_and(|proved| proved.eps >= refuted.eps) {
+        } else if contradicts(found) || found.on_target.as_deref().is_some_and(contradicts) {
             return Some("it has a proof and a counterexample for the same region");
         }
-        let evaluator = self.evaluators[classifier as usize]
-            .get_or_init(|| Evaluator::new(Arc::clone(model), data.features()));
+        match (found.predicted, found.output, self.job.property.is_label()) {
+            (None, None, _) => verdicts
+                .any(|verdict| !matches!(verdict, Verdict::Error(_)))
+                .then_some("it has a verdict but no prediction"),
+            (Some(class), None, true) if found.on_target.is_none() && !verdicts.any(is_foreign) => {
+                self.label_fault(unit, found, class as usize)
+            }
+            (None, Some(output), false) if !verdicts.any(is_foreign) => {
+                self.output_fault(unit, found, output)
+            }
+            _ => Some("it is about another property"),
+        }
+    }
+
+    fn evaluator(&self, classifier: u32) -> &Evaluator {
+        let model = &self.job.classifiers[classifier as usize].model;
+        self.evaluators[classifier as usize]
+            .get_or_init(|| Evaluator::new(Arc::clone(model), self.job.data.features()))
+    }
+
+    fn label_fault(&self, unit: Unit, found: &Findings, predicted: usize) -> Option<&'static str> {
+        let (Job { classifiers, data, region, .. }, Unit { classifier, sample }) =
+            (&self.job, unit);
+        if predicted >= classifiers[classifier as usize].model.classes().len() {
+            return Some("its predicted class is not one of the model's");
+        }
+        found.smallest_refuted()?;
+        let evaluator = self.evaluator(classifier);
         let replays = found.attempts().iter().all(|attempt| match &attempt.verdict {
             Verdict::Vulnerable(point) => {
                 point.holds(evaluator, &region.inner(data, sample, attempt.eps), predicted)
@@ -64,5 +89,31 @@ impl Validator {
         // Against a wrong class, even the sample itself would pass as a counterexample.
         let holds = replays && evaluator.predict(&data.point(sample)) == predicted;
         (!holds).then_some("its counterexample does not replay")
+    }
+
+    fn output_fault(&self, unit: Unit, found: &Findings, output: f64) -> Option<&'static str> {
+        let (Job { data, property, region, .. }, Unit { classifier, sample }) = (&self.job, unit);
+        let has_points =
+            |verdict: &Verdict| matches!(verdict, Verdict::Vulnerable(_) | Verdict::Bounded(_));
+        found.all_attempts().find(|attempt| has_points(&attempt.verdict))?;
+        let evaluator = self.evaluator(classifier);
+        let replays = |found: &Findings, band: Option<Band>| {
+            found.attempts().iter().all(|attempt| {
+                let inner = || region.inner(data, sample, attempt.eps);
+                match &attempt.verdict {
+                    Verdict::Vulnerable(point) => {
+                        band.is_some_and(|band| point.leaves(evaluator, &inner(), &band))
+                    }
+                    Verdict::Bounded(range) => range.holds(evaluator, &inner()),
+                    Verdict::Robust(_) | Verdict::Unknown(..) | Verdict::Error(_) => true,
+                }
+            })
+        };
+        let own = evaluator.output(&data.point(sample));
+        let target = property.target_band(&data.label_names()[data.label(sample)]);
+        let holds = own.may_be(output)
+            && replays(found, property.band(own))
+            && found.on_target.as_deref().is_none_or(|found| replays(found, target));
+        (!holds).then_some("its point does not replay")
     }
 }

@@ -1,6 +1,6 @@
 //! A model's approximate scores on a few of the samples, as evidence for the other checks.
 
-use svmcert_common::{Dataset, Kernel, Model, Pipeline, Rule, SparseRow, SparseRows};
+use svmcert_common::{Dataset, End, Kernel, Model, Pipeline, Rule, SparseRow, SparseRows};
 
 use super::usage::has_only_weights;
 
@@ -17,6 +17,8 @@ pub(crate) struct Subset {
     pub points: SparseRows,
     /// The class that each one's label names.
     pub classes: Vec<Option<usize>>,
+    /// For a regressor, each one's target in the units of the score, if the data has targets.
+    targets: Vec<f64>,
 }
 
 impl Subset {
@@ -36,7 +38,7 @@ impl Subset {
         let work = 1 + model.scores().len() + pipeline.map_or(0, |_| data.features());
         let count = (MAX_WORK / work).clamp(MIN_SAMPLES, MAX_SAMPLES).min(total);
         let (mut ends, mut columns, mut values) = (Vec::new(), Vec::new(), Vec::new());
-        let mut classes = Vec::new();
+        let (mut classes, mut targets) = (Vec::new(), Vec::new());
         // An irregular offset, so that rows whose classes alternate do not all give one class.
         let offset = |k: usize| ((k as f64 * 0.618).fract() * (total / count) as f64) as usize;
         for sample in (0..count).map(|k| k * total / count + offset(k)) {
@@ -44,14 +46,17 @@ impl Subset {
             columns.extend(row.columns.iter().map(|column| column + shift));
             values.extend(row.values);
             ends.push(values.len());
-            classes.push(model.class_of(&data.label_names()[data.label(sample as u32)]));
+            let label = &data.label_names()[data.label(sample as u32)];
+            classes.push(model.class_of(label));
+            let target = label.parse().ok().filter(|_| model.is_regressor());
+            targets.extend(target.map(|target| model.score_inside(End::Lower, target)));
         }
         let mut points = SparseRows::new(ends, columns, values).ok()?;
         if let Some(pipeline) = pipeline {
             let apply = |row: SparseRow<'_>| pipeline.apply(&row.to_dense(data.features() + 1));
             points = SparseRows::from_dense(points.iter().map(apply)).ok()?;
         }
-        Some(Self { points, classes })
+        Some(Self { points, classes, targets })
     }
 
     /// Whether the labels can judge a model. With one class, a constant model would be perfect.
@@ -59,16 +64,34 @@ impl Subset {
         self.classes.iter().flatten().min() != self.classes.iter().flatten().max()
     }
 
-    /// The mean hinge loss and how many samples it is over, if the labels can judge the model.
+    /// The mean loss and how many samples it is over, if the labels can judge the model. It is the
+    /// hinge loss or a regressor's relative error, and about 1 for a constant model.
     pub fn mean_loss(&self, model: &Model) -> Option<(f64, f64)> {
         let count = if has_only_weights(model.parts()) { usize::MAX } else { KERNEL_SAMPLES };
-        let samples = self.points.iter().zip(&self.classes);
-        let labelled = samples.filter_map(|(point, &class)| Some((point, class?)));
-        let spread = labelled.step_by(self.points.len().div_ceil(count).max(1));
-        let losses: Vec<f64> =
-            spread.map(|(point, class)| (1.0 - margins(model, point)[class]).max(0.0)).collect();
+        let step = self.points.len().div_ceil(count).max(1);
+        let losses: Vec<f64> = if model.is_regressor() {
+            let spread = self.target_spread()?;
+            let error =
+                |(point, target): (_, &f64)| (scores(model, point)[0] - target).abs() / spread;
+            self.points.iter().zip(&self.targets).step_by(step).map(error).collect()
+        } else if self.has_several_classes() {
+            let samples = self.points.iter().zip(&self.classes);
+            let labelled = samples.filter_map(|(point, &class)| Some((point, class?)));
+            let hinge = |(point, class): (_, usize)| (1.0 - margins(model, point)[class]).max(0.0);
+            labelled.step_by(step).map(hinge).collect()
+        } else {
+            return None;
+        };
         let count = losses.len() as f64;
-        self.has_several_classes().then(|| (losses.iter().sum::<f64>() / count, count))
+        Some((losses.iter().sum::<f64>() / count, count))
+    }
+
+    /// The targets' mean distance from their mean, unless they are all the same.
+    fn target_spread(&self) -> Option<f64> {
+        let (targets, count) = (&self.targets, self.targets.len() as f64);
+        let mean = targets.iter().sum::<f64>() / count;
+        let spread = targets.iter().map(|target| (target - mean).abs()).sum::<f64>() / count;
+        targets.iter().any(|&target| target != targets[0]).then_some(spread)
     }
 }
 
@@ -79,9 +102,7 @@ pub(crate) fn mean(rows: &SparseRows) -> Vec<f64> {
     mean
 }
 
-/// Each class's margin at a point: its lowest score against another class. Training aims to make
-/// that at least 1 for the right class.
-pub(crate) fn margins(model: &Model, point: SparseRow<'_>) -> Vec<f64> {
+fn scores(model: &Model, point: SparseRow<'_>) -> Vec<f64> {
     let kernel_at = |vector: SparseRow<'_>| {
         let term = |(column, x): (&u32, &f64)| {
             vector.columns.binary_search(column).map_or(0.0, |at| x * vector.values[at])
@@ -93,9 +114,15 @@ pub(crate) fn margins(model: &Model, point: SparseRow<'_>) -> Vec<f64> {
         })
     };
     let values: Vec<f64> = model.vectors().iter().map(kernel_at).collect();
-    let scores: Vec<f64> = (model.scores().iter())
+    (model.scores().iter())
         .map(|score| score.terms().map(|(row, a)| a * values[row]).sum::<f64>() + score.bias)
-        .collect();
+        .collect()
+}
+
+/// Each class's margin at a point: its lowest score against another class. Training aims to make
+/// that at least 1 for the right class.
+pub(crate) fn margins(model: &Model, point: SparseRow<'_>) -> Vec<f64> {
+    let scores = scores(model, point);
     let mut margins = vec![f64::INFINITY; model.classes().len()];
     for (pair, (a, b)) in model.class_pairs().enumerate() {
         let is_argmax = model.parts().rule == Rule::Argmax;

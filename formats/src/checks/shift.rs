@@ -1,6 +1,6 @@
 //! Whether indexed data counts from 1, beside a model that is known to: LIBLINEAR's, or one behind
 //! svm-scale. Its vectors do not show which features are zero in samples, so the labels decide:
-//! under the right reading the model has the smaller hinge loss.
+//! under the right reading the model has the smaller loss.
 
 use svmcert_common::{Dataset, Model};
 

@@ -18,6 +18,8 @@ const NEARLY_ALL: f64 = 0.9;
 const HUGE_MARGIN: f64 = 50.0;
 /// A mean hinge loss that no training leaves, since a model of zeros has 1.
 const HOPELESS_LOSS: f64 = 1.5;
+/// The same for a regressor's error, relative to a constant model's.
+const HOPELESS_ERROR: f64 = 10.0;
 
 /// What shows that the samples are in other units, if anything does.
 pub(crate) fn mismatch(model: &Model, data: &Dataset) -> Option<&'static str> {
@@ -27,6 +29,11 @@ pub(crate) fn mismatch(model: &Model, data: &Dataset) -> Option<&'static str> {
     let samples = Subset::of(model, data, 0)?;
     let is_rbf = matches!(model.kernel(), Kernel::Rbf { .. });
     if has_only_weights(model.parts()) || (is_sketchy(model.vectors()) && !is_rbf) {
+        if model.is_regressor() {
+            let is_hopeless = |(error, count)| error > HOPELESS_ERROR && count >= FEW as f64;
+            let sign = "get predictions far from their targets";
+            return samples.mean_loss(model).is_some_and(is_hopeless).then_some(sign);
+        }
         has_extreme_margins(model, &samples).then_some("get scores far beyond those of training")
     } else if lies_outside(model, &samples, is_rbf) {
         Some("lie far outside the support vectors")
@@ -72,8 +79,8 @@ fn lies_outside(model: &Model, samples: &Subset, is_rbf: bool) -> bool {
     }
 
     // A one-class model, whose coefficients are all positive, is meant to be given outliers.
-    let is_one_class =
-        matches!(model.scores(), [only] if only.coefficients.iter().all(|&a| a > 0.0));
+    let is_one_class = !model.is_regressor()
+        && matches!(model.scores(), [only] if only.coefficients.iter().all(|&a| a > 0.0));
     let distances: Vec<f64> = (samples.points.iter().zip(&samples.classes))
         .filter(|&(_, &class)| !(is_one_class && class == Some(1)))
         .map(|(point, _)| square_distance(point))

@@ -5,7 +5,7 @@ use svmcert_common::{Kernel, Rule, ZeroVote};
 
 use crate::model::header::HeaderFields;
 use crate::model::scores::linear_scores;
-use crate::raw_model::RawModel;
+use crate::raw_model::{RawModel, ScoreConvention};
 use crate::rows::{Layout, RawRows};
 use crate::text::{Text, words};
 use crate::{Cause, Error, IndexBase, number};
@@ -14,8 +14,8 @@ const FIELDS: [&str; 6] = ["solver_type", "nr_class", "label", "nr_feature", "bi
 
 pub(crate) fn read(text: &mut Text<'_>) -> Result<RawModel, Error> {
     let header = HeaderFields::read(text, &FIELDS, "w")?;
-    let is_crammer_singer = header.one("solver_type", is_crammer_singer)?;
-    let classes = header.classes()?;
+    let problem = header.one("solver_type", problem)?;
+    let classes = if problem == Problem::Svr { Vec::new() } else { header.classes()? };
     let features = header.one("nr_feature", |word| {
         Cause::limit("features", number::whole(word, "a number of features")?, MAX_FEATURES)
     })?;
@@ -23,12 +23,12 @@ pub(crate) fn read(text: &mut Text<'_>) -> Result<RawModel, Error> {
     let bias = header.one("bias", number::finite)?;
 
     // Two classes are told apart by the first column, even if there is a second.
-    let (rule, scores) = if classes.len() == 2 {
-        (Rule::Vote(ZeroVote::Second), 1)
-    } else {
-        (Rule::Argmax, classes.len())
+    let (rule, scores) = match classes.len() {
+        0 => (Rule::Regression, 1),
+        2 => (Rule::Vote(ZeroVote::Second), 1),
+        count => (Rule::Argmax, count),
     };
-    let columns = if is_crammer_singer { classes.len() } else { scores };
+    let columns = if problem == Problem::CrammerSinger { classes.len() } else { scores };
     let weights = read_weights(text, features + usize::from(bias >= 0.0), columns)?;
     let (mut vectors, mut biases) = (RawRows::default(), Vec::new());
     for score in 0..scores {
@@ -39,22 +39,29 @@ pub(crate) fn read(text: &mut Text<'_>) -> Result<RawModel, Error> {
     }
     vectors.largest = Some((features, header.line("nr_feature")));
     let layout = Layout::Indexed(Some(IndexBase::One));
-    Ok(RawModel::new(Kernel::Linear, classes, linear_scores(&biases), rule, vectors, layout))
+    let model =
+        RawModel::new(Kernel::Linear, classes, linear_scores(&biases), rule, vectors, layout);
+    let may_have_probabilities = problem == Problem::Logistic;
+    Ok(RawModel { score: ScoreConvention { positive: 0, may_have_probabilities }, ..model })
 }
 
-fn is_crammer_singer(solver: &[u8]) -> Result<bool, Cause> {
+/// The problem that a solver solves.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Problem {
+    Svc,
+    CrammerSinger,
+    Logistic,
+    Svr,
+}
+
+fn problem(solver: &[u8]) -> Result<Problem, Cause> {
     match solver {
-        b"MCSVM_CS" => Ok(true),
-        b"L2R_LR"
-        | b"L2R_LR_DUAL"
-        | b"L1R_LR"
-        | b"L2R_L2LOSS_SVC"
-        | b"L2R_L2LOSS_SVC_DUAL"
-        | b"L2R_L1LOSS_SVC_DUAL"
-        | b"L1R_L2LOSS_SVC" => Ok(false),
-        b"L2R_L2LOSS_SVR" | b"L2R_L2LOSS_SVR_DUAL" | b"L2R_L1LOSS_SVR_DUAL" => {
-            Err(Cause::Unsupported("a LIBLINEAR regression model (SVR)"))
+        b"MCSVM_CS" => Ok(Problem::CrammerSinger),
+        b"L2R_LR" | b"L2R_LR_DUAL" | b"L1R_LR" => Ok(Problem::Logistic),
+        b"L2R_L2LOSS_SVC" | b"L2R_L2LOSS_SVC_DUAL" | b"L2R_L1LOSS_SVC_DUAL" | b"L1R_L2LOSS_SVC" => {
+            Ok(Problem::Svc)
         }
+        b"L2R_L2LOSS_SVR" | b"L2R_L2LOSS_SVR_DUAL" | b"L2R_L1LOSS_SVR_DUAL" => Ok(Problem::Svr),
         b"ONECLASS_SVM" => Err(Cause::Unsupported("a LIBLINEAR one-class model (ONECLASS_SVM)")),
         _ => Err(Cause::expected("one of LIBLINEAR's solvers", solver)),
     }

@@ -4,8 +4,8 @@ use svmcert_common::limits::MAX_VECTORS;
 use svmcert_common::{Kernel, Rule, ZeroVote};
 
 use crate::model::header::HeaderFields;
-use crate::model::scores::{expansions, one_class, pair_count};
-use crate::raw_model::{RawModel, SvmType};
+use crate::model::scores::{expansions, one_class, pair_count, regression};
+use crate::raw_model::{RawModel, ScoreConvention, SvmType};
 use crate::rows::{Layout, RawRows};
 use crate::text::{Lines, Text, split_word};
 use crate::{Cause, Error, number};
@@ -35,6 +35,15 @@ pub(crate) fn read(text: &mut Text<'_>) -> Result<RawModel, Error> {
         Cause::limit("support vectors", number::whole(word, "a number of vectors")?, MAX_VECTORS)
     };
     let total = header.one("total_sv", vector_count)?;
+    let layout = Layout::Indexed(None);
+    if svm_type == SvmType::Svr {
+        // Its `probA` describes the residuals, and leaves the prediction alone.
+        let rho = header.one("rho", number::finite)?;
+        let (vectors, coefficients) = read_vectors(text, total, 1)?;
+        let scores = regression(&coefficients, -rho);
+        let model = RawModel::new(kernel, Vec::new(), scores, Rule::Regression, vectors, layout);
+        return Ok(RawModel { svm_type: Some(svm_type), ..model });
+    }
     let (classes, counts) = if svm_type == SvmType::OneClass {
         one_class(total)
     } else {
@@ -55,8 +64,10 @@ pub(crate) fn read(text: &mut Text<'_>) -> Result<RawModel, Error> {
     // A one-class model's `prob_density_marks` leave its label alone.
     let has_probabilities = header.has("probA") && svm_type != SvmType::OneClass && others > 0;
     let rule = Rule::Vote(ZeroVote::Second);
-    let model = RawModel::new(kernel, classes, scores, rule, vectors, Layout::Indexed(None));
-    Ok(RawModel { svm_type: Some(svm_type), has_probabilities, ..model })
+    let model = RawModel::new(kernel, classes, scores, rule, vectors, layout);
+    let may_have_probabilities = has_probabilities || header.has("prob_density_marks");
+    let score = ScoreConvention { positive: 0, may_have_probabilities };
+    Ok(RawModel { svm_type: Some(svm_type), has_probabilities, score, ..model })
 }
 
 fn svm_type(word: &[u8]) -> Result<SvmType, Cause> {
@@ -64,9 +75,8 @@ fn svm_type(word: &[u8]) -> Result<SvmType, Cause> {
         b"c_svc" => Ok(SvmType::CSvc),
         b"nu_svc" => Ok(SvmType::NuSvc),
         b"one_class" => Ok(SvmType::OneClass),
-        b"epsilon_svr" => Err(Cause::Unsupported("a regression model (epsilon_svr)")),
-        b"nu_svr" => Err(Cause::Unsupported("a regression model (nu_svr)")),
-        _ => Err(Cause::expected("c_svc, nu_svc or one_class", word)),
+        b"epsilon_svr" | b"nu_svr" => Ok(SvmType::Svr),
+        _ => Err(Cause::expected("c_svc, nu_svc, one_class, epsilon_svr or nu_svr", word)),
     }
 }
 

@@ -14,21 +14,18 @@ const PRINTED_DIGITS: u8 = 6;
 #[derive(Debug, Clone)]
 pub(crate) enum Scaler {
     /// svm-scale's target interval, and the index, minimum and maximum of each feature that it keeps.
-    Ranges { target: [f64; 2], features: Vec<(usize, [f64; 2])> },
+    /// With `-y`, also the targets' new interval and their old one.
+    Ranges { target: [f64; 2], features: Vec<(usize, [f64; 2])>, y: Option<[[f64; 2]; 2]> },
     /// e1071's centre and standard deviation of each feature. There are none for `scale = FALSE`.
     Moments(Vec<[f64; 2]>),
 }
 
 impl Scaler {
     pub fn read(text: &mut Text<'_>) -> Result<Self, Error> {
-        // Scaled labels do not affect the features.
-        if take_word(text, b"y")? {
-            for _ in 0..2 {
-                required_pair(text)?;
-            }
-        }
+        let has_y = take_word(text, b"y")?;
+        let y = if has_y { Some([required_pair(text)?, required_pair(text)?]) } else { None };
         let scale = if take_word(text, b"x")? {
-            read_ranges(text)?
+            read_ranges(text, y)?
         } else {
             let mut moments = Vec::new();
             while let Some(pair) =
@@ -43,8 +40,25 @@ impl Scaler {
         Ok(scale)
     }
 
-    /// Puts the scaling in front of a model.
-    pub fn apply(&self, model: &mut RawModel) -> Result<(), Cause> {
+    /// Reads e1071's file of the targets' centre and standard deviation.
+    pub fn read_targets(text: &mut Text<'_>) -> Result<[f64; 2], Error> {
+        match Self::read(text)? {
+            Self::Moments(moments) if moments.len() == 1 => Ok(moments[0]),
+            _ => Err(Cause::Unsupported(
+                "a --target-scale that is not one centre and one scale from e1071",
+            )
+            .into()),
+        }
+    }
+
+    /// Whether e1071 scaled the features, and so a regressor's targets too.
+    pub fn has_moments(&self) -> bool {
+        matches!(self, Self::Moments(moments) if !moments.is_empty())
+    }
+
+    /// Puts the scaling in front of a model, and undoes that of a regressor's targets. e1071 keeps
+    /// the latter apart, in `targets`.
+    pub fn apply(&self, model: &mut RawModel, targets: Option<[f64; 2]>) -> Result<(), Cause> {
         if !matches!(model.layout, Layout::Indexed(_)) {
             return Err(Cause::Unsupported(
                 "--scale for a model that is not LIBSVM's or LIBLINEAR's",
@@ -56,7 +70,15 @@ impl Scaler {
         let (largest, line) = model.vectors.largest.unwrap_or((0, 1));
         model.layout = Layout::Indexed(Some(IndexBase::One));
         match self {
-            Self::Ranges { features, .. } => {
+            Self::Ranges { features, y, .. } => {
+                if let Some([[lower, upper], [min, max]]) = y.filter(|_| model.is_regressor()) {
+                    model.parts.output = vec![
+                        Step::Add(vec![-lower]),
+                        Step::Multiply(vec![max - min]),
+                        Step::Divide(vec![upper - lower]),
+                        Step::Add(vec![min]),
+                    ];
+                }
                 let is_kept = |index| features.binary_search_by_key(&index, |f| f.0).is_ok();
                 if let Some(&index) =
                     model.vectors.columns().iter().find(|&&i| !is_kept(i as usize))
@@ -69,8 +91,15 @@ impl Scaler {
             Self::Moments(moments) => {
                 // R predicts with vectors that its file rounds, so no tie can be repeated.
                 model.parts.runtime = Runtime::Double;
+                if model.is_regressor() {
+                    model.parts.runtime = Runtime::DoubleWithLongerVectors;
+                }
                 if moments.is_empty() {
                     return Ok(());
+                }
+                if model.is_regressor() {
+                    let [centre, scale] = targets.ok_or(Cause::TargetScale)?;
+                    model.parts.output = vec![Step::Multiply(vec![scale]), Step::Add(vec![centre])];
                 }
                 if moments.len() != largest {
                     return Err(Cause::ScaleRows { found: moments.len(), expected: largest });
@@ -86,7 +115,7 @@ impl Scaler {
     /// The scaling, if there is any. svm-scale's covers at least `width` features.
     pub fn pipeline(&self, width: usize) -> Option<Pipeline> {
         let (width, steps) = match self {
-            Self::Ranges { target, features } => {
+            Self::Ranges { target, features, .. } => {
                 let width = features.last().map_or(0, |last| last.0).max(width);
                 (width, range_steps(*target, features, width))
             }
@@ -121,7 +150,7 @@ fn range_steps(
     ]
 }
 
-fn read_ranges(text: &mut Text<'_>) -> Result<Scaler, Error> {
+fn read_ranges(text: &mut Text<'_>, y: Option<[[f64; 2]; 2]>) -> Result<Scaler, Error> {
     let target @ [lower, upper] = required_pair(text)?;
     let printed = |x: f64| format!("{:.*e}", usize::from(PRINTED_DIGITS) - 1, x + 0.0);
     let (mut features, mut before) = (Vec::new(), 0);
@@ -145,7 +174,7 @@ fn read_ranges(text: &mut Text<'_>) -> Result<Scaler, Error> {
         }
         features.push((before, [min, max]));
     }
-    Ok(Scaler::Ranges { target, features })
+    Ok(Scaler::Ranges { target, features, y })
 }
 
 /// Takes the next line if it is just this word.

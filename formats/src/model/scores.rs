@@ -7,6 +7,11 @@ pub(crate) fn one_class(vectors: usize) -> (Vec<String>, Vec<usize>) {
     (vec!["1".to_owned(), "-1".to_owned()], vec![vectors, 0])
 }
 
+/// A regressor's score, which has a coefficient for each vector.
+pub(crate) fn regression(coefficients: &[f64], bias: f64) -> Vec<Expansion> {
+    expansions(&[coefficients.len(), 0], &[bias], |vector, _| coefficients[vector])
+}
+
 /// The scores of a linear model whose `k`-th vector is the weights of its `k`-th score.
 pub(crate) fn linear_scores(biases: &[f64]) -> Vec<Expansion> {
     let score = |(row, &bias)| Expansion { rows: vec![row], coefficients: vec![1.0], bias };

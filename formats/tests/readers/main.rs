@@ -11,6 +11,7 @@ mod models;
 mod mutations;
 mod predictions;
 mod regions;
+mod regressors;
 mod runtimes;
 mod support;
 mod tables;

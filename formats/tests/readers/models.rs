@@ -51,7 +51,7 @@ fn saver_oddities_are_read() {
 #[test]
 fn bad_libsvm_models_name_the_line_and_the_cause() {
     for (from, to, line, words) in [
-        ("c_svc", "nu_svr", 1, "regression model (nu_svr) is not supported"),
+        ("c_svc", "svr", 1, "epsilon_svr or nu_svr"),
         ("rbf", "precomputed", 2, "precomputed kernel is not supported"),
         ("gamma 0.5", "gamma nan", 3, "finite"),
         ("gamma 0.5", "gamma -1", 3, "at least 0"),
@@ -80,8 +80,6 @@ fn bad_libsvm_models_name_the_line_and_the_cause() {
             words,
         );
     }
-    let regression = fixture_text("refused-regression.model");
-    assert_refused(load_texts(regression, DATA), "model, line 1", "regression");
     assert_refused(load_texts(LIBSVM.replace("1 -1", "1 +1"), DATA), "model", "listed twice");
 }
 

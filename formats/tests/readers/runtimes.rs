@@ -52,9 +52,7 @@ fn what_is_not_modelled_is_refused_by_name() {
         ("calibrated", "of type `ArgMax`"),
         ("normalizer", "of type `Normalizer`"),
         ("projections", "of type `MatMul`: a second projection"),
-        ("regression", "of type `SVMRegressor`: a regression model"),
         ("integers", "input `X` is not float or double"),
-        ("svr", "regression model"),
         ("pickle", "pickle"),
         ("factor", "e1071 leaves out factors"),
     ] {

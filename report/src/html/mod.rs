@@ -7,6 +7,7 @@
 //! |---|---|
 //! | `share`, `brief` | A percentage as in the terminal's table, and without its trailing zeros |
 //! | `number`, `rounded` | A number exactly, and to five significant digits or as many as given |
+//! | `rounded_up`, `rounded_down` | A proved bound to five digits, so that it still holds |
 //! | `radius` | A radius, shortened if it has many digits |
 //! | `thousands` | A count with separators |
 
@@ -85,6 +86,8 @@ fn environment() -> Result<Environment<'static>, minijinja::Error> {
     environment.add_filter("number", number);
     environment
         .add_filter("rounded", |value, digits: Option<usize>| rounded(value, digits.unwrap_or(5)));
+    environment.add_filter("rounded_up", |value| rounded_outward(value, 1.0));
+    environment.add_filter("rounded_down", |value| rounded_outward(value, -1.0));
     environment.add_filter("radius", radius);
     environment.add_filter("thousands", thousands);
     Ok(environment)
@@ -100,8 +103,19 @@ fn shortened(text: &str) -> String {
     }
 }
 
-fn rounded(value: f64, digits: usize) -> String {
+pub(crate) fn rounded(value: f64, digits: usize) -> String {
     number(format!("{value:.0$e}", digits.saturating_sub(1)).parse().unwrap_or(value))
+}
+
+/// Five digits, which are no less than `value` if `direction` is 1, and no more if it is −1.
+pub(crate) fn rounded_outward(value: f64, direction: f64) -> String {
+    let nearest = rounded(value, 5);
+    let shown: f64 = nearest.parse().unwrap_or(value);
+    if direction * (shown - value) < 0.0 {
+        rounded(shown + direction * 10_f64.powf(shown.abs().log10().floor() - 4.0), 5)
+    } else {
+        nearest
+    }
 }
 
 /// A long radius is cut and never rounded, since a proof says nothing about a larger one.
@@ -140,4 +154,13 @@ fn a_long_radius_is_cut_and_never_rounded_up() {
     ] {
         assert_eq!(radius(value), shown);
     }
+}
+
+#[test]
+fn a_bound_is_rounded_so_that_it_still_holds() {
+    let both = |value| [-1.0, 1.0].map(|direction| rounded_outward(value, direction));
+    assert_eq!(both(1.234_549), ["1.2345", "1.2346"]);
+    assert_eq!(both(-99_999.2), ["-100000", "-99999"]);
+    assert_eq!(both(0.25), ["0.25", "0.25"]);
+    assert_eq!(both(f64::INFINITY), ["inf", "inf"]);
 }

@@ -58,7 +58,7 @@ impl<'a> Details<'a> {
     ) {
         let class = sample.class.map(|own| group.class(sample.position, own));
         let tally = &mut self.tallies[class.unwrap_or(group.classes.len())];
-        tally.add(&sample.answers.runs, sample.correct);
+        tally.add(&sample.answers, sample.correct);
         let Some(fragile) = Fragile::of(sample, radii, row) else { return };
         self.fragile.offer(fragile, || ());
         if let Some((_, point)) = sample.answers.counterexample() {
@@ -84,6 +84,8 @@ impl<'a> Details<'a> {
             }
         };
         let present = self.tallies.iter().enumerate().filter(|(_, tally)| tally.samples > 0);
+        // A regressor has no classes.
+        let present = present.filter(|_| !group.classes.is_empty());
         let mut rows: Vec<_> = present.map(describe).collect();
         let overall = |class: &Class<'_>| class.columns.iter().map(|at| at.proved).sum::<f64>();
         rows.sort_by(|a, b| {

@@ -8,6 +8,7 @@ use svmcert_common::{Evaluator, Job, StoredPoint};
 use super::effects::effects;
 use super::fragile::Fragile;
 use crate::html::ImageShape;
+use crate::sample::Predicted;
 use crate::{Error, Metadata};
 
 /// The moved features that an example lists.
@@ -16,8 +17,8 @@ const MAX_MOVES: usize = 6;
 #[derive(Debug, Serialize)]
 pub(super) struct Example<'a> {
     of: Fragile<'a>,
-    /// The counterexample's class, unless that is a matter of rounding.
-    becomes: Option<&'a str>,
+    /// The counterexample's output or its class, unless that is a matter of rounding.
+    becomes: Option<Predicted<'a>>,
     /// How many features differ.
     moved: usize,
     /// The original, the change and the counterexample, if they are images.
@@ -31,7 +32,7 @@ struct Move {
     name: String,
     from: f64,
     to: f64,
-    /// Its push towards the new class, in percent of all pushes either way.
+    /// Its push towards the new prediction, in percent of all pushes either way.
     effect: f64,
 }
 
@@ -68,9 +69,22 @@ impl<'a> ExampleBuilder<'a> {
         let original = self.job.data.point(of.sample);
         let change: Vec<f64> = point.iter().zip(&original).map(|(to, from)| to - from).collect();
         let classes = self.job.classifiers[of.classifier].model.classes();
-        let after = evaluator.predict(point);
-        let before = classes.iter().position(|class| class == of.predicted);
-        let flip = before.filter(|&before| before != after).map(|before| [before, after]);
+        // The score that the counterexample moves, and whether it rises.
+        let (becomes, push) = match of.predicted {
+            Predicted::Output(before) => {
+                let after = evaluator.output(point).value;
+                Some((Predicted::Output(after), (0, after > before)))
+            }
+            Predicted::Class(name) => {
+                let (model, after) = (evaluator.model(), evaluator.predict(point));
+                let before = classes.iter().position(|class| class == name);
+                // A pair's score is positive for its first class.
+                let push = |before| (model.pair_index(before, after), after < before);
+                let before = before.filter(|&before| before != after);
+                before.map(|before| (Predicted::Class(&classes[after]), push(before)))
+            }
+        }
+        .unzip();
         let pictures = self.shape.map(|shape| {
             let widen = |[low, high]: [f64; 2], &value: &f64| [low.min(value), high.max(value)];
             let range = original.iter().chain(point).fold([f64::MAX, f64::MIN], widen);
@@ -79,10 +93,10 @@ impl<'a> ExampleBuilder<'a> {
         });
         Ok(Example {
             of,
-            becomes: flip.map(|_| classes[after].as_str()),
+            becomes,
             moved: change.iter().filter(|&&step| step != 0.0).count(),
             moves: match pictures {
-                None => self.moves(evaluator, flip, &original, point),
+                None => self.moves(evaluator, push, &original, point),
                 Some(_) => Vec::new(),
             },
             pictures: pictures.transpose()?,
@@ -93,15 +107,14 @@ impl<'a> ExampleBuilder<'a> {
     fn moves(
         &self,
         evaluator: &Evaluator,
-        flip: Option<[usize; 2]>,
+        push: Option<(usize, bool)>,
         from: &[f64],
         to: &[f64],
     ) -> Vec<Move> {
         let mut shares = vec![0.0; from.len()];
-        if let Some([before, after]) = flip {
-            let effects = effects(evaluator, evaluator.model().pair_index(before, after), from, to);
-            // A pair's score is positive for its first class.
-            let sign = if after < before { 100.0 } else { -100.0 };
+        if let Some((score, rises)) = push {
+            let effects = effects(evaluator, score, from, to);
+            let sign = if rises { 100.0 } else { -100.0 };
             let total: f64 = effects.iter().map(|effect| effect.abs()).sum();
             if total.is_normal() {
                 shares = effects.iter().map(|effect| sign * (effect / total) + 0.0).collect();

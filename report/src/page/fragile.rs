@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use serde::Serialize;
 use svmcert_common::Verdict;
 
-use crate::sample::SampleResult;
+use crate::sample::{Predicted, SampleResult};
 
 /// A sample with a counterexample or an unknown verdict.
 #[derive(Debug, Clone, Copy, Serialize)]
@@ -14,7 +14,7 @@ pub(super) struct Fragile<'a> {
     pub classifier: usize,
     pub sample: u32,
     pub label: &'a str,
-    pub predicted: &'a str,
+    pub predicted: Predicted<'a>,
     pub is_wrong: bool,
     /// The largest of the job's radii where it is robust.
     pub proved: Option<f64>,
@@ -35,7 +35,7 @@ impl<'a> Fragile<'a> {
                 Some(Verdict::Robust(_)) => proved = Some(radii[run.radii.end - 1]),
                 Some(Verdict::Vulnerable(_)) => refuted = refuted.or(Some(radii[run.radii.start])),
                 Some(Verdict::Unknown(..)) => is_unknown = true,
-                Some(Verdict::Error(_)) | None => {}
+                Some(Verdict::Error(_) | Verdict::Bounded(_)) | None => {}
             }
         }
         (refuted.is_some() || is_unknown).then_some(Self {

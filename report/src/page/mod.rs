@@ -7,7 +7,9 @@ mod effects;
 mod examples;
 mod fragile;
 mod group;
+mod inputs;
 mod pairs;
+mod ranges;
 mod shown_radii;
 mod trend;
 mod view;
@@ -20,6 +22,7 @@ use crate::sample::SampleResult;
 use crate::{Error, History, Metadata, Summary};
 use details::Details;
 use group::ClassifierGroup;
+pub(crate) use ranges::RangePage;
 pub use trend::Trend;
 
 /// The groups that get a section.
@@ -27,11 +30,15 @@ const MAX_SECTIONS: usize = 20;
 /// The counterexamples in each section, if there are few sections, and about how many in all.
 const EXAMPLES: (usize, usize) = (6, 40);
 
-const TEMPLATES: [Template; 4] = [
+const INCOMPLETE: Template = ("incomplete.html", include_str!("../../templates/incomplete.html"));
+const INPUTS: Template = ("inputs.html", include_str!("../../templates/inputs.html"));
+const TEMPLATES: [Template; 6] = [
     ("report.html", include_str!("../../templates/report.html")),
     ("headline.html", include_str!("../../templates/headline.html")),
     ("figures.html", include_str!("../../templates/figures.html")),
     ("samples.html", include_str!("../../templates/samples.html")),
+    INCOMPLETE,
+    INPUTS,
 ];
 
 /// A page under way.
@@ -87,7 +94,9 @@ impl<'a> Page<'a> {
 
 impl Unfinished {
     fn add(&mut self, sample: &SampleResult<'_, '_>) {
-        let mut verdicts = sample.answers.runs.iter().map(|run| run.verdict());
+        let mut verdicts =
+            (sample.answers.runs.iter().chain(sample.answers.on_target.iter().flatten()))
+                .map(|run| run.verdict());
         self.samples += 1;
         self.unfinished += u64::from(verdicts.clone().any(|verdict| verdict.is_none()));
         if let Some(Some(Verdict::Error(cause))) =

@@ -122,6 +122,7 @@ fn differences<'a>(old: &Summary, new: &'a Summary) -> BTreeSet<&'a str> {
     let changed = new.inputs.iter().filter(|input| !known.contains(&input.blake3));
     let options = [
         ("region", old.region != new.region),
+        ("property", old.property != new.property),
         ("effort", old.settings != new.settings),
         ("proofs", old.proof_version != new.proof_version),
     ];

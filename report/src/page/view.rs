@@ -1,27 +1,26 @@
 //! Everything that the templates show.
 
 use serde::Serialize;
-use svmcert_common::Settings;
+use svmcert_common::Property;
 
 use super::counts::Counts;
 use super::curve::{self, Drawing, MAX_THUMBNAILS, Thumbnail};
 use super::details::{Classes, Details};
-use super::examples::{Example, ExampleBuilder, first_feature};
+use super::examples::{Example, ExampleBuilder};
 use super::fragile::Fragile;
 use super::group::ClassifierGroup;
+use super::inputs::{InputsView, MAX_MODELS};
 use super::pairs::Pairs;
 use super::shown_radii::ShownRadii;
 use super::trend::Trend;
 use super::{Page, Unfinished};
 use crate::html::{Chart, Colour, ImageShape};
+use crate::sample::Predicted;
 use crate::tally::accuracy;
 use crate::{
-    ClassifierSummary, Error, History, InputFile, MedianRadii, Metadata, RegionSummary, Summary,
-    file_names,
+    ClassifierSummary, Error, History, MedianRadii, Metadata, Summary, file_names, number,
 };
 
-/// The rows of the overview, and the model files among the inputs.
-const MAX_MODELS: usize = 200;
 /// The radii in a table of classes.
 const CLASS_COLUMNS: usize = 5;
 
@@ -33,8 +32,6 @@ pub(super) struct View<'a> {
     has_labels: bool,
     /// The headline's radius.
     focus: f64,
-    /// How many radii were checked, the smallest and the largest.
-    radii: (usize, f64, f64),
     /// The radii in a table of classes.
     columns: Vec<f64>,
     groups: usize,
@@ -45,17 +42,11 @@ pub(super) struct View<'a> {
     /// The curves of the groups after those.
     curves: Vec<Thumbnail>,
     counterexamples_file: &'static str,
-    image: Option<[usize; 2]>,
-    /// The first feature's number, if they have no names.
-    first_feature: Option<u8>,
-    inputs: Vec<&'a InputFile>,
-    inputs_left_out: usize,
-    version: &'a str,
-    tolerance: Option<f64>,
-    features: usize,
-    region: &'a RegionSummary,
-    scope: Vec<String>,
-    settings: Settings,
+    /// Where an output must stay, and how it agrees with a target. The first is None for a label.
+    claim: Option<String>,
+    agreement: String,
+    #[serde(flatten)]
+    inputs: InputsView<'a>,
 }
 
 /// A group's main figures.
@@ -119,12 +110,16 @@ impl<'a> View<'a> {
         let extremes = [ranked[0].clone(), ranked[best].clone()];
         overview.truncate(MAX_MODELS);
 
-        let mut models = 0;
-        let is_listed = |input: &&InputFile| {
-            models += usize::from(input.role == "model");
-            input.role != "model" || models <= MAX_MODELS
+        let (claim, agreement) = match job.property {
+            Property::Label | Property::Range(_) => (None, "right".to_owned()),
+            Property::Threshold(limit) => (
+                Some(format!("on its side of {}", number(limit))),
+                "on the label's side".to_owned(),
+            ),
+            Property::Within(amount) => {
+                (Some(format!("to within {amount}")), format!("within {amount} of the target"))
+            }
         };
-        let inputs: Vec<_> = summary.inputs.iter().filter(is_listed).collect();
         let (columns, focus) = sources.columns(CLASS_COLUMNS);
         Ok(Self {
             is_complete: summary.complete,
@@ -132,7 +127,6 @@ impl<'a> View<'a> {
             rounding_advice: summary.rounding_advice(),
             has_labels: job.data.has_labels(),
             focus,
-            radii: (job.radii.len(), job.radii[0], job.radii[job.radii.len() - 1]),
             columns,
             groups: groups.len(),
             extremes,
@@ -140,16 +134,9 @@ impl<'a> View<'a> {
             sections: sections.collect::<Result<_, _>>()?,
             curves: curves.collect::<Result<_, _>>()?,
             counterexamples_file: file_names::counterexamples(&job.data),
-            image: shape.map(|shape| [shape.width, shape.height]),
-            first_feature: metadata.feature_names.is_empty().then(|| first_feature(metadata)),
-            inputs_left_out: summary.inputs.len() - inputs.len(),
-            inputs,
-            version: &summary.version,
-            tolerance: summary.tolerance,
-            features: summary.features,
-            region: &summary.region,
-            scope: summary.scope(),
-            settings: summary.settings,
+            claim,
+            agreement,
+            inputs: InputsView::new(job, summary, metadata, shape),
         })
     }
 }
@@ -190,7 +177,9 @@ impl<'a> Sources<'a> {
         let pairs = || Pairs::new(group, own, self.shown.focus, self.pair_curves);
         let with_rival = |(fragile, ()): &(Fragile<'a>, ())| {
             let classes = job.classifiers[fragile.classifier].model.classes().iter();
-            let rival = classes.map(String::as_str).find(|&class| class != fragile.predicted);
+            let rival = classes
+                .map(String::as_str)
+                .find(|&class| Predicted::Class(class) != fragile.predicted);
             (*fragile, rival.filter(|_| has_pairs))
         };
         Ok(Section {

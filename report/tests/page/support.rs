@@ -34,6 +34,7 @@ pub fn job_on(model: Model, points: &[Vec<f64>], radii: &[f64]) -> Job {
     let samples: Vec<u32> = (0..points.len() as u32).collect();
     let labels = samples.iter().map(|sample| sample % classes.len() as u32).collect();
     Job {
+        property: Default::default(),
         data: Arc::new(Dataset::new(points[0].len(), rows, classes, labels).unwrap()),
         classifiers: vec![Classifier { name: "m".into(), model: Arc::new(model), samples }],
         region: Arc::default(),

@@ -5,70 +5,78 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 use svmcert_common::rounding::LowerBound;
-use svmcert_common::{Attempt, Evaluator, Method, Progress, Proof, Rung, Verdict};
+use svmcert_common::{Attempt, Evaluator, Method, Model, Progress, Proof, Rung, Verdict};
 
-use super::frontier::vacuous_bound;
-use super::predict::{Prediction, predict};
 use crate::bound::screen::Screen;
-use crate::property::PairFlip;
+use crate::property::Goal;
 use crate::{Query, Supervisor};
 
-/// A sample after the first stage.
+/// A sample's goal after the first stage.
 #[derive(Debug)]
-pub struct Screened {
+pub struct Screened<G> {
     pub sample: u32,
-    pub prediction: Prediction,
+    pub goal: G,
     pub progress: Progress,
-    /// The bound on each own pair, at each radius where some pair was not proved.
+    /// The bound on each of the goal's scores, at each radius where some score was not proved.
     pub bounds: Vec<(f64, Vec<LowerBound>)>,
     /// The radii that the screen may still prove.
     untried: Range<usize>,
 }
 
-pub fn screen(
+/// Each sample's goal, and its [`Goal::on_target`].
+pub fn screen<G: Goal>(
     screen: Option<&dyn Screen>,
     evaluator: &Evaluator,
     query: Query<'_>,
     batch: Vec<(u32, Progress)>,
     supervisor: &dyn Supervisor,
-) -> Vec<Screened> {
-    let samples: Vec<u32> = batch.iter().map(|item| item.0).collect();
-    let predictions = predict(screen, evaluator, query.data, &samples);
-    let start =
-        |((sample, progress), prediction)| Screened::new(sample, progress, prediction, query);
-    let mut batch: Vec<Screened> = batch.into_iter().zip(predictions).map(start).collect();
+) -> Vec<(Screened<G>, Option<Box<Screened<G>>>)> {
+    let (model, samples) = (evaluator.model(), Vec::from_iter(batch.iter().map(|item| item.0)));
+    let start = |((sample, mut progress), goal): ((u32, Progress), G)| {
+        let on_target = goal.on_target(model, query, sample);
+        let on_target = on_target
+            .map(|goal| Screened::new(sample, progress.take_on_target(), goal, query).into());
+        (Screened::new(sample, progress, goal, query), on_target)
+    };
+    let goals = G::of_samples(screen, evaluator, query, &samples);
+    let mut batch: Vec<(_, Option<Box<_>>)> = batch.into_iter().zip(goals).map(start).collect();
     let Some(screen) = screen.filter(|_| query.settings.method != Method::Subgradient) else {
         return batch;
     };
-    batch.sort_by_cached_key(|item| item.prediction.class);
+    batch.sort_by_cached_key(|(item, _)| item.goal.screen_key());
     while !supervisor.should_stop() {
-        let mut active: Vec<_> = batch.iter_mut().filter(|item| !item.untried.is_empty()).collect();
-        let classes = active.chunk_by_mut(|a, b| a.prediction.class == b.prediction.class);
-        let panels: Vec<_> = classes.flat_map(|class| class.chunks_mut(screen.width())).collect();
+        let all =
+            batch.iter_mut().flat_map(|(own, other)| [own].into_iter().chain(other.as_deref_mut()));
+        let mut active: Vec<_> = all.filter(|item| !item.untried.is_empty()).collect();
+        let groups = active.chunk_by_mut(|a, b| a.goal.screen_key() == b.goal.screen_key());
+        let panels: Vec<_> = groups.flat_map(|group| group.chunks_mut(screen.width())).collect();
         if panels.is_empty() {
             break;
         }
         panels.into_par_iter().with_max_len(1).for_each(|panel| {
             let tasks: Vec<_> =
                 panel.iter().map(|item| (item.sample, query.radii[item.next(query)])).collect();
-            let scores = PairFlip::signed_scores(evaluator.model(), panel[0].prediction.class);
-            let bounds = screen.bound_regions(evaluator, &scores, query, &tasks);
-            panel.iter_mut().zip(bounds).for_each(|(item, bounds)| item.take(bounds, query));
+            let thresholds: Vec<_> = panel.iter().flat_map(|item| item.goal.thresholds()).collect();
+            let scores = panel[0].goal.scores(model);
+            let bounds = match thresholds[..] {
+                [] => screen.bound_regions(evaluator, &scores, query, &tasks),
+                _ => screen.bound_above(evaluator, (&scores, &thresholds), query, &tasks),
+            };
+            panel.iter_mut().zip(bounds).for_each(|(item, bounds)| item.take(model, bounds, query));
         });
     }
     batch
 }
 
-impl Screened {
-    fn new(sample: u32, mut progress: Progress, prediction: Prediction, query: Query<'_>) -> Self {
-        progress.findings.predicted = Some(prediction.class as u32);
+impl<G: Goal> Screened<G> {
+    fn new(sample: u32, mut progress: Progress, goal: G, query: Query<'_>) -> Self {
+        let upper = goal.record(&mut progress.findings);
         // An explicit box need not hold its sample.
         if query.region.boxes.is_none() {
-            progress.findings.upper = prediction.upper;
+            progress.findings.upper = upper;
         }
-        // No bound can prove a label that the runtime may not give.
-        let untried = 0..if prediction.others.is_empty() { query.radii.len() } else { 0 };
-        Self { sample, prediction, progress, bounds: Vec::new(), untried }
+        let untried = 0..goal.screen_key().map_or(0, |_| query.radii.len());
+        Self { sample, goal, progress, bounds: Vec::new(), untried }
     }
 
     /// Whether the screen proved every radius, and no earlier work has to be tidied.
@@ -85,10 +93,9 @@ impl Screened {
         if end == query.radii.len() { end - 1 } else { start.midpoint(end) }
     }
 
-    fn take(&mut self, bounds: Vec<LowerBound>, query: Query<'_>) {
+    fn take(&mut self, model: &Model, bounds: Vec<LowerBound>, query: Query<'_>) {
         let (index, findings) = (self.next(query), &mut self.progress.findings);
-        let (eps, lower) =
-            (query.radii[index], bounds.iter().copied().fold(vacuous_bound(), LowerBound::min));
+        let (eps, lower) = (query.radii[index], self.goal.margin(model, &bounds));
         if index + 1 == query.radii.len() && eps >= findings.floor.0 {
             findings.floor = (eps, lower.get());
         }

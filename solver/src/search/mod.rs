@@ -5,6 +5,7 @@
 
 pub mod attack;
 pub mod batch;
+pub mod descent;
 pub mod frontier;
 mod joint;
 mod minimax;

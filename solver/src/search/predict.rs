@@ -1,8 +1,8 @@
-//! Labels for a batch of samples. The screen's scores settle nearly all, and the rest are evaluated
-//! one at a time.
+//! Labels or outputs for a batch of samples. The screen's scores settle nearly all labels, and the
+//! rest are evaluated one at a time.
 
 use rayon::prelude::*;
-use svmcert_common::{Dataset, Evaluator, Runtime, Score};
+use svmcert_common::{Dataset, Evaluator, Output, Runtime, Score};
 
 use crate::bound::screen::Screen;
 use crate::property::deciding_score_ceiling;
@@ -46,4 +46,13 @@ pub fn predict(
         panel.iter().map(|&sample| decide(sample, rough.next())).collect()
     };
     samples.par_chunks(screen.map_or(1, Screen::width)).flat_map_iter(predict_panel).collect()
+}
+
+/// A regressor's outputs. The screen's f32 scores would have too few digits.
+pub fn outputs(
+    evaluator: &Evaluator,
+    data: &Dataset,
+    samples: &[u32],
+) -> impl IndexedParallelIterator<Item = Output> {
+    samples.par_iter().map(|&sample| evaluator.output(&data.point(sample)))
 }

@@ -73,7 +73,7 @@ impl RadiusSearch<'_> {
 
 fn is_setback(attempt: &Attempt) -> bool {
     match attempt.verdict {
-        Verdict::Robust(_) => false,
+        Verdict::Robust(_) | Verdict::Bounded(_) => false,
         Verdict::Vulnerable(_) => attempt.rung > Rung::Attack,
         Verdict::Unknown(..) | Verdict::Error(_) => true,
     }

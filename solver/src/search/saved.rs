@@ -5,11 +5,10 @@
 
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use svmcert_common::{Method, SavedState, Settings};
 
-use crate::domain::Domain;
-use crate::property::Task;
 use crate::workspace::WorkBudget;
 
 /// Raise this whenever the layout or the meaning of [`OpenTask`] changes.
@@ -17,17 +16,17 @@ const LAYOUT: u32 = 4;
 
 /// A task that has no verdict yet, or that a larger budget could take further.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct OpenTask<D> {
+pub struct OpenTask<T> {
     pub eps: f64,
-    pub task: Task<D>,
+    pub task: T,
     pub spent: WorkBudget,
     /// The time that it has had in this process.
     #[serde(skip)]
     pub elapsed: Duration,
 }
 
-impl<D> OpenTask<D> {
-    pub fn new(eps: f64, task: Task<D>) -> Self {
+impl<T> OpenTask<T> {
+    pub fn new(eps: f64, task: T) -> Self {
         Self { eps, task, spent: WorkBudget::default(), elapsed: Duration::ZERO }
     }
 }
@@ -37,15 +36,20 @@ fn stamp(settings: &Settings) -> (u32, &'static str, Method) {
     (LAYOUT, env!("CARGO_PKG_VERSION"), settings.method)
 }
 
-pub fn save(open: &OpenTask<impl Domain>, settings: &Settings) -> SavedState {
+pub fn save(open: &OpenTask<impl Serialize>, settings: &Settings) -> SavedState {
     let bytes =
         postcard::to_stdvec(&(stamp(settings), open)).expect("plain data always serialises");
-    SavedState { eps: open.eps, work: open.spent.work.saturating_add(open.spent.steps), bytes }
+    SavedState {
+        eps: open.eps,
+        work: open.spent.work.saturating_add(open.spent.steps),
+        is_on_target: false,
+        bytes,
+    }
 }
 
-pub fn load<D: Domain>(state: &SavedState, settings: &Settings) -> Option<OpenTask<D>> {
+pub fn load<T: DeserializeOwned>(state: &SavedState, settings: &Settings) -> Option<OpenTask<T>> {
     let (found, rest) = postcard::take_from_bytes::<(u32, &str, Method)>(&state.bytes).ok()?;
-    let open: OpenTask<D> =
+    let open: OpenTask<T> =
         (found == stamp(settings)).then(|| postcard::from_bytes(rest).ok())??;
     (open.eps == state.eps).then_some(open)
 }

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::time::{Duration, Instant};
 
 use svmcert_common::rounding::LowerBound;
-use svmcert_common::{Attempt, Bounds, Enclosure, Findings, Progress, Reason, Verdict};
+use svmcert_common::{Attempt, Bounds, Enclosure, Findings, Progress, Reason};
 
 use super::batch::Screened;
 use super::radii::RadiusSearch;
@@ -14,30 +14,33 @@ use crate::algebra::Algebra;
 use crate::algebra::simd::dispatch;
 use crate::domain::Domain;
 use crate::objective::SharedModel;
-use crate::property::{Task, TaskInput};
+use crate::property::{Goal, Task, TaskInput};
 use crate::workspace::Workspace;
 use crate::{Query, Supervisor};
 
-pub struct Sweep<'a> {
+pub struct Sweep<'a, G: Goal> {
     model: &'a SharedModel,
     algebra: &'a Algebra,
     query: Query<'a>,
     supervisor: &'a dyn Supervisor,
-    screened: &'a Screened,
+    screened: &'a Screened<G>,
+    /// Makes the sample's whole progress from this goal's.
+    complete: &'a dyn Fn(Progress) -> Progress,
     findings: Findings,
     /// The tasks that are under way or that a larger budget could continue, and the proofs of the rest.
-    tasks: Vec<OpenTask<Bounds>>,
+    tasks: Vec<OpenTask<G::Task<Bounds>>>,
     scores: OnceCell<Vec<f64>>,
     last_checkpoint: Instant,
 }
 
-impl<'a> Sweep<'a> {
+impl<'a, G: Goal> Sweep<'a, G> {
     pub fn new(
         model: &'a SharedModel,
         algebra: &'a Algebra,
         query: Query<'a>,
         supervisor: &'a dyn Supervisor,
-        screened: &'a Screened,
+        screened: &'a Screened<G>,
+        complete: &'a dyn Fn(Progress) -> Progress,
     ) -> Self {
         let Progress { findings, saved } = &screened.progress;
         let tasks = saved.iter().filter_map(|state| saved::load(state, query.settings)).collect();
@@ -49,6 +52,7 @@ impl<'a> Sweep<'a> {
             query,
             supervisor,
             screened,
+            complete,
             findings,
             tasks,
             scores,
@@ -56,27 +60,30 @@ impl<'a> Sweep<'a> {
         }
     }
 
-    /// Runs until every radius has an answer or the supervisor asks to stop, and reports to it.
-    pub fn run(mut self) {
+    /// Runs until every radius has an answer, and returns the goal's progress. If the supervisor asks
+    /// to stop first, it gets a checkpoint.
+    pub fn run(mut self) -> Option<Progress> {
         let radii = self.query.radii;
         while let Some(open) = self.findings.open(radii).pop() {
             let probes = self.tasks.iter().filter(|open| !open.task.is_spent());
             let probes = probes.filter_map(|open| Some((open.eps, open.task.probe()?)));
             let search = RadiusSearch { radii, findings: &self.findings, probes: probes.collect() };
-            let (index, probe_only) = search.next(open);
+            let (index, probe_only) =
+                if G::IS_MONOTONE { search.next(open) } else { (open.end - 1, false) };
             if self.supervisor.should_stop() || !self.work_on(radii[index], probe_only) {
-                return self.supervisor.checkpoint(self.screened.sample, self.progress());
+                self.checkpoint();
+                return None;
             }
         }
         self.findings.prune();
         self.tasks.retain(|open| !open.task.is_spent());
-        self.supervisor.finish(self.screened.sample, self.progress());
+        Some(self.progress())
     }
 
     /// Advances the task at `eps` to its end, or to the end of its probe. Returns false if the
     /// supervisor stopped it.
     fn work_on(&mut self, eps: f64, probe_only: bool) -> bool {
-        let Self { model, supervisor, screened: Screened { sample, prediction, .. }, .. } = *self;
+        let Self { model, supervisor, screened: Screened { sample, goal, .. }, .. } = *self;
         let Query { data, region, settings, .. } = self.query;
         let Enclosure { outer, inner } = dispatch!(|_simd| region.enclosure(data, *sample, eps));
         let domain = model.evaluator.prepare_box(outer);
@@ -84,8 +91,7 @@ impl<'a> Sweep<'a> {
         let context =
             BoundContext { model, settings, square_norm: domain.square_norm(), domain, tracer };
         let point = &data.point(*sample);
-        let input =
-            TaskInput { context, eps, inner, sample: point, prediction, scores: &self.scores };
+        let input = TaskInput { context, eps, inner, sample: point, goal, scores: &self.scores };
         let position = self.tasks.iter().position(|open| open.eps == eps && !open.task.is_spent());
         let mut open = position.map_or_else(
             || OpenTask::new(eps, Task::new(&input, &known(self.screened, eps, model))),
@@ -103,7 +109,7 @@ impl<'a> Sweep<'a> {
         let mut work = Workspace { spent: *spent, deadline, ..Workspace::new(self.algebra) };
         while !supervisor.should_stop() {
             if self.last_checkpoint.elapsed() >= supervisor.checkpoint_interval() {
-                supervisor.checkpoint(*sample, self.progress());
+                self.checkpoint();
                 self.last_checkpoint = Instant::now();
             }
             let open = &mut self.tasks[slot];
@@ -133,15 +139,19 @@ impl<'a> Sweep<'a> {
         false
     }
 
+    fn checkpoint(&self) {
+        self.supervisor.checkpoint(self.screened.sample, (self.complete)(self.progress()));
+    }
+
     fn progress(&self) -> Progress {
         let saved = self.tasks.iter().map(|open| saved::save(open, self.query.settings));
         Progress { findings: self.findings.clone(), saved: saved.collect() }
     }
 }
 
-/// The best bound on each own pair from the screens at `eps` and above.
-fn known(screened: &Screened, eps: f64, model: &SharedModel) -> Vec<LowerBound> {
-    let mut known = vec![LowerBound::NONE; model.evaluator.model().classes().len() - 1];
+/// The best bound on each of the goal's scores from the screens at `eps` and above.
+fn known(screened: &Screened<impl Goal>, eps: f64, model: &SharedModel) -> Vec<LowerBound> {
+    let mut known = vec![LowerBound::NONE; screened.goal.scores(model.evaluator.model()).len()];
     for (_, bounds) in screened.bounds.iter().filter(|(screened, _)| *screened >= eps) {
         known.iter_mut().zip(bounds).for_each(|(known, &bound)| *known = known.max(bound));
     }
@@ -151,5 +161,5 @@ fn known(screened: &Screened, eps: f64, model: &SharedModel) -> Vec<LowerBound> 
 /// Whether the task at `eps` could get further with more time.
 fn can_continue(answer: &Attempt, eps: f64) -> bool {
     answer.eps == eps
-        && matches!(answer.verdict, Verdict::Unknown(Reason::Budget | Reason::Timeout, _))
+        && matches!(answer.verdict.shortfall(), Some((Reason::Budget | Reason::Timeout, _)))
 }

@@ -6,6 +6,7 @@ mod curves;
 mod gpu;
 mod minorants;
 mod oracle;
+mod outputs;
 mod pipelines;
 mod problems;
 mod regions;

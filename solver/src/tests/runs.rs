@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use svmcert_common::{
-    Dataset, Findings, Kernel, Model, Progress, Radii, Reason, Region, Settings, SparseRows,
-    Verdict,
+    Dataset, Findings, Kernel, Model, Progress, Property, Radii, Reason, Region, Settings,
+    SparseRows, Verdict,
 };
 
 use super::problems::Random;
@@ -41,6 +41,7 @@ impl Supervisor for Recorder {
 pub struct Run {
     pub model: Arc<Model>,
     pub data: Dataset,
+    pub property: Property,
     pub region: Region,
     pub radii: Radii,
     pub settings: Settings,
@@ -55,6 +56,7 @@ impl Run {
         Self {
             model,
             data,
+            property: Property::Label,
             region: Region::default(),
             radii,
             settings: Settings::default(),
@@ -62,15 +64,19 @@ impl Run {
         }
     }
 
-    fn fresh(&self) -> Vec<(u32, Progress)> {
+    pub fn fresh(&self) -> Vec<(u32, Progress)> {
         (0..self.data.points().len() as u32).map(|sample| (sample, Progress::default())).collect()
     }
 
-    fn resume(&self, batch: Vec<(u32, Progress)>, patience: usize) -> Vec<(u32, Progress)> {
+    pub fn resume(&self, batch: Vec<(u32, Progress)>, patience: usize) -> Vec<(u32, Progress)> {
         let recorder = Recorder { latest: Mutex::default(), patience, asked: AtomicUsize::new(0) };
         let Self { data, region, radii, settings, .. } = self;
         let solver = Solver::on(self.gpu.as_ref(), Arc::clone(&self.model), data.features());
-        solver.solve(Query { data, region, radii, settings }, batch, &recorder);
+        solver.solve(
+            Query { data, property: self.property, region, radii, settings },
+            batch,
+            &recorder,
+        );
         recorder.latest.into_inner().unwrap().into_iter().collect()
     }
 
@@ -82,7 +88,7 @@ impl Run {
     pub fn findings_with_stops(&self) -> (Vec<Findings>, usize) {
         let mut stops = 0;
         let finish = |mut item: (u32, Progress)| {
-            while !item.1.findings.open(&self.radii).is_empty() {
+            while !item.1.findings.is_finished(&self.radii) {
                 item = self.resume(vec![item], 4 + self.radii.len()).remove(0);
                 stops += 1;
             }

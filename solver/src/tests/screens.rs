@@ -69,7 +69,7 @@ fn the_linear_screen_is_sound() {
             &Dataset::unlabelled(low.len(), SparseRows::from_dense([point]).unwrap()).unwrap();
         let region = &Region { domain: Some(case.bounds.clone()), ..Region::default() };
         let (radii, settings) = (&Radii::new(vec![eps]).unwrap(), &Settings::default());
-        let query = Query { data, region, radii, settings };
+        let query = Query { data, property: Default::default(), region, radii, settings };
         let corrected = screen.bound_regions(evaluator, scores, query, &[(0, eps)]);
         case.check_net("whole box", whole[0][0]) & case.check_net("corrected", corrected[0][0])
     });
@@ -95,7 +95,7 @@ fn sparse_corrections_give_the_bound_of_the_whole_box() {
         };
         let (radii, settings) = (&Radii::new(vec![0.0]).unwrap(), &Settings::default());
         let (query, scores) = (
-            Query { data, region, radii, settings },
+            Query { data, property: Default::default(), region, radii, settings },
             &PairFlip::signed_scores(evaluator.model(), random.pick(&[0, classes - 1])),
         );
         let tasks = [(0, 0.3), (1, 0.01), (2, 0.3), (3, 0.0)];

@@ -47,6 +47,7 @@ pub fn checked_verdicts(run: &Run) -> Vec<(&'static str, Rung)> {
                     assert!(lower <= 0.0 && lower <= upper);
                 }
                 Verdict::Unknown(..) => assert!(lower <= upper),
+                Verdict::Bounded(range) => panic!("{range:?}"),
                 Verdict::Error(cause) => panic!("{cause}"),
             }
             verdicts.push((attempt.verdict.name(), attempt.rung));

@@ -4,6 +4,7 @@ mod easier;
 mod files;
 mod gates;
 mod history;
+mod regression;
 mod succession;
 mod text;
 

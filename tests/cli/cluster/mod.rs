@@ -9,6 +9,7 @@ mod large_jobs;
 mod older_proofs;
 mod protocol;
 mod proxy;
+mod regression;
 mod security;
 mod status;
 mod storage;

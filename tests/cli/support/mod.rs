@@ -24,6 +24,8 @@ const SLOW: &str = "svm_type c_svc\nkernel_type rbf\ngamma 1\nnr_class 2\ntotal_
 /// Takes as long as its `--max-steps`, up to a microsecond each.
 pub const LONG_TASK: &str =
     "verify slow.model --data points.csv --limit 1 --eps 0.5 --method subgradient --theta 0";
+/// A model and its data from [`Sandbox::write_wave`].
+pub const WAVE: &str = "wave.model --data wave.csv";
 /// A second or so of varied work.
 pub const DIGITS: &str = "verify digits.model --data digits.csv --clip 0,1";
 
@@ -62,6 +64,25 @@ impl Sandbox {
         let sandbox = Self::new();
         sandbox.copy(format!("tests/cases/{name}/."), ".");
         sandbox
+    }
+
+    /// Writes `wave.model`, an RBF regressor, and `wave.csv`, with samples and their targets.
+    pub fn write_wave(&self, samples: usize) {
+        let spread = |k: usize, j: usize| (k as f64 * [0.618, 0.414, 0.732, 0.236][j]).fract();
+        let mut model =
+            "svm_type epsilon_svr\nkernel_type rbf\ngamma 4\nnr_class 2\ntotal_sv 60\nrho -3\nSV\n"
+                .to_owned();
+        for k in 1..=60 {
+            let entries: String = (0..4).map(|j| format!(" {}:{}", j + 1, spread(k, j))).collect();
+            model += &format!("{}{entries}\n", (k as f64).sin());
+        }
+        let row =
+            |k| format!("3,{}\n", [0, 1, 2, 3].map(|j| spread(k + 99, j).to_string()).join(","));
+        self.write("wave.model", model);
+        self.write(
+            "wave.csv",
+            "y,a,b,c,d\n".to_owned() + &(0..samples).map(row).collect::<String>(),
+        );
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -127,7 +148,11 @@ impl Sandbox {
 
     #[track_caller]
     pub fn assert_same_results(&self, out: &str, expected: &str) {
-        for file in ["results.csv", "counterexamples.npy", "summary.json", "report.html"] {
+        let own = match self.path(expected).join("bounds.csv").exists() {
+            true => ["bounds.csv", "points.npy"],
+            false => ["results.csv", "counterexamples.npy"],
+        };
+        for file in own.into_iter().chain(["summary.json", "report.html"]) {
             let bytes = |folder| fs::read(self.path(folder).join(file)).unwrap();
             assert!(bytes(out) == bytes(expected), "{file} differs between {out} and {expected}");
         }

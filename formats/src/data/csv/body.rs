@@ -52,12 +52,19 @@ impl Body<'_> {
             self.marks = marks;
             return if is_whole { Err(Cause::CommentOrSample) } else { Ok(()) };
         }
-        let label = match self.parse_plain(line) {
+        let mut label = match self.parse_plain(line) {
             Some(label) => label,
             None => self.parse_cells(line, number)?.into(),
         };
         if let Some(column) = self.columns.label.filter(|_| label.is_empty()) {
             return Err(self.columns.in_column(column, Cause::expected("a label", b"")));
+        }
+        if let Some(column) = self.columns.label.filter(|_| self.columns.has_targets) {
+            let target = self.marks.number(&label, number);
+            target.map_err(|cause| self.columns.in_column(column, cause))?;
+            if let Some(comma) = memchr(b',', &label) {
+                label.to_mut()[comma] = b'.';
+            }
         }
         self.samples.rows.end_row();
         self.samples.label_row(&label, number);

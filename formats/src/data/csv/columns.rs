@@ -34,6 +34,8 @@ pub(super) struct ColumnRoles {
     pub label: Option<usize>,
     /// Whether the labels were taken to be first only because that is usual.
     pub is_assumed: bool,
+    /// Whether the labels are a regressor's targets, which have the features' decimal mark.
+    pub has_targets: bool,
 }
 
 impl ColumnRoles {
@@ -66,13 +68,20 @@ impl ColumnRoles {
             (Some(LabelColumn::Last), _) => features.last().copied(),
             (None, Some(_)) if options.labels.is_some() => None,
             (None, Some(matched)) => {
-                let is_spare = |c: &usize| !matched.contains(c) && !head.is_unnamed(*c, required);
+                let is_spare = |c: &usize| {
+                    !matched.contains(c)
+                        && !head.is_unnamed(*c, required)
+                        && !(required.has_targets && head.is_headed_as_index(*c))
+                };
                 head.label_among(
                     &features.iter().copied().filter(is_spare).collect::<Vec<_>>(),
                     required,
                 )?
             }
             (None, None) => match head.headed_label(&features, required)? {
+                None if options.labels.is_none() && required.has_targets => {
+                    head.target_at_an_end(&features, required)?
+                }
                 None if options.labels.is_none() => {
                     let label = head.label_at_an_end(&features, required)?;
                     is_assumed =
@@ -86,7 +95,8 @@ impl ColumnRoles {
         if features.is_empty() {
             return Err(Cause::expected("a column of features", b""));
         }
-        Ok(Self { count: head.columns, headings: head.headings, features, label, is_assumed })
+        let (count, has_targets) = (head.columns, required.has_targets);
+        Ok(Self { count, headings: head.headings, features, label, is_assumed, has_targets })
     }
 
     /// Places a cause in a column.
@@ -144,13 +154,17 @@ impl TablePreview<'_> {
             && !(self.holds_classes(column, required) && repeats())
     }
 
-    /// Whether one of the first of `columns` columns numbers or names the rows.
-    fn is_index(&self, column: usize, columns: usize, required: &ModelRequirements<'_>) -> bool {
+    fn is_headed_as_index(&self, column: usize) -> bool {
         let is_known =
             |name: &str| INDEX_HEADINGS.iter().any(|known| known.eq_ignore_ascii_case(name));
+        self.heading(column).is_some_and(is_known)
+    }
+
+    /// Whether one of the first of `columns` columns numbers or names the rows.
+    fn is_index(&self, column: usize, columns: usize, required: &ModelRequirements<'_>) -> bool {
         let has_label = || self.headings.iter().flatten().any(|heading| is_label_heading(heading));
         self.is_unnamed(column, required)
-            || (self.heading(column).is_some_and(is_known)
+            || (self.is_headed_as_index(column)
                 && columns > required.features + usize::from(has_label()))
     }
 
@@ -209,8 +223,8 @@ impl TablePreview<'_> {
         let is_sure =
             self.heading(column).is_some_and(|name| name.to_lowercase().starts_with("label"));
         let ends = [columns[0], columns[columns.len() - 1]];
-        let has_other_candidate =
-            ends.iter().any(|&end| end != column && self.holds_classes(end, required));
+        let has_other_candidate = !required.has_targets
+            && ends.iter().any(|&end| end != column && self.holds_classes(end, required));
         if !is_sure
             && has_other_candidate
             && !(ends.contains(&column) && self.holds_classes(column, required))
@@ -218,6 +232,24 @@ impl TablePreview<'_> {
             return Err(Cause::LabelColumn);
         }
         Ok(Some(column))
+    }
+
+    /// A regressor's targets, in a table that does not name them. Any column of numbers could be.
+    fn target_at_an_end(
+        &self,
+        columns: &[usize],
+        required: &ModelRequirements<'_>,
+    ) -> Result<Option<usize>, Cause> {
+        if columns.len() <= required.features {
+            return Ok(None);
+        }
+        let is_y =
+            |&column: &usize| self.heading(column).is_some_and(|h| h.eq_ignore_ascii_case("y"));
+        // Beside an `x`, a `y` is a coordinate.
+        let has_x = self.headings.iter().flatten().any(|name| name.eq_ignore_ascii_case("x"));
+        let ends = [columns[0], columns[columns.len() - 1]];
+        let named = ends.into_iter().find(is_y).filter(|_| !has_x || columns.len() == 2);
+        self.is_saver.then_some(ends[0]).or(named).map(Some).ok_or(Cause::LabelColumn)
     }
 
     /// The labels of a table that does not name them.

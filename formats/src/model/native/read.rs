@@ -8,7 +8,7 @@ use svmcert_common::{self as common, Bounds, Expansion, Parts, SparseRows};
 use super::schema::{
     FORMAT, Signature, StoredHeader, StoredLine, StoredPipeline, StoredStep, VERSION,
 };
-use crate::raw_model::RawModel;
+use crate::raw_model::{RawModel, ScoreConvention};
 use crate::text::{Lines, Text};
 use crate::{Cause, Error};
 
@@ -91,10 +91,16 @@ pub(crate) fn read(text: &mut Text<'_>) -> Result<RawModel, Error> {
         scores,
         rule: header.rule,
         runtime: header.runtime,
+        output: loaded_steps(header.output),
     };
     let input_bits = parts.pipeline.as_ref().and_then(input_bits);
     let model = RawModel::with_dense_layout(parts, header.features, header.feature_names)?;
-    Ok(RawModel { input_bits, ..model })
+    let may_have_probabilities = header.probabilities != Some(false);
+    let score = ScoreConvention {
+        positive: model.parts.positive_in_scikit_learn(),
+        may_have_probabilities,
+    };
+    Ok(RawModel { input_bits, score, ..model })
 }
 
 /// The size of the floats that an estimator was exported for, if it computes before its kernel.

@@ -33,6 +33,11 @@ pub struct StoredHeader {
     pub gammas: Vec<f64>,
     pub pipeline: Option<StoredPipeline>,
     pub vectors: usize,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub output: Vec<StoredStep>,
+    /// Release 0.1.0 did not record it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub probabilities: Option<bool>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -41,6 +46,7 @@ enum StoredRule {
     Vote(#[serde(with = "StoredZeroVote")] common::ZeroVote),
     VoteThenScores(#[serde(with = "StoredZeroVote")] common::ZeroVote),
     Argmax,
+    Regression,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -58,6 +64,8 @@ enum StoredRuntime {
     Single,
     SingleWithDoubleSums,
     Exact,
+    DoubleWithExpandedDistances,
+    DoubleWithLongerVectors,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -8,14 +8,17 @@ use super::schema::{
     FORMAT, StoredHeader, StoredLine, StoredPipeline, StoredProjection, StoredStep, VERSION,
 };
 
-/// Writes a model for samples with `features` features, which may have names.
+/// Writes a model for samples with `features` features, which may have names. `probabilities`
+/// says whether the estimator also has those, if that is known.
 pub fn write_model(
     mut file: impl Write,
     model: &Model,
     features: usize,
     feature_names: Option<&[String]>,
+    probabilities: Option<bool>,
 ) -> io::Result<()> {
-    let Parts { pipeline, kernel, gammas, classes, vectors, scores, rule, runtime } = model.parts();
+    let Parts { pipeline, kernel, gammas, classes, vectors, scores, rule, runtime, output } =
+        model.parts();
     let projection = pipeline.as_ref().and_then(|pipeline| pipeline.projection.as_ref());
     let header = StoredHeader {
         format: FORMAT.to_owned(),
@@ -36,6 +39,8 @@ pub fn write_model(
             }),
         }),
         vectors: vectors.len(),
+        output: stored_steps(output),
+        probabilities,
     };
     let outputs = (projection.iter().flat_map(|projection| projection.matrix.iter()))
         .map(|row| StoredLine::Output { indices: row.columns.into(), values: row.values.into() });

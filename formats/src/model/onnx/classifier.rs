@@ -27,7 +27,7 @@ pub fn read(node: &NodeProto, reader: &mut GraphReader<'_>) -> Result<Parts, Cau
                 node.ints("vectors_per_class").iter().map(|&n| size(n)).collect();
             voting(node, width, (classes(node)?, counts), Runtime::SingleWithDoubleSums)?
         }
-        _ if node.attribute("post_transform").is_some_and(|a| a.string != "NONE") => {
+        _ if node.has_post_transform() => {
             return Err(Cause::Unsupported("a post_transform"));
         }
         _ => voting(node, width, one_class(size(node.int("n_supports"))), Runtime::Single)?,
@@ -77,6 +77,7 @@ fn voting(
         scores: expansions(&counts, &biases, |vector, other| coefficients[other * total + vector]),
         rule: Rule::Vote(ZeroVote::Second),
         runtime,
+        output: Vec::new(),
     })
 }
 
@@ -111,5 +112,6 @@ fn linear(node: &NodeProto, width: usize) -> Result<Parts, Cause> {
         scores: linear_scores(&biases),
         rule: Rule::Argmax,
         runtime: Runtime::Single,
+        output: Vec::new(),
     })
 }

@@ -107,8 +107,14 @@ impl<'a> GraphReader<'a> {
             return self.concatenate(node, depth);
         }
         let mut tensor = self.features_of(node.input(0), depth)?;
+        self.apply(node, &mut tensor)?;
+        Ok(tensor)
+    }
+
+    /// Does to a tensor what a node does to its first input.
+    pub fn apply(&mut self, node: &NodeProto, tensor: &mut FeatureTensor) -> Result<(), Cause> {
         self.reserve(2 * tensor.width())?;
-        match operator {
+        match node.standard_operator() {
             "Identity" => {}
             // Samples are finite, so there is no NaN to replace.
             "Imputer"
@@ -116,30 +122,30 @@ impl<'a> GraphReader<'a> {
             "Cast" if node.casts_to(FLOAT) => tensor.round(),
             "Cast" if node.casts_to(DOUBLE) => tensor.is_single = false,
             "Scaler" => {
-                tensor.apply(subtract(broadcast(node.floats("offset"), &tensor)?));
-                tensor.apply(Step::Multiply(broadcast(node.floats("scale"), &tensor)?));
+                tensor.apply(subtract(broadcast(node.floats("offset"), tensor)?));
+                tensor.apply(Step::Multiply(broadcast(node.floats("scale"), tensor)?));
                 tensor.round();
             }
             // Early operator sets gave these attributes, which changed their meaning.
             _ if !node.attributes.is_empty() => return Err(Cause::Unsupported("this operator")),
-            "Add" => tensor.apply(Step::Add(self.operands(node.input(1), &tensor)?)),
-            "Sub" => tensor.apply(subtract(self.operands(node.input(1), &tensor)?)),
-            "Mul" => tensor.apply(Step::Multiply(self.operands(node.input(1), &tensor)?)),
-            "Div" => tensor.apply(Step::Divide(self.operands(node.input(1), &tensor)?)),
+            "Add" => tensor.apply(Step::Add(self.operands(node.input(1), tensor)?)),
+            "Sub" => tensor.apply(subtract(self.operands(node.input(1), tensor)?)),
+            "Mul" => tensor.apply(Step::Multiply(self.operands(node.input(1), tensor)?)),
+            "Div" => tensor.apply(Step::Divide(self.operands(node.input(1), tensor)?)),
             "Clip" if tensor.pipeline.projection.is_none() => {
                 let mut end = |position, open| match node.input(position) {
                     "" => Ok(vec![open; tensor.width()]),
-                    name => self.operands(name, &tensor),
+                    name => self.operands(name, tensor),
                 };
                 let (low, high) = (end(1, f64::NEG_INFINITY)?, end(2, f64::INFINITY)?);
                 tensor.apply(Step::Clip(Bounds { low, high }));
             }
             "Clip" => return Err(Cause::Unsupported("clipping after a projection")),
             "MatMul" => tensor.project(self.matrix(node.input(1), tensor.width())?)?,
-            "ArrayFeatureExtractor" => self.select(&mut tensor, node.input(1))?,
+            "ArrayFeatureExtractor" => self.select(tensor, node.input(1))?,
             _ => return Err(Cause::Unsupported("this operator")),
         }
-        Ok(tensor)
+        Ok(())
     }
 
     fn concatenate(&mut self, node: &NodeProto, depth: usize) -> Result<FeatureTensor, Cause> {
@@ -196,7 +202,7 @@ impl<'a> GraphReader<'a> {
     }
 
     /// The transpose of a constant with `inputs` rows.
-    fn matrix(&mut self, name: &str, inputs: usize) -> Result<SparseRows, Cause> {
+    pub fn matrix(&mut self, name: &str, inputs: usize) -> Result<SparseRows, Cause> {
         let (&[rows, outputs @ 1..=i64::MAX], values) = self.constant(name)? else {
             return Err(Cause::expected("a matrix", name.as_bytes()));
         };

@@ -1,16 +1,17 @@
 //! ONNX graphs as skl2onnx writes them and onnxruntime runs them.
 //!
-//! Only the nodes that the label depends on are read. Each of those is modelled exactly, or refused.
+//! Only the nodes that the prediction depends on are read. Each of those is modelled exactly, or refused.
 
 mod classifier;
 mod features;
 mod graph;
+mod regressor;
 mod schema;
 
 use prost::Message;
 
 use crate::limits::MAX_ONNX_DEPTH;
-use crate::raw_model::RawModel;
+use crate::raw_model::{RawModel, ScoreConvention};
 use crate::{Cause, Error};
 use graph::GraphReader;
 use schema::{DOUBLE, FLOAT, INT64, ModelProto, NodeProto, STRING};
@@ -24,29 +25,57 @@ pub(crate) fn read(bytes: &[u8]) -> Result<RawModel, Error> {
     let label =
         label.or(graph.outputs.first()).ok_or(Cause::expected("a graph with an output", b""))?;
     let mut reader = GraphReader::new(&graph, bytes.len())?;
-    let node = find_classifier(&reader, &label.name)?;
-    let parts = classifier::read(node, &mut reader).map_err(|cause| node.locate(cause))?;
+    let (node, path) = find_predictor(&reader, &label.name)?;
+    let is_regressor = match node.standard_operator() {
+        "SVMRegressor" => node.int("one_class") == 0 && !path.iter().any(is_sign),
+        operator => matches!(operator, "LinearRegressor" | "MatMul"),
+    };
+    let parts = if is_regressor {
+        regressor::read(node, &path, &mut reader)
+    } else {
+        check_label_path(node, &path)?;
+        classifier::read(node, &mut reader)
+    };
+    let parts = parts.map_err(|cause| node.locate(cause))?;
     let model = RawModel::with_dense_layout(parts, reader.features, reader.feature_names())?;
-    Ok(RawModel {
-        has_probabilities: node.attribute("prob_a").is_some_and(|a| !a.floats.is_empty()),
-        ..model
-    })
+    let has_probabilities = node.attribute("prob_a").is_some_and(|a| !a.floats.is_empty());
+    let may_have_probabilities = has_probabilities || node.has_post_transform();
+    let score = ScoreConvention {
+        positive: model.parts.positive_in_scikit_learn(),
+        may_have_probabilities,
+    };
+    Ok(RawModel { has_probabilities, score, ..model })
 }
 
-/// The node whose decision reaches the output unchanged.
-fn find_classifier<'a>(reader: &GraphReader<'a>, output: &'a str) -> Result<&'a NodeProto, Cause> {
-    let unsupported =
-        |node: &NodeProto| node.locate(Cause::Unsupported("a label that this node decides"));
+fn is_sign(node: &&NodeProto) -> bool {
+    node.standard_operator() == "Sign"
+}
+
+fn unsupported(node: &NodeProto) -> Cause {
+    node.locate(Cause::Unsupported("a prediction that this node decides"))
+}
+
+/// The node that makes the prediction, and the nodes from there to the output.
+fn find_predictor<'a>(
+    reader: &GraphReader<'a>,
+    output: &'a str,
+) -> Result<(&'a NodeProto, Vec<&'a NodeProto>), Cause> {
     let (mut name, mut path) = (output, Vec::new());
-    let node = loop {
-        let node = reader
-            .producer(name)
-            .ok_or(Cause::expected("a label from a classifier", name.as_bytes()))?;
+    loop {
+        let missing =
+            Cause::expected("a prediction from a classifier or a regressor", name.as_bytes());
+        let node = reader.producer(name).ok_or(missing)?;
         Cause::limit("nodes in a row", path.len(), MAX_ONNX_DEPTH)?;
         match node.standard_operator() {
             _ if node.outputs[0] != name => return Err(unsupported(node)),
-            "SVMClassifier" | "LinearClassifier" | "SVMRegressor" => break node,
-            "Identity" | "Reshape" | "Cast" | "Sign" => name = node.input(0),
+            "SVMClassifier" | "LinearClassifier" | "SVMRegressor" | "LinearRegressor"
+            | "MatMul" => {
+                path.reverse();
+                return Ok((node, path));
+            }
+            "Identity" | "Reshape" | "Cast" | "Sign" | "Add" | "Sub" | "Mul" | "Div" => {
+                name = node.input(0);
+            }
             // It looks up a class by its position, so name the node that chooses the position.
             "ArrayFeatureExtractor" => {
                 return Err(unsupported(reader.producer(node.input(1)).unwrap_or(node)));
@@ -54,11 +83,14 @@ fn find_classifier<'a>(reader: &GraphReader<'a>, output: &'a str) -> Result<&'a 
             _ => return Err(unsupported(node)),
         }
         path.push(node);
-    };
+    }
+}
 
+/// Checks that the node's decision reaches the output unchanged.
+fn check_label_path(node: &NodeProto, path: &[&NodeProto]) -> Result<(), Cause> {
     let mut is_score = node.operator == "SVMRegressor" && node.int("one_class") == 0;
     let is_text = node.attribute("classlabels_strings").is_some();
-    for later in path.iter().rev() {
+    for later in path {
         match later.standard_operator() {
             "Identity" | "Reshape" => {}
             "Sign" if node.operator == "SVMRegressor" => is_score = false,
@@ -67,5 +99,5 @@ fn find_classifier<'a>(reader: &GraphReader<'a>, output: &'a str) -> Result<&'a 
             _ => return Err(unsupported(later)),
         }
     }
-    if is_score { Err(node.locate(Cause::Unsupported("a regression model"))) } else { Ok(node) }
+    Ok(())
 }

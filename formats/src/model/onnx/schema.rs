@@ -146,6 +146,10 @@ impl NodeProto {
         self.attribute(name).iter().flat_map(|a| &a.floats).map(|&x| x.into()).collect()
     }
 
+    pub fn has_post_transform(&self) -> bool {
+        self.attribute("post_transform").is_some_and(|attribute| attribute.string != "NONE")
+    }
+
     pub fn casts_to(&self, element: i32) -> bool {
         self.standard_operator() == "Cast" && self.int("to") == i64::from(element)
     }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use kernel::KernelScreen;
 use linear::LinearScreen;
-use svmcert_common::rounding::LowerBound;
+use svmcert_common::rounding::{ErrorBound, LowerBound};
 use svmcert_common::{Bounds, Dataset, Evaluator, Score};
 
 use crate::algebra::simd::dispatch;
@@ -44,6 +44,25 @@ pub trait Screen: Send + Sync + std::fmt::Debug {
     ) -> Vec<Vec<LowerBound>> {
         self.bound(evaluator, scores, &mut outer_boxes(evaluator, query, tasks))
     }
+
+    /// The same for each score less a threshold, which are listed by task and then by score.
+    fn bound_above(
+        &self,
+        evaluator: &Evaluator,
+        (scores, thresholds): (&[(usize, f64)], &[f64]),
+        query: Query<'_>,
+        tasks: &[(u32, f64)],
+    ) -> Vec<Vec<LowerBound>> {
+        subtract(self.bound_regions(evaluator, scores, query, tasks), thresholds)
+    }
+}
+
+fn subtract(mut bounds: Vec<Vec<LowerBound>>, thresholds: &[f64]) -> Vec<Vec<LowerBound>> {
+    for (bound, threshold) in bounds.iter_mut().flatten().zip(thresholds) {
+        let excess = bound.get() - threshold;
+        *bound = LowerBound::new(excess, ErrorBound::double(1, excess.abs()));
+    }
+    bounds
 }
 
 /// A box that holds the prepared points of each sample's region at its radius.
@@ -63,5 +82,7 @@ pub fn choose(evaluator: &Evaluator, gpu: Option<&Arc<Gpu>>) -> Option<Box<dyn S
         return Some(Box::new(linear));
     }
     let screen = KernelScreen::new(evaluator)?;
+    // The GPU keeps one bias for all samples, and a regressor's thresholds differ between them.
+    let gpu = gpu.filter(|_| !evaluator.model().is_regressor());
     Some(if let Some(gpu) = gpu { screen.onto(gpu, evaluator) } else { Box::new(screen) })
 }

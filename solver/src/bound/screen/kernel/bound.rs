@@ -13,6 +13,8 @@
 //! f32 error of the last product is relative to α‖r‖ Σ|μᵢ|‖sᵢ‖; and the f64 work is relative to
 //! [`Term::magnitude`].
 
+use std::array::from_fn;
+
 use pulp::Simd;
 use svmcert_common::rounding::{ErrorBound, LowerBound, TINY};
 use svmcert_common::{Bounds, Evaluator, Expansion};
@@ -67,6 +69,16 @@ impl KernelScreen {
         scores: &[(usize, f64)],
         boxes: impl ExactSizeIterator<Item = Bounds>,
     ) -> Vec<Vec<LowerBound>> {
+        self.shifted_bounds(evaluator, (scores, &[]), boxes)
+    }
+
+    /// The same with any thresholds, by box and then by score, taken off an RBF score's bias.
+    pub(super) fn shifted_bounds(
+        &self,
+        evaluator: &Evaluator,
+        (scores, thresholds): (&[(usize, f64)], &[f64]),
+        boxes: impl ExactSizeIterator<Item = Bounds>,
+    ) -> Vec<Vec<LowerBound>> {
         let mut results: Vec<_> =
             (0..boxes.len()).map(|_| Vec::with_capacity(scores.len())).collect();
         let panel = self.panel(boxes);
@@ -82,17 +94,17 @@ impl KernelScreen {
         }
         let ranges = self.matrix.ranges(&rows, &panel.boxes);
 
-        for (index, sign) in pairs() {
+        for (at, (index, sign)) in pairs().enumerate() {
             let pair = &evaluator.pairs()[index];
             let ranges = pair.rows.iter().map(|&row| &ranges[places[row as usize]]);
-            let sums = self.sum_pair(pair, sign, ranges, &panel);
+            let threshold = |lane: usize| thresholds.get(lane * scores.len() + at);
+            let biases = from_fn(|lane| sign * pair.bias - threshold(lane).unwrap_or(&0.0));
+            let sums = self.sum_pair(pair, (sign, &biases), ranges, &panel);
             for (lane, result) in results.iter_mut().enumerate() {
-                result.push(self.conclude(
-                    evaluator,
-                    (index, sign),
-                    sums.lane(lane),
-                    (&panel, lane),
-                ));
+                let bound =
+                    self.conclude(evaluator, (index, sign), sums.lane(lane), (&panel, lane));
+                let shifted = |_| bound.minus(ErrorBound::double(1, biases[lane].abs()));
+                result.push(threshold(lane).map_or(bound, shifted));
             }
         }
         results
@@ -128,11 +140,10 @@ impl KernelScreen {
     fn sum_pair<'a>(
         &self,
         pair: &Expansion,
-        sign: f64,
+        (sign, biases): (f64, &[f64; LANES]),
         ranges: impl ExactSizeIterator<Item = &'a [Lanes; 2]>,
         panel: &Panel,
     ) -> PanelSums {
-        let bias = sign * pair.bias;
         let (mut sums, mut slopes) = (PanelSums::default(), vec![Lanes::default(); ranges.len()]);
         let bias_slope = dispatch!(|simd| {
             self.curve.specialise(
@@ -145,7 +156,7 @@ impl KernelScreen {
                 },
             );
             if self.is_radial {
-                self.add_bias(simd, bias, panel, &mut sums)
+                self.add_bias(simd, biases, panel, &mut sums)
             } else {
                 Lanes::default()
             }
@@ -208,17 +219,28 @@ impl KernelScreen {
     /// Adds the RBF bias's line to the sums, and returns its slope. Its argument is B·y + Q(y), with
     /// Q replaced by whichever of its extremes is worse.
     #[inline(always)]
-    fn add_bias<S: Simd>(&self, simd: S, bias: f64, panel: &Panel, sums: &mut PanelSums) -> Lanes {
+    fn add_bias<S: Simd>(
+        &self,
+        simd: S,
+        biases: &[f64; LANES],
+        panel: &Panel,
+        sums: &mut PanelSums,
+    ) -> Lanes {
         let mut slopes = [0.0; LANES];
         for index in simd.packs(&panel.span) {
-            let z = if bias > 0.0 { simd.splat(0.0) } else { simd.load(&panel.depth, index) };
+            let bias = simd.load(biases, index);
+            let z = bias.if_positive(simd.splat(0.0), simd.load(&panel.depth, index));
             let reach = simd.load(&panel.bias_reach, index);
             let size = z + reach;
             let reach = reach + size * self.argument_error();
-            let term =
-                Term { curve: self.curve, w: simd.splat(bias), low: z - reach, high: z + reach };
+            let term = Term { curve: self.curve, w: bias, low: z - reach, high: z + reach };
             let norm = simd.load(&panel.span, index) * self.factor;
-            sums.add(term.central_line(bias > 0.0, z, size), norm, index).store(&mut slopes, index);
+            let (convex, concave) =
+                (term.central_line(true, z, size), term.central_line(false, z, size));
+            let value = bias.if_positive(convex.0.value, concave.0.value);
+            let slope = bias.if_positive(convex.0.slope, concave.0.slope);
+            let magnitude = bias.if_positive(convex.1, concave.1);
+            sums.add((Line { value, slope }, magnitude), norm, index).store(&mut slopes, index);
         }
         Lanes::narrow(&slopes)
     }

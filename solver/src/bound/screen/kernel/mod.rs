@@ -23,7 +23,8 @@ use products::{Entries, Matrix};
 use svmcert_common::rounding::{ErrorBound, LowerBound, TINY};
 use svmcert_common::{Dataset, Evaluator, Form, Score, SparseRows, Vector};
 
-use super::{Boxes, Screen};
+use super::{Boxes, Screen, outer_boxes, subtract};
+use crate::Query;
 use crate::kernel::Curve;
 
 /// An f32 rounding of the square of this still exceeds an f32 underflow, times any √features.
@@ -118,6 +119,25 @@ impl Screen for KernelScreen {
         boxes: Boxes<'_>,
     ) -> Vec<Vec<LowerBound>> {
         self.panel_bounds(evaluator, scores, boxes)
+    }
+
+    fn bound_above(
+        &self,
+        evaluator: &Evaluator,
+        (scores, thresholds): (&[(usize, f64)], &[f64]),
+        query: Query<'_>,
+        tasks: &[(u32, f64)],
+    ) -> Vec<Vec<LowerBound>> {
+        // Under a common factor a bound is tight only near zero, so the threshold joins the bias.
+        if self.is_radial {
+            self.shifted_bounds(
+                evaluator,
+                (scores, thresholds),
+                outer_boxes(evaluator, query, tasks),
+            )
+        } else {
+            subtract(self.bound_regions(evaluator, scores, query, tasks), thresholds)
+        }
     }
 }
 

@@ -1,32 +1,32 @@
-//! One (sample, ε) task: a value that advances in turns and can be saved between any two.
+//! That a classifier's label stays the same.
 //!
 //! The task keeps a subproblem for each set of flips that it tries to rule out. It starts with each
 //! of the predicted class's own pairs. Where that is not enough it asks for a pattern that the
-//! proofs so far leave open, and works on the part of it that has had the fewest turns. Every choice
-//! depends on the saved state alone, so a resumed task repeats an uninterrupted one bit for bit.
+//! proofs so far leave open, and works on the part of it that has had the fewest turns.
 
-use std::cell::OnceCell;
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 use svmcert_common::rounding::LowerBound;
 use svmcert_common::{
-    Attempt, Bounds, Counterexample, Method, Proof, Reason, Rule, Rung, Settings, Verdict,
+    Attempt, Counterexample, Evaluator, Findings, Method, Model, Proof, Reason, Rule, Settings,
+    Verdict,
 };
 
+use super::goal::{Goal, Task, TaskInput, limit_reached};
 use super::patterns::{Excluded, OutOfEffort};
 use super::votes::{self, PairFlip, WinCondition};
+use crate::Query;
 use crate::bound::ladder::{Effort, Ladder};
+use crate::bound::screen::Screen;
 use crate::bound::subgradient;
 use crate::domain::Domain;
 use crate::objective::Condition;
 use crate::search::frontier::vacuous_bound;
-use crate::search::predict::Prediction;
+use crate::search::predict::{Prediction, predict};
 use crate::search::subproblem::{BoundContext, SearchState, Subproblem};
 use crate::workspace::Workspace;
 
-/// Work units in one unit of the budget.
-const BUDGET_UNIT: f64 = 1e9;
 /// The turns that an own pair gets before anything else is tried: one quick, and one full.
 const HEAD_START: u64 = 2;
 /// Once no proof is possible, the work after which only first attacks are still made.
@@ -34,20 +34,39 @@ const LAST_RESORT: u64 = 20_000_000;
 /// The most sets of flips tried in one search for patterns.
 const PATTERN_EFFORT: usize = 200_000;
 
-/// What a task is about. It is derived from the inputs, so it is not saved.
-pub struct TaskInput<'a, D> {
-    pub context: BoundContext<'a, D>,
-    pub eps: f64,
-    /// Lies in the region, in the sample's own features.
-    pub inner: Bounds,
-    pub sample: &'a [f64],
-    pub prediction: &'a Prediction,
-    /// Each pair's score at the sample, which its tasks share once one has needed them.
-    pub scores: &'a OnceCell<Vec<f64>>,
+impl Goal for Prediction {
+    type Task<D: Domain> = LabelTask<D>;
+
+    fn of_samples(
+        screen: Option<&dyn Screen>,
+        evaluator: &Evaluator,
+        query: Query<'_>,
+        samples: &[u32],
+    ) -> Vec<Self> {
+        predict(screen, evaluator, query.data, samples)
+    }
+
+    fn record(&self, findings: &mut Findings) -> f64 {
+        findings.predicted = Some(self.class as u32);
+        self.upper
+    }
+
+    /// No bound can prove a label that the runtime may not give.
+    fn screen_key(&self) -> Option<usize> {
+        self.others.is_empty().then_some(self.class)
+    }
+
+    fn scores(&self, model: &Model) -> Vec<(usize, f64)> {
+        PairFlip::signed_scores(model, self.class)
+    }
+
+    fn margin(&self, _: &Model, bounds: &[LowerBound]) -> LowerBound {
+        bounds.iter().copied().fold(vacuous_bound(), LowerBound::min)
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Task<D> {
+pub struct LabelTask<D> {
     /// Each sorted set of flips, with its subproblem. The predicted class's own pairs come first.
     parts: Vec<(Vec<PairFlip>, Subproblem<D>)>,
     own_pairs: usize,
@@ -73,18 +92,18 @@ enum OpenPatterns {
     Part(Vec<PairFlip>),
 }
 
-impl<D: Domain> Task<D> {
-    /// Starts from a bound on each of the predicted class's own pairs.
-    pub fn new(input: &TaskInput<'_, D>, known: &[LowerBound]) -> Self {
-        let own = PairFlip::losses(input.context.model.evaluator.model(), input.prediction.class);
+impl<D: Domain> Task<D> for LabelTask<D> {
+    type Goal = Prediction;
+
+    fn new(input: &TaskInput<'_, D, Prediction>, known: &[LowerBound]) -> Self {
+        let own = PairFlip::losses(input.context.model.evaluator.model(), input.goal.class);
         let mut parts: Vec<_> =
             own.zip(known).map(|(flip, &lower)| (vec![flip], Subproblem::new(1, lower))).collect();
         parts.sort_by(|a, b| a.1.lower.get().total_cmp(&b.1.lower.get()));
         Self { own_pairs: parts.len(), parts, sum_sizes: Vec::new(), upper: f64::INFINITY }
     }
 
-    /// Takes over what a task on a larger region of the same sample has proved.
-    pub fn inherit(&mut self, larger: &Self) {
+    fn inherit(&mut self, larger: &Self) {
         for (flips, proved) in larger.parts.iter().filter(|part| part.1.lower.is_positive()) {
             let copy = || Subproblem::new(flips.len(), proved.lower);
             match self.parts.iter_mut().find(|part| part.0 == *flips) {
@@ -95,37 +114,24 @@ impl<D: Domain> Task<D> {
         }
     }
 
-    /// Drops all but the proofs, once the task has its verdict.
-    pub fn keep_only_proofs(&mut self) {
+    fn keep_only_proofs(&mut self) {
         self.parts.retain(|part| part.1.lower.is_positive());
         self.parts.iter_mut().for_each(|part| part.1.lowest = None);
         self.own_pairs = 0;
     }
 
-    /// Whether [`Self::keep_only_proofs`] has left nothing to continue.
-    pub fn is_spent(&self) -> bool {
+    fn is_spent(&self) -> bool {
         self.own_pairs == 0
     }
 
-    fn own(&self) -> impl Iterator<Item = &Subproblem<D>> + Clone {
-        self.parts[..self.own_pairs].iter().map(|part| &part.1)
-    }
-
-    fn has(&self, is_wanted: impl Fn(&SearchState<D>) -> bool) -> bool {
-        self.parts.iter().any(|part| is_wanted(&part.1.state))
-    }
-
-    /// The least score seen in the own pairs, once each has been attacked. What follows may be
-    /// expensive.
-    pub fn probe(&self) -> Option<f64> {
+    fn probe(&self) -> Option<f64> {
         let is_probed = self.own().all(|own| !matches!(own.state, SearchState::New));
         is_probed.then(|| self.own().map(Subproblem::least_seen).fold(f64::INFINITY, f64::min))
     }
 
-    /// Takes one turn, and returns the result if there is one.
-    pub fn advance(
+    fn advance(
         &mut self,
-        input: &TaskInput<'_, D>,
+        input: &TaskInput<'_, D, Prediction>,
         work: &mut Workspace<'_>,
     ) -> Option<Attempt> {
         let (evaluator, settings) = (&input.context.model.evaluator, input.context.settings);
@@ -162,6 +168,16 @@ impl<D: Domain> Task<D> {
         };
         Some(self.report(verdict, input, work))
     }
+}
+
+impl<D: Domain> LabelTask<D> {
+    fn own(&self) -> impl Iterator<Item = &Subproblem<D>> + Clone {
+        self.parts[..self.own_pairs].iter().map(|part| &part.1)
+    }
+
+    fn has(&self, is_wanted: impl Fn(&SearchState<D>) -> bool) -> bool {
+        self.parts.iter().any(|part| is_wanted(&part.1.state))
+    }
 
     /// Whether a flip's own subproblem gave up without branching.
     fn is_exhausted(&self, flip: PairFlip) -> bool {
@@ -174,7 +190,7 @@ impl<D: Domain> Task<D> {
     fn condition(
         &mut self,
         flip: PairFlip,
-        input: &TaskInput<'_, D>,
+        input: &TaskInput<'_, D, Prediction>,
         work: &mut Workspace<'_>,
     ) -> Condition {
         let model = input.context.model.evaluator.model();
@@ -213,10 +229,10 @@ impl<D: Domain> Task<D> {
         below.max(above)
     }
 
-    fn next(&mut self, input: &TaskInput<'_, D>, work: &mut Workspace<'_>) -> Next {
+    fn next(&mut self, input: &TaskInput<'_, D, Prediction>, work: &mut Workspace<'_>) -> Next {
         let settings = input.context.settings;
         let unknown = |reason| Next::Done(Verdict::Unknown(reason, *settings));
-        if input.prediction.others.len() == self.own_pairs && self.own_pairs > 0 {
+        if input.goal.others.len() == self.own_pairs && self.own_pairs > 0 {
             return unknown(Reason::Rounding);
         }
         let is_waiting = |own: &Subproblem<D>| own.is_open(settings) && own.turns < HEAD_START;
@@ -243,7 +259,7 @@ impl<D: Domain> Task<D> {
     }
 
     /// Why some pattern can be neither ruled out nor shown to change the label.
-    fn cause(&self, input: &TaskInput<'_, D>) -> Reason {
+    fn cause(&self, input: &TaskInput<'_, D, Prediction>) -> Reason {
         if self.has(|state| matches!(state, SearchState::Ascending(_))) {
             Reason::Budget
         } else if self.has(|state| matches!(state, SearchState::Stuck))
@@ -256,11 +272,11 @@ impl<D: Domain> Task<D> {
     }
 
     /// The verdict once every pattern contains a set of flips that is ruled out.
-    fn proved(&self, input: &TaskInput<'_, D>) -> Next {
+    fn proved(&self, input: &TaskInput<'_, D, Prediction>) -> Next {
         let bounds = self.parts.iter().map(|part| part.1.lower).filter(|lower| lower.is_positive());
         let proof = Proof::new(bounds.fold(vacuous_bound(), LowerBound::min));
         // A region need not hold its sample, whose own label may then still be in doubt.
-        let proof = proof.filter(|_| input.prediction.others.is_empty());
+        let proof = proof.filter(|_| input.goal.others.is_empty());
         let unknown = Verdict::Unknown(Reason::Rounding, *input.context.settings);
         Next::Done(proof.map_or(unknown, Verdict::Robust))
     }
@@ -268,7 +284,7 @@ impl<D: Domain> Task<D> {
     /// Looks through each rival's pattern that contains no set that is ruled out.
     fn open_patterns(
         &self,
-        input: &TaskInput<'_, D>,
+        input: &TaskInput<'_, D, Prediction>,
         work: &mut Workspace<'_>,
     ) -> Result<OpenPatterns, OutOfEffort> {
         let (evaluator, settings) = (&input.context.model.evaluator, input.context.settings);
@@ -282,7 +298,7 @@ impl<D: Domain> Task<D> {
         let tried =
             self.parts.iter().rev().map(|(flips, part)| (&flips[..], effort_of(part))).collect();
         let (mut effort, mut is_stuck, mut next) = (PATTERN_EFFORT, false, None::<(Priority, _)>);
-        for way in WinCondition::all(model, input.prediction.class) {
+        for way in WinCondition::all(model, input.goal.class) {
             let score = |flip: PairFlip| flip.score(model, scores);
             let found = way.provable(model).pattern(&excluded, score, &mut effort)?;
             let Some(pattern) = found else { continue };
@@ -307,11 +323,11 @@ impl<D: Domain> Task<D> {
     fn report(
         &self,
         mut verdict: Verdict,
-        input: &TaskInput<'_, D>,
+        input: &TaskInput<'_, D, Prediction>,
         work: &Workspace<'_>,
     ) -> Attempt {
         let mut lower = self.own().fold(vacuous_bound(), |lower, own| lower.min(own.lower)).get();
-        let (mut upper, mut rung) = (self.upper, work.spent.rung);
+        let mut upper = self.upper;
         match &verdict {
             Verdict::Robust(proof) => lower = proof.margin(),
             Verdict::Unknown(..) => {
@@ -321,32 +337,21 @@ impl<D: Domain> Task<D> {
                     verdict = found.map_or(verdict, Verdict::Vulnerable);
                 }
             }
-            Verdict::Vulnerable(_) | Verdict::Error(_) => {}
+            Verdict::Vulnerable(_) | Verdict::Error(_) | Verdict::Bounded(_) => {}
         }
-        if rung == Rung::Attack && !matches!(verdict, Verdict::Vulnerable(_)) {
-            rung = Rung::FirstOrder;
-        }
-        Attempt { eps: input.eps, verdict, rung, lower, upper, steps: work.spent.steps }
+        input.attempt(verdict, [lower, upper], work)
     }
-}
-
-fn limit_reached(settings: &Settings, work: &Workspace<'_>) -> Option<Reason> {
-    let over_budget = settings.method != Method::Subgradient
-        && (work.spent.work as f64 >= settings.budget * BUDGET_UNIT
-            || work.spent.steps >= settings.max_steps);
-    if work.timed_out() { Some(Reason::Timeout) } else { over_budget.then_some(Reason::Budget) }
 }
 
 /// Replays a subproblem's lowest point through the model. Returns an upper bound on the deciding
 /// score there, and the counterexample if it gets none of the labels that the sample may have.
 fn replay<D>(
     subproblem: &Subproblem<D>,
-    input: &TaskInput<'_, D>,
+    input: &TaskInput<'_, D, Prediction>,
 ) -> Option<(f64, Option<Counterexample>)> {
     let evaluator = &input.context.model.evaluator;
-    let (model, Prediction { class, others, .. }) = (evaluator.model(), input.prediction);
-    let mut point = evaluator.restore(subproblem.lowest.as_ref()?.0.clone(), input.sample);
-    input.inner.clamp(&mut point);
+    let (model, Prediction { class, others, .. }) = (evaluator.model(), input.goal);
+    let point = input.restore(&subproblem.lowest.as_ref()?.0);
     let check = |point: &[f64]| {
         let (scores, found) = Counterexample::replay(evaluator, &input.inner, *class, point)?;
         let loses = |&other: &usize| model.standings(&scores).certainly_loses(other);

@@ -1,0 +1,72 @@
+//! The node that turns prepared features into a number, and the arithmetic on that number.
+
+use std::sync::Arc;
+
+use svmcert_common::{Kernel, Parts, Pipeline, Rule, Runtime, SparseRows};
+
+use super::features::FeatureTensor;
+use super::graph::GraphReader;
+use super::schema::NodeProto;
+use super::{classifier, unsupported};
+use crate::Cause;
+use crate::model::scores::linear_scores;
+
+/// `path` has the nodes from `node` to the graph's output.
+pub fn read(
+    node: &NodeProto,
+    path: &[&NodeProto],
+    reader: &mut GraphReader<'_>,
+) -> Result<Parts, Cause> {
+    let parts = match node.standard_operator() {
+        // It computes what a one-class model takes the sign of.
+        "SVMRegressor" => classifier::read(node, reader)?,
+        _ => linear(node, reader)?,
+    };
+    let pipeline = Pipeline { columns: vec![0], steps: Vec::new(), projection: None };
+    let mut output = FeatureTensor { pipeline, is_single: parts.runtime.is_single() };
+    for later in path {
+        match later.standard_operator() {
+            "Reshape" => {}
+            "Sign" => return Err(unsupported(later)),
+            _ => reader.apply(later, &mut output).map_err(|cause| later.locate(cause))?,
+        }
+    }
+    let (classes, output) = (Vec::new(), output.pipeline.steps);
+    Ok(Parts { classes, rule: Rule::Regression, output, ..parts })
+}
+
+/// A `LinearRegressor`, or the `MatMul` that stands for one on double input.
+fn linear(node: &NodeProto, reader: &mut GraphReader<'_>) -> Result<Parts, Cause> {
+    let tensor = reader.features_of(node.input(0), 0)?;
+    let (weights, bias) = if node.operator == "MatMul" {
+        (reader.matrix(node.input(1), tensor.width())?, 0.0)
+    } else if node.has_post_transform() {
+        return Err(Cause::Unsupported("a post_transform"));
+    } else if !tensor.is_single {
+        return Err(Cause::Unsupported("double input, on which onnxruntime cannot run it,"));
+    } else {
+        let targets = node.attribute("targets").map_or(1, |targets| targets.int);
+        let (weights, intercepts) = (node.floats("coefficients"), node.floats("intercepts"));
+        if targets != 1 || intercepts.len() > 1 {
+            return Err(Cause::Unsupported(SEVERAL_OUTPUTS));
+        }
+        Cause::count("coefficients", tensor.width(), weights.len())?;
+        (SparseRows::from_dense([weights])?, intercepts.first().copied().unwrap_or(0.0))
+    };
+    if weights.len() != 1 {
+        return Err(Cause::Unsupported(SEVERAL_OUTPUTS));
+    }
+    Ok(Parts {
+        runtime: if tensor.is_single { Runtime::Single } else { Runtime::Double },
+        pipeline: Some(tensor.pipeline),
+        kernel: Kernel::Linear,
+        gammas: Vec::new(),
+        classes: Vec::new(),
+        vectors: Arc::new(weights),
+        scores: linear_scores(&[bias]),
+        rule: Rule::Regression,
+        output: Vec::new(),
+    })
+}
+
+const SEVERAL_OUTPUTS: &str = "a regressor with several outputs";

@@ -1,0 +1,127 @@
+//! What every property gives the search: a goal for each sample, and a task for each radius.
+
+use std::cell::OnceCell;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use svmcert_common::rounding::LowerBound;
+use svmcert_common::{
+    Attempt, Bounds, Evaluator, Findings, Method, Model, Reason, Rung, Settings, Verdict,
+};
+
+use crate::Query;
+use crate::bound::screen::Screen;
+use crate::domain::Domain;
+use crate::search::subproblem::BoundContext;
+use crate::workspace::Workspace;
+
+/// Work units in one unit of the budget.
+const BUDGET_UNIT: f64 = 1e9;
+
+/// A property as it applies to one sample, which follows from the model's prediction for it.
+pub trait Goal: Sized + Send + Sync {
+    type Task<D: Domain>: Task<D, Goal = Self>;
+
+    /// Whether an answer at one radius says something about the others.
+    const IS_MONOTONE: bool = true;
+
+    /// The goal of each sample, on the current rayon pool.
+    fn of_samples(
+        screen: Option<&dyn Screen>,
+        evaluator: &Evaluator,
+        query: Query<'_>,
+        samples: &[u32],
+    ) -> Vec<Self>;
+
+    /// A second goal, if the sample's certified accuracy does not follow from this one.
+    fn on_target(&self, _model: &Model, _query: Query<'_>, _sample: u32) -> Option<Self> {
+        None
+    }
+
+    /// Records the prediction. Returns an upper bound on the deciding score at the sample.
+    fn record(&self, findings: &mut Findings) -> f64;
+
+    /// None if the screen cannot prove it. Goals with the same key have the same [`Self::scores`].
+    fn screen_key(&self) -> Option<usize>;
+
+    /// Signed scores that prove the goal by all staying above their thresholds.
+    fn scores(&self, model: &Model) -> Vec<(usize, f64)>;
+
+    /// Those thresholds, or none if all are zero.
+    fn thresholds(&self) -> Vec<f64> {
+        Vec::new()
+    }
+
+    /// A bound on the deciding score, from one on how far above its threshold each score stays.
+    fn margin(&self, model: &Model, bounds: &[LowerBound]) -> LowerBound;
+}
+
+/// One (sample, ε) task: a value that advances in turns and can be saved between any two. Every
+/// choice depends on the saved state alone, so a resumed task repeats an uninterrupted one bit for bit.
+pub trait Task<D>: Serialize + DeserializeOwned {
+    type Goal;
+
+    /// Starts from a bound on each of [`Goal::scores`].
+    fn new(input: &TaskInput<'_, D, Self::Goal>, known: &[LowerBound]) -> Self;
+
+    /// Takes over what a task on a larger region of the same sample has proved.
+    fn inherit(&mut self, larger: &Self);
+
+    /// Drops all but the proofs, once the task has its verdict.
+    fn keep_only_proofs(&mut self);
+
+    /// Whether [`Self::keep_only_proofs`] has left nothing to continue.
+    fn is_spent(&self) -> bool;
+
+    /// The least deciding score seen, once the first attacks are over. What follows may be expensive.
+    fn probe(&self) -> Option<f64>;
+
+    /// Takes one turn, and returns the result if there is one.
+    fn advance(
+        &mut self,
+        input: &TaskInput<'_, D, Self::Goal>,
+        work: &mut Workspace<'_>,
+    ) -> Option<Attempt>;
+}
+
+/// What a task is about. It is derived from the inputs, so it is not saved.
+pub struct TaskInput<'a, D, G> {
+    pub context: BoundContext<'a, D>,
+    pub eps: f64,
+    /// Lies in the region, in the sample's own features.
+    pub inner: Bounds,
+    pub sample: &'a [f64],
+    pub goal: &'a G,
+    /// Each pair's score at the sample, which its tasks share once one has needed them.
+    pub scores: &'a OnceCell<Vec<f64>>,
+}
+
+impl<D, G> TaskInput<'_, D, G> {
+    /// The point of the region whose prepared point is about `prepared`.
+    pub fn restore(&self, prepared: &[f64]) -> Vec<f64> {
+        let mut point = self.context.model.evaluator.restore(prepared.to_vec(), self.sample);
+        self.inner.clamp(&mut point);
+        point
+    }
+
+    /// A task's result, with bounds on its deciding score.
+    pub fn attempt(
+        &self,
+        verdict: Verdict,
+        [lower, upper]: [f64; 2],
+        work: &Workspace<'_>,
+    ) -> Attempt {
+        let mut rung = work.spent.rung;
+        if rung == Rung::Attack && !matches!(verdict, Verdict::Vulnerable(_)) {
+            rung = Rung::FirstOrder;
+        }
+        Attempt { eps: self.eps, verdict, rung, lower, upper, steps: work.spent.steps }
+    }
+}
+
+pub fn limit_reached(settings: &Settings, work: &Workspace<'_>) -> Option<Reason> {
+    let over_budget = settings.method != Method::Subgradient
+        && (work.spent.work as f64 >= settings.budget * BUDGET_UNIT
+            || work.spent.steps >= settings.max_steps);
+    if work.timed_out() { Some(Reason::Timeout) } else { over_budget.then_some(Reason::Budget) }
+}
