@@ -24,6 +24,8 @@ pub enum Cause {
     Read(#[from] std::io::Error),
     #[error("{what} exceeds the limit of {limit} bytes")]
     TooLong { what: &'static str, limit: u64 },
+    #[error("there is not enough memory to hold it")]
+    Memory(#[from] std::collections::TryReserveError),
     #[error(transparent)]
     Invalid(#[from] Invalid),
     #[error("expected {expected}, found {found}")]

@@ -1,5 +1,8 @@
 //! Sparse rows with the file's own indices, and the fast parsers that fill them.
 
+use std::collections::TryReserveError;
+use std::ops::Range;
+
 use svmcert_common::limits::MAX_FEATURES;
 use svmcert_common::{Invalid, SparseRows};
 
@@ -19,6 +22,8 @@ pub(crate) enum Layout {
 #[derive(Debug, Clone, Default)]
 pub(crate) struct RawRows {
     ends: Vec<usize>,
+    /// Where each row's columns start, if the rows came from [`Self::push_dense_row`].
+    starts: Vec<usize>,
     columns: Vec<u32>,
     values: Vec<f64>,
     /// The first line that has index 0, even with a zero value.
@@ -45,6 +50,48 @@ impl RawRows {
         self.ends.push(self.values.len());
     }
 
+    /// Adds a whole row, which shares its list of columns with the row before if they are the same.
+    /// Every row must be added this way, or none.
+    pub fn push_dense_row(&mut self, row: &[f64]) -> Result<(), TryReserveError> {
+        self.reserve(1, row.len())?;
+        self.starts.try_reserve(1)?;
+        let before = self.len().checked_sub(1).map_or(0..0, |last| self.column_range(last));
+        let mut start = self.columns.len();
+        row.iter().enumerate().for_each(|(column, &value)| self.push(column, value));
+        if self.columns[before.clone()] == self.columns[start..] {
+            self.columns.truncate(start);
+            start = before.start;
+        }
+        self.starts.push(start);
+        self.end_row();
+        Ok(())
+    }
+
+    /// Makes room for more rows and values, so that a lack of memory is an error and no abort.
+    pub fn reserve(&mut self, rows: usize, values: usize) -> Result<(), TryReserveError> {
+        self.ends.try_reserve(rows)?;
+        self.columns.try_reserve(values)?;
+        self.values.try_reserve(values)
+    }
+
+    /// Tries to make room for `rows` in all, if they are like those so far. Growing later would
+    /// hold the values twice while it copies them.
+    pub fn expect_rows(&mut self, rows: usize) {
+        let factor = 1.05 * rows as f64 / self.len() as f64 - 1.0;
+        let more = |length: usize| (length as f64 * factor) as usize;
+        let _ = self.values.try_reserve(more(self.values.len()));
+        let _ = self.columns.try_reserve(more(self.columns.len()));
+    }
+
+    fn value_range(&self, row: usize) -> Range<usize> {
+        row.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[row]
+    }
+
+    fn column_range(&self, row: usize) -> Range<usize> {
+        let values = self.value_range(row);
+        self.starts.get(row).map_or(values.clone(), |&start| start..start + values.len())
+    }
+
     /// Forgets the row under way.
     pub fn discard_row(&mut self) {
         let start = self.ends.last().copied().unwrap_or(0);
@@ -54,9 +101,8 @@ impl RawRows {
 
     /// One row's `(column, value)` entries.
     pub fn row(&self, row: usize) -> impl DoubleEndedIterator<Item = (usize, f64)> {
-        let range = row.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[row];
-        let columns = self.columns[range.clone()].iter().map(|&column| column as usize);
-        columns.zip(self.values[range].iter().copied())
+        let columns = self.columns[self.column_range(row)].iter().map(|&column| column as usize);
+        columns.zip(self.values[self.value_range(row)].iter().copied())
     }
 
     /// A row's last entry.
@@ -70,7 +116,8 @@ impl RawRows {
     }
 
     /// Appends the rows of later lines.
-    pub fn append(&mut self, later: &Self) {
+    pub fn append(&mut self, later: &Self) -> Result<(), TryReserveError> {
+        self.reserve(later.len(), later.values.len())?;
         let offset = self.values.len();
         self.ends.extend(later.ends.iter().map(|end| offset + end));
         self.columns.extend_from_slice(&later.columns);
@@ -79,6 +126,7 @@ impl RawRows {
         if let Some((index, line)) = later.largest {
             self.note_largest(index, line);
         }
+        Ok(())
     }
 
     fn note_largest(&mut self, index: usize, line: u64) {
@@ -88,14 +136,14 @@ impl RawRows {
     }
 
     /// The column of every value.
-    pub fn columns(&self) -> &[u32] {
-        &self.columns
+    pub fn columns(&self) -> impl Iterator<Item = &u32> {
+        (0..self.len()).flat_map(|row| &self.columns[self.column_range(row)])
     }
 
     /// The rows with index `base`, which no index is below, as column 0.
     pub fn finish(mut self, base: IndexBase) -> Result<SparseRows, Invalid> {
         self.rebase(base);
-        SparseRows::new(self.ends, self.columns, self.values)
+        SparseRows::with_shared_columns(self.ends, self.starts, self.columns, self.values)
     }
 
     /// Renumbers the columns likewise.

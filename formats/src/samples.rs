@@ -8,6 +8,8 @@ use crate::rows::{Layout, RawRows};
 use crate::text::to_string;
 use crate::{Cause, Error, number};
 
+const FEW_LABELS: usize = 4;
+
 /// Labelled rows, and the line of each in a text file.
 #[derive(Debug, Default)]
 pub(crate) struct Samples {
@@ -32,15 +34,30 @@ impl Samples {
         self.labels.push(position);
     }
 
+    pub fn check_label_count(&self, count: usize) -> Result<(), Cause> {
+        Cause::count("labels, one for each sample", self.rows.len(), count)
+    }
+
+    pub fn clear_labels(&mut self) {
+        self.labels.clear();
+        (self.label_names, self.positions) = Default::default();
+    }
+
     /// Replaces every label.
     pub fn relabel(&mut self, labels: &[String]) -> Result<(), Cause> {
-        Cause::count("labels, one for each sample", self.rows.len(), labels.len())?;
-        (self.labels, self.label_names, self.positions) = Default::default();
+        self.check_label_count(labels.len())?;
+        self.clear_labels();
         labels.iter().for_each(|label| self.push_label(label.as_bytes()));
         Ok(())
     }
 
     fn position(&mut self, label: &[u8]) -> u32 {
+        // Comparing a few labels is quicker than hashing one.
+        if self.label_names.len() <= FEW_LABELS
+            && let Some(found) = self.label_names.iter().position(|name| name.as_bytes() == label)
+        {
+            return found as u32;
+        }
         self.positions.get(label).copied().unwrap_or_else(|| {
             let position = self.label_names.len() as u32;
             self.positions.insert(label.to_vec(), position);
@@ -54,10 +71,11 @@ impl Samples {
         Cause::limit("samples", self.lines.len() + later.lines.len(), MAX_SAMPLES)?;
         let names = later.label_names.iter();
         let positions: Vec<u32> = names.map(|name| self.position(name.as_bytes())).collect();
+        self.labels.try_reserve(later.labels.len())?;
+        self.lines.try_reserve(later.lines.len())?;
         self.labels.extend(later.labels.iter().map(|&label| positions[label as usize]));
         self.lines.extend(later.lines);
-        self.rows.append(&later.rows);
-        Ok(())
+        Ok(self.rows.append(&later.rows)?)
     }
 
     /// Refuses labels that a regressor cannot predict. They may be on the samples' own lines.

@@ -5,16 +5,18 @@
 //! would cost about as much in page faults as parsing it does.
 
 use std::io::Read;
-use std::mem::{swap, take};
+use std::mem::{replace, swap};
 
-use memchr::{memchr2, memrchr2};
+use memchr::{memchr_iter, memchr2, memrchr2};
 use rayon::prelude::*;
 
-use crate::limits::MAX_LINE_BYTES;
+use crate::limits::{MAX_BLANK_LINES, MAX_HELD_BYTES, MAX_LINE_BYTES, MAX_LINES};
 use crate::{Cause, Error};
 
 /// How many lines decide a file's format and separator.
 pub(crate) const SNIFFED_LINES: usize = 32;
+/// What blank lines are made of. A spreadsheet's empty row is nothing but separators.
+const BLANK: &[u8] = b"\n\r \t,;|\"";
 /// The bytes that identify a binary format.
 const HEAD_BYTES: usize = 8;
 /// The text that one task parses.
@@ -39,8 +41,7 @@ impl<'a> Iterator for Lines<'a> {
             let line = &self.rest[..length];
             self.rest = &self.rest[with_end..];
             self.number += 1;
-            // A spreadsheet's empty row is nothing but separators.
-            if !line.iter().all(|byte| b" \t,;|\"".contains(byte)) {
+            if !line.iter().all(|byte| BLANK.contains(byte)) {
                 return Some((self.number, line));
             }
         }
@@ -66,6 +67,10 @@ pub(crate) struct Text<'a> {
     whole: usize,
     line: u64,
     bytes_read: u64,
+    /// Counted as they are read, which is far quicker than taking them.
+    lines_read: usize,
+    /// Those in the latest batches that held nothing else.
+    blank_lines: usize,
     byte_limit: u64,
     exhausted: bool,
     unterminated: bool,
@@ -80,6 +85,8 @@ impl<'a> Text<'a> {
             whole: 0,
             line: 0,
             bytes_read: 0,
+            lines_read: 0,
+            blank_lines: 0,
             byte_limit,
             exhausted: false,
             unterminated: false,
@@ -96,30 +103,46 @@ impl<'a> Text<'a> {
         if self.unterminated { Err(self.error_here(Cause::Unterminated)) } else { Ok(()) }
     }
 
-    /// The first few bytes of a file of which no line has been read.
+    /// The first few bytes of a file of which nothing has been taken.
     pub fn head(&mut self) -> Result<&[u8], Error> {
-        if self.bytes_read == 0 {
-            self.read(HEAD_BYTES)?;
-        }
+        self.peek_bytes(HEAD_BYTES)
+    }
+
+    /// At least the next `count` bytes of a binary file, or all that are left, without taking them.
+    pub fn peek_bytes(&mut self, count: usize) -> Result<&[u8], Error> {
+        while self.buffer.len() < count
+            && self.read((count - self.buffer.len()).min(CHUNK_BYTES * BATCH_CHUNKS))?
+        {}
         Ok(&self.buffer)
     }
 
-    /// All of such a file.
+    /// Takes the next `count` bytes of such a file, or all that are left.
+    pub fn take_bytes(&mut self, count: usize) -> Result<Vec<u8>, Error> {
+        let found = self.peek_bytes(count)?.len();
+        let rest = self.buffer.split_off(count.min(found));
+        Ok(replace(&mut self.buffer, rest))
+    }
+
+    /// Takes all of such a file.
     pub fn bytes(&mut self) -> Result<Vec<u8>, Error> {
-        while self.read(CHUNK_BYTES * BATCH_CHUNKS)? {}
-        Ok(take(&mut self.buffer))
+        if self.peek_bytes(MAX_HELD_BYTES + 1)?.len() > MAX_HELD_BYTES {
+            return Err(Cause::TooLong { what: "the file", limit: MAX_HELD_BYTES as u64 }.into());
+        }
+        self.take_bytes(MAX_HELD_BYTES)
+    }
+
+    /// Refuses a compressed file that has, or says that it has, too many bytes.
+    pub fn check_size(&self, bytes: u64) -> Result<(), Error> {
+        let (what, limit) = ("the decompressed file", self.byte_limit);
+        if bytes > limit { Err(Cause::TooLong { what, limit }.into()) } else { Ok(()) }
     }
 
     /// Adds `wanted` bytes to the buffer, and says whether there were as many.
     fn read(&mut self, wanted: usize) -> Result<bool, Error> {
-        self.buffer.reserve(wanted);
+        self.buffer.try_reserve(wanted)?;
         let length = (&mut self.reader).take(wanted as u64).read_to_end(&mut self.buffer)?;
         self.bytes_read += length as u64;
-        if self.bytes_read > self.byte_limit {
-            let (what, limit) = ("the decompressed file", self.byte_limit);
-            return Err(Cause::TooLong { what, limit }.into());
-        }
-        Ok(length == wanted)
+        self.check_size(self.bytes_read).map(|()| length == wanted)
     }
 
     /// Takes the next line that is not blank.
@@ -205,8 +228,15 @@ impl<'a> Text<'a> {
                 (self.whole, self.exhausted) = (self.buffer.len(), true);
                 return Ok(());
             }
-            // A CR at the very end may be half of a CRLF.
             let fresh = &self.buffer[before..];
+            let count = |end| memchr_iter(end, fresh).count();
+            let lines = count(b'\n').max(count(b'\r'));
+            let is_blank = fresh.iter().all(|byte| BLANK.contains(byte));
+            self.blank_lines = if is_blank { self.blank_lines + lines } else { 0 };
+            self.lines_read += lines;
+            Cause::limit("blank lines in a row", self.blank_lines, MAX_BLANK_LINES)?;
+            Cause::limit("lines", self.lines_read, MAX_LINES)?;
+            // A CR at the very end may be half of a CRLF.
             if let Some(end) = memrchr2(b'\n', b'\r', fresh.strip_suffix(b"\r").unwrap_or(fresh)) {
                 self.whole = before + end + 1;
                 return Ok(());

@@ -8,6 +8,8 @@ mod damage;
 #[cfg(target_os = "linux")]
 mod gpu;
 mod guesses;
+#[cfg(target_os = "linux")]
+mod large_inputs;
 mod numerics;
 mod older_proofs;
 mod page;

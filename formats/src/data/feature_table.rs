@@ -33,8 +33,10 @@ impl FeatureTable {
             dialect.separator = b';';
         }
         let (mut table, mut marks) = (Self::default(), DecimalMarks::new(decimal, dialect));
+        let mut rows = 0;
         while let Some((number, line)) = text.next_line()? {
             if !is_comment(&line) {
+                rows = Cause::limit("rows", rows + 1, MAX_FEATURES + 1)?;
                 table
                     .parse_line(dialect, &mut marks, &line, number)
                     .map_err(|cause| cause.at(number))?;

@@ -7,16 +7,18 @@ use crate::samples::Samples;
 use crate::text::{SNIFFED_LINES, Text, to_string};
 use crate::{Cause, Error};
 
+const MAX_SURPLUS: usize = 1_000_000;
+
 /// Gives each sample its label.
 pub(crate) fn read(
     text: &mut Text<'_>,
     samples: &mut Samples,
     required: &ModelRequirements<'_>,
 ) -> Result<(), Error> {
-    let labels = match array::read(text)? {
-        Some(array) => array.labels()?,
-        None => read_column(text, samples.rows.len(), required)?,
-    };
+    if let Some(array) = array::read(text)? {
+        return array.label(samples);
+    }
+    let labels = read_column(text, samples.rows.len(), required)?;
     Ok(samples.relabel(&labels)?)
 }
 
@@ -48,6 +50,8 @@ fn read_column(
         }
         has_index |= cells.len() == 2;
         labels.push(label);
+        // A few too many are counted for the message, but the file may be endless.
+        Cause::limit("labels", labels.len(), expected + MAX_SURPLUS)?;
     }
     let is_unknown_label =
         |first: &String| !required.is_class(first) && !labels[1..].contains(first);

@@ -17,7 +17,7 @@ pub fn read_weights(
         ReadOptions { label_column: Some(LabelColumn::Absent), decimal, ..ReadOptions::default() };
     source::read(Role::Weights, path, |text: &mut Text<'_>| {
         if let Some(array) = array::read(text)? {
-            return Ok(array.numbers()?);
+            return array.numbers();
         }
         let table = csv::read(text, &options, &ModelRequirements::default())?;
         if let Layout::Dense(columns) = table.layout {

@@ -74,6 +74,7 @@ fn read_weights(text: &mut Text<'_>, expected: usize, columns: usize) -> Result<
             return Err(Cause::Surplus { what, expected }.at(number));
         }
         Cause::count("weights", columns, words(&line).count()).map_err(|cause| cause.at(number))?;
+        weights.try_reserve(columns)?;
         for word in words(&line) {
             weights.push(number::finite(word).map_err(|cause| cause.at(number))?);
         }

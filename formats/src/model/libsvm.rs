@@ -132,7 +132,8 @@ fn read_vectors(
         if let Some(&surplus) = numbers.get(total - vectors.len()) {
             return Err(Cause::Surplus { what, expected: total }.at(surplus));
         }
-        vectors.append(&more);
+        vectors.append(&more)?;
+        coefficients.try_reserve(weights.len())?;
         coefficients.extend(weights);
         Ok(())
     })?;

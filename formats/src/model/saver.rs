@@ -156,6 +156,9 @@ impl Parameters {
             if self.found + count > self.expected {
                 return Err(Cause::Surplus { what: "numbers", expected: self.expected }.at(number));
             }
+            let coefficients = self.vectors_start.min(self.found + count);
+            self.coefficients.try_reserve(coefficients - self.coefficients.len())?;
+            self.vectors.reserve(1, count)?;
             for (column, value) in numbers.rows.row(row) {
                 self.place(self.found + column, value);
             }

@@ -80,9 +80,7 @@ impl Scaler {
                     ];
                 }
                 let is_kept = |index| features.binary_search_by_key(&index, |f| f.0).is_ok();
-                if let Some(&index) =
-                    model.vectors.columns().iter().find(|&&i| !is_kept(i as usize))
-                {
+                if let Some(&index) = model.vectors.columns().find(|&&i| !is_kept(i as usize)) {
                     return Err(Cause::NotScaled(index as usize));
                 }
                 let last = features.last().map_or(0, |last| last.0);

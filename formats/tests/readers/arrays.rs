@@ -83,6 +83,6 @@ fn damage_is_refused() {
         let missing = [&bytes[..bytes.len() - 8], &[0xff; 8]].concat();
         assert_refused(load_texts(&model, missing), "data", "row 5, column 3");
     }
-    let huge = b"\0\0\x08\x02\x10\0\0\0\0\x10\0\0";
+    let huge = b"\0\0\x08\x02\x04\0\0\0\0\x10\0\0";
     assert_refused(load_texts(&model, huge), "data", "cut short");
 }

@@ -61,3 +61,28 @@ fn a_line_end_split_between_buffers_counts_once() {
         assert_eq!(load_texts(SAVER, data).unwrap().source_map.line(0), Some(2));
     }
 }
+
+#[test]
+fn an_array_survives_every_block_in_either_order() {
+    let mut rng = SmallRng::seed_from_u64(2);
+    // Runs of rows have their zeros in the same places, and so share their columns.
+    let mut row = |at: usize| -> Vec<f64> {
+        let is_zero = |column: usize| (at / 3 + column).is_multiple_of(at / 3 % 300 + 1);
+        (0..FEATURES).map(|at| if is_zero(at) { 0.0 } else { rng.random() }).collect()
+    };
+    let rows: Vec<_> = (0..1500).map(&mut row).collect();
+    let by_column = (0..FEATURES).flat_map(|column| rows.iter().map(move |row| row[column]));
+    let model =
+        format!("ovo {FEATURES} 2 linear a 1 b 0\n1 {}0\n", "0.01 -0.01 ".repeat(FEATURES / 2));
+    for (order, values) in [("False", rows.concat()), ("True", by_column.collect())] {
+        let header = format!(
+            "{{'descr': '<f8', 'fortran_order': {order}, 'shape': (1500, {FEATURES}), }}\n"
+        );
+        let mut file =
+            [b"\x93NUMPY\x01\x00", &[header.len() as u8, 0][..], header.as_bytes()].concat();
+        file.extend(values.iter().flat_map(|value| value.to_le_bytes()));
+        assert_eq!(points(&load_texts(&model, &file).unwrap()), rows);
+        assert_refused(load_texts(&model, &file[..file.len() - 1]), "data", "2399999 of 2400000");
+        assert_refused(load_texts(&model, [&file[..], b"x"].concat()), "data", "goes on after");
+    }
+}

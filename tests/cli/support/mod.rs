@@ -2,6 +2,7 @@
 
 mod process;
 
+use std::fmt::Write;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -83,6 +84,21 @@ impl Sandbox {
             "wave.csv",
             "y,a,b,c,d\n".to_owned() + &(0..samples).map(row).collect::<String>(),
         );
+    }
+
+    /// Writes 20 vulnerable samples of 100,000 features, and returns the command that verifies them.
+    pub fn sparse_job(&self) -> &str {
+        const FEATURES: usize = 100_000;
+        let weight = |feature: usize| if feature.is_multiple_of(2) { 1.0 } else { -1.0 };
+        let mut model = format!(
+            "solver_type L2R_L2LOSS_SVC\nnr_class 2\nlabel 1 2\nnr_feature {FEATURES}\nbias -1\nw\n"
+        );
+        (0..FEATURES).for_each(|feature| writeln!(model, "{}", weight(feature)).unwrap());
+        self.write("wide.model", model);
+        let sample =
+            |row: usize| format!("1 {}:1 {}:0.5 {FEATURES}:0.25\n", 2 * row + 1, 2 * row + 99);
+        self.write("wide.svm", (0..20).map(sample).collect::<String>());
+        "verify wide.model --data wide.svm --index-base 1 --eps 0.01"
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

@@ -42,6 +42,14 @@ impl Decoder {
         decoder.ok_or_else(|| Cause::expected(expected, name.to_string().as_bytes()))
     }
 
+    /// The elements at some positions. Text gives NaN.
+    pub fn numbers(&self, bytes: &[u8], positions: &[usize]) -> Vec<f64> {
+        match self {
+            Self::Number(decode) => decode(bytes, positions),
+            Self::Text(_) => vec![f64::NAN; positions.len()],
+        }
+    }
+
     /// An element as a label, unless it is missing.
     pub fn label(&self, bytes: &[u8], position: usize) -> Option<String> {
         match self {

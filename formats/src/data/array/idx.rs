@@ -1,12 +1,12 @@
 //! MNIST's format: two zero bytes, a type, the number of axes, each axis's length, then the values.
 
-use super::values::{Array, ArrayHeader};
+use super::values::ArrayHeader;
 use crate::Cause;
 
 pub const MAGIC: &[u8] = b"\0\0";
 
-pub fn read(bytes: Vec<u8>) -> Result<Array, Cause> {
-    let wrong = || Cause::expected("an IDX header", &bytes);
+pub fn header(bytes: &[u8]) -> Result<ArrayHeader, Cause> {
+    let wrong = || Cause::expected("an IDX header", bytes);
     let (&[_, _, code, axes], rest) = bytes.split_first_chunk().ok_or_else(wrong)?;
     let element = match code {
         0x08 => ">u1",
@@ -21,5 +21,5 @@ pub fn read(bytes: Vec<u8>) -> Result<Array, Cause> {
     let lengths = rest.as_chunks().0.get(..axes.into()).ok_or_else(wrong)?;
     let shape = lengths.iter().map(|&length| u32::from_be_bytes(length) as usize).collect();
     let start = 4 + 4 * lengths.len();
-    Array::new(ArrayHeader { element, shape, is_fortran: false, start }, bytes)
+    Ok(ArrayHeader { element, shape, is_fortran: false, start })
 }

@@ -19,15 +19,15 @@ pub(crate) fn read_data(
     if text.head()?.starts_with(npz::MAGIC) {
         return Ok(Some(npz::read(&text.bytes()?, options)?));
     }
-    Ok(read(text)?.map(|array| array.samples(options)).transpose()?)
+    read(text)?.map(|array| array.samples(options)).transpose()
 }
 
-/// Reads the file's array, if it is `.npy` or IDX.
-pub(crate) fn read(text: &mut Text<'_>) -> Result<Option<Array>, Error> {
+/// Reads the header of the file's array, if it is `.npy` or IDX.
+pub(crate) fn read<'t, 'a>(text: &'t mut Text<'a>) -> Result<Option<Array<'t, 'a>>, Error> {
     let parse = match text.head()? {
-        head if head.starts_with(npy::MAGIC) => npy::read,
-        head if head.starts_with(idx::MAGIC) => idx::read,
+        head if head.starts_with(npy::MAGIC) => npy::header,
+        head if head.starts_with(idx::MAGIC) => idx::header,
         _ => return Ok(None),
     };
-    Ok(Some(parse(text.bytes()?)?))
+    Array::new(text, parse).map(Some)
 }

@@ -3,18 +3,12 @@
 
 use npyz::{DType, NpyHeader, Order};
 
-use super::values::{Array, ArrayHeader};
+use super::values::{ArrayHeader, MAX_HEADER_BYTES};
 use crate::Cause;
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
-/// NumPy itself refuses a header of more than 10,000 bytes.
-pub const MAX_HEADER_BYTES: usize = 1 << 16;
 /// With this many digits in all, the product of the axes cannot overflow.
 const MAX_SHAPE_DIGITS: usize = 18;
-
-pub fn read(bytes: Vec<u8>) -> Result<Array, Cause> {
-    Array::new(header(&bytes)?, bytes)
-}
 
 /// Reads the header from the start of a file. npyz trusts its length and its axes, and takes
 /// exponential time on nested brackets, so those are checked first.

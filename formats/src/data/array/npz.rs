@@ -7,13 +7,13 @@ use rawzip::{CompressionMethod, ZipArchive, ZipArchiveEntryWayfinder, ZipSliceAr
 
 use super::element::Decoder;
 use super::npy;
-use super::values::ArrayHeader;
+use super::values::{Array, ArrayHeader, MAX_HEADER_BYTES};
 use crate::error::quote;
 use crate::limits::{MAX_ARRAYS, MAX_DECOMPRESSED_BYTES};
 use crate::requirements::is_label_heading;
 use crate::samples::RawData;
-use crate::text::to_string;
-use crate::{Cause, ReadOptions};
+use crate::text::{Text, to_string};
+use crate::{Cause, Error, ReadOptions};
 
 pub const MAGIC: &[u8] = b"PK\x03\x04";
 
@@ -25,27 +25,29 @@ struct NpzFile<'a> {
     entries: Vec<(ZipArchiveEntryWayfinder, CompressionMethod)>,
 }
 
-pub fn read(bytes: &[u8], options: &ReadOptions) -> Result<RawData, Cause> {
+pub fn read(bytes: &[u8], options: &ReadOptions) -> Result<RawData, Error> {
     let archive = NpzFile::open(bytes).map_err(io::Error::other)?;
     Cause::limit("arrays", archive.names.len(), MAX_ARRAYS)?;
     let has = |wanted: &str| archive.names.iter().any(|name| name == wanted);
     if archive.names.is_empty() {
-        return Err(Cause::SaveAs("a zip archive with no .npy file, such as an Excel workbook,"));
+        return Err(
+            Cause::SaveAs("a zip archive with no .npy file, such as an Excel workbook,").into()
+        );
     }
     if has("format") && has("shape") && has("data") {
         return Err(Cause::Unsupported(
             "a SciPy sparse matrix, unless dump_svmlight_file saves it,",
-        ));
+        )
+        .into());
     }
     let names =
         if options.arrays.is_empty() { archive.choose(options)? } else { options.arrays.clone() };
     if names.len() > 2 {
-        return Err(archive.ambiguity());
+        return Err(archive.ambiguity().into());
     }
-    let array = |name| npy::read(archive.bytes(name, MAX_DECOMPRESSED_BYTES)?);
-    let mut data = array(&names[0])?.samples(options)?;
+    let mut data = Array::new(&mut archive.file(&names[0])?, npy::header)?.samples(options)?;
     if let Some(name) = names.get(1) {
-        data.samples.relabel(&array(name)?.labels()?)?;
+        Array::new(&mut archive.file(name)?, npy::header)?.label(&mut data.samples)?;
     }
     Ok(data)
 }
@@ -64,26 +66,24 @@ impl<'a> NpzFile<'a> {
         Ok(Self { zip, names, entries })
     }
 
-    /// Up to `limit` bytes of an array's file.
-    fn bytes(&self, name: &str, limit: u64) -> Result<Vec<u8>, Cause> {
+    /// An array's file.
+    fn file(&self, name: &str) -> Result<Text<'_>, Cause> {
         let position = self.names.iter().position(|known| known == name);
         let (place, method) = self.entries[position.ok_or_else(|| self.ambiguity())?];
         if place.uncompressed_size_hint() >= MAX_DECOMPRESSED_BYTES {
             return Err(Cause::TooLong { what: "an array", limit: MAX_DECOMPRESSED_BYTES });
         }
         let entry = self.zip.get_entry(place).map_err(io::Error::other)?;
-        let contents: Box<dyn Read> = match method {
+        let contents: Box<dyn Read + Send> = match method {
             CompressionMethod::STORE => Box::new(entry.data()),
             CompressionMethod::DEFLATE => Box::new(DeflateDecoder::new(entry.data())),
             _ => return Err(Cause::Unsupported("a zip compression other than deflate")),
         };
-        let mut bytes = Vec::new();
-        entry.verifying_reader(contents).take(limit).read_to_end(&mut bytes)?;
-        Ok(bytes)
+        Ok(Text::new(entry.verifying_reader(contents), MAX_DECOMPRESSED_BYTES))
     }
 
     /// The only matrix, and the only list that is as long and is named like labels.
-    fn choose(&self, options: &ReadOptions) -> Result<Vec<String>, Cause> {
+    fn choose(&self, options: &ReadOptions) -> Result<Vec<String>, Error> {
         let (mut matrices, mut lists) = (Vec::<(String, ArrayHeader)>::new(), Vec::new());
         let is_labels = |name: &str| {
             name == "arr_1"
@@ -92,7 +92,7 @@ impl<'a> NpzFile<'a> {
                     .any(|word| word.eq_ignore_ascii_case("y") || is_label_heading(word))
         };
         for name in self.names.clone() {
-            let header = npy::header(&self.bytes(&name, npy::MAX_HEADER_BYTES as u64)?);
+            let header = npy::header(self.file(&name)?.peek_bytes(MAX_HEADER_BYTES)?);
             match header.and_then(|header| Decoder::new(&header.element).and(Ok(header))) {
                 Ok(header)
                     if header.shape.len() > 1 && (header.width() > 1 || !is_labels(&name)) =>
@@ -100,11 +100,11 @@ impl<'a> NpzFile<'a> {
                     matrices.push((name, header));
                 }
                 Ok(header) => lists.push((name, header.rows())),
-                Err(cause) if is_labels(&name) || self.names.len() <= 2 => return Err(cause),
+                Err(cause) if is_labels(&name) || self.names.len() <= 2 => return Err(cause.into()),
                 Err(_) => {}
             }
         }
-        let [(samples, header)] = &matrices[..] else { return Err(self.ambiguity()) };
+        let [(samples, header)] = &matrices[..] else { return Err(self.ambiguity().into()) };
         let has_other_labels = options.labels.is_some() || options.label_column.is_some();
         lists.retain(|(name, rows)| !has_other_labels && (*rows == header.rows() || name == "y"));
         let labels: Vec<_> =
@@ -112,7 +112,7 @@ impl<'a> NpzFile<'a> {
         match labels[..] {
             [] if lists.is_empty() => Ok(vec![samples.clone()]),
             [labels] => Ok(vec![samples.clone(), labels.clone()]),
-            _ => Err(self.ambiguity()),
+            _ => Err(self.ambiguity().into()),
         }
     }
 

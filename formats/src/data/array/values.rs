@@ -1,5 +1,7 @@
 //! An array of any format, and its conversion to samples, labels or weights.
 
+use std::ops::Range;
+
 use npyz::{TypeChar, TypeStr};
 use svmcert_common::Invalid;
 use svmcert_common::limits::{MAX_FEATURES, MAX_SAMPLES};
@@ -7,7 +9,13 @@ use svmcert_common::limits::{MAX_FEATURES, MAX_SAMPLES};
 use super::element::Decoder;
 use crate::rows::Layout;
 use crate::samples::{RawData, Samples};
-use crate::{Cause, LabelColumn, ReadOptions};
+use crate::text::Text;
+use crate::{Cause, Error, LabelColumn, ReadOptions};
+
+/// NumPy itself refuses a header of more than 10,000 bytes.
+pub const MAX_HEADER_BYTES: usize = 1 << 16;
+/// About how much of a file is held at once.
+const BLOCK_BYTES: usize = 1 << 20;
 
 /// What a file's header says.
 #[derive(Debug)]
@@ -21,13 +29,13 @@ pub struct ArrayHeader {
     pub start: usize,
 }
 
-/// A file that holds just the elements that its header declares, and at least one.
-pub(crate) struct Array {
+/// A file whose header has been read, and declares at least one element.
+pub(crate) struct Array<'t, 'a> {
     header: ArrayHeader,
     decoder: Decoder,
     /// The bytes in one element.
     size: usize,
-    bytes: Vec<u8>,
+    text: &'t mut Text<'a>,
 }
 
 impl ArrayHeader {
@@ -41,24 +49,45 @@ impl ArrayHeader {
     }
 }
 
-impl Array {
-    pub fn new(header: ArrayHeader, bytes: Vec<u8>) -> Result<Self, Cause> {
+impl<'t, 'a> Array<'t, 'a> {
+    pub fn new(
+        text: &'t mut Text<'a>,
+        parse: fn(&[u8]) -> Result<ArrayHeader, Cause>,
+    ) -> Result<Self, Error> {
+        let header = parse(text.peek_bytes(MAX_HEADER_BYTES)?)?;
         let decoder = Decoder::new(&header.element)?;
         let size = header.element.num_bytes().unwrap_or(usize::MAX);
         let rows = Cause::limit("samples", header.rows(), MAX_SAMPLES)?;
         let width = Cause::limit("features", header.width(), MAX_FEATURES)?;
-        let (what, found) = ("bytes of values", bytes.len().saturating_sub(header.start));
         match rows.saturating_mul(width).saturating_mul(size) {
-            0 => Err(Invalid::Empty("values").into()),
-            expected if found < expected => Err(Cause::Truncated { what, expected, found }),
-            expected if found > expected => Err(Cause::Surplus { what, expected }),
-            _ => Ok(Self { header, decoder, size, bytes }),
+            0 => return Err(Invalid::Empty("values").into()),
+            bytes => text.check_size(bytes as u64)?,
         }
+        text.take_bytes(header.start)?;
+        Ok(Self { header, decoder, size, text })
     }
 
-    /// The bytes from the element at a position in the file.
-    fn bytes_from(&self, position: usize) -> &[u8] {
-        &self.bytes[self.header.start + position * self.size..]
+    /// Visits the rows a block at a time, with their bytes. In Fortran's order no row is whole before
+    /// the end, so there is one block.
+    fn for_each_block(
+        self,
+        mut visit: impl FnMut(&Decoder, Range<usize>, &[u8]) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let (rows, row_bytes) = (self.header.rows(), self.header.width().saturating_mul(self.size));
+        let step = if self.header.is_fortran { rows } else { BLOCK_BYTES.div_ceil(row_bytes) };
+        let (what, expected) = ("bytes of values", rows.saturating_mul(row_bytes));
+        for first in (0..rows).step_by(step) {
+            let block = first..rows.min(first + step);
+            let wanted = block.len().saturating_mul(row_bytes);
+            let bytes = self.text.take_bytes(wanted)?;
+            if bytes.len() < wanted {
+                let found = first * row_bytes + bytes.len();
+                return Err(Cause::Truncated { what, expected, found }.into());
+            }
+            visit(&self.decoder, block, &bytes)?;
+        }
+        let is_at_end = self.text.peek_bytes(1)?.is_empty();
+        if is_at_end { Ok(()) } else { Err(Cause::Surplus { what, expected }.into()) }
     }
 
     /// The positions of the first row's elements, last axis fastest, and the step to the next row's.
@@ -75,61 +104,75 @@ impl Array {
         (positions, 1)
     }
 
-    pub fn samples(&self, options: &ReadOptions) -> Result<RawData, Cause> {
-        let (Decoder::Number(decode), 2..) = (&self.decoder, self.header.shape.len()) else {
-            return Err(self.wrong("numbers with a row for each sample"));
+    pub fn samples(self, options: &ReadOptions) -> Result<RawData, Error> {
+        let (Decoder::Number(_), 2..) = (&self.decoder, self.header.shape.len()) else {
+            return Err(self.wrong("numbers with a row for each sample").into());
         };
         let (mut positions, step) = self.strides();
         let label = match &options.label_column {
             _ if !options.ignore_columns.is_empty() => {
-                return Err(Cause::Unsupported("--ignore-columns for an array"));
+                return Err(Cause::Unsupported("--ignore-columns for an array").into());
             }
             None | Some(LabelColumn::Absent) => None,
             Some(LabelColumn::First) => Some(positions.remove(0)),
             Some(LabelColumn::Last) => positions.pop(),
             Some(LabelColumn::Named(_)) => {
-                return Err(Cause::Unsupported("naming an array's column"));
+                return Err(Cause::Unsupported("naming an array's column").into());
             }
         };
-        let mut samples = Samples::default();
-        for row in 0..self.header.rows() {
-            for (column, value) in
-                decode(self.bytes_from(row * step), &positions).into_iter().enumerate()
-            {
-                if !value.is_finite() {
-                    return Err(Cause::NotFinite { row, column, value });
-                }
-                samples.rows.push(column, value);
-            }
-            samples.rows.end_row();
-            let label = label.map(|position| self.label(row, row * step + position)).transpose()?;
-            samples.push_label(label.unwrap_or_default().as_bytes());
-        }
         let axes = self.header.shape[1..].to_vec();
         let axes = if axes.len() > 1 && label.is_none() { axes } else { Vec::new() };
         let is_float = self.header.element.type_char() == TypeChar::Float;
         let float_bits = is_float.then_some(8 * self.size);
+
+        let (mut samples, rows, step) = (Samples::default(), self.header.rows(), step * self.size);
+        self.for_each_block(|decoder, block, bytes| {
+            samples.labels.try_reserve(block.len())?;
+            for (at, row) in block.enumerate() {
+                let bytes = &bytes[at * step..];
+                let values = decoder.numbers(bytes, &positions);
+                if let Some(column) = values.iter().position(|value| !value.is_finite()) {
+                    return Err(Cause::NotFinite { row, column, value: values[column] }.into());
+                }
+                samples.rows.push_dense_row(&values)?;
+                let label = label.map(|at| decoder.label(bytes, at).ok_or(Cause::NoLabel(row)));
+                samples.push_label(label.transpose()?.unwrap_or_default().as_bytes());
+                if row == BLOCK_BYTES / size_of_val(&values[..]).max(1) {
+                    samples.rows.expect_rows(rows);
+                }
+            }
+            Ok(())
+        })?;
         Ok(RawData { axes, float_bits, ..RawData::new(samples, Layout::Dense(positions.len())) })
     }
 
     /// A number for each row.
-    pub fn numbers(&self) -> Result<Vec<f64>, Cause> {
-        let (Decoder::Number(decode), 1) = (&self.decoder, self.header.width()) else {
-            return Err(self.wrong("one number for each row"));
+    pub fn numbers(self) -> Result<Vec<f64>, Error> {
+        let (Decoder::Number(_), 1) = (&self.decoder, self.header.width()) else {
+            return Err(self.wrong("one number for each row").into());
         };
-        Ok(decode(self.bytes_from(0), &Vec::from_iter(0..self.header.rows())))
+        let mut numbers = Vec::new();
+        self.for_each_block(|decoder, block, bytes| {
+            numbers.try_reserve(block.len())?;
+            numbers.extend(decoder.numbers(bytes, &Vec::from_iter(0..block.len())));
+            Ok(())
+        })?;
+        Ok(numbers)
     }
 
-    /// A label for each row.
-    pub fn labels(&self) -> Result<Vec<String>, Cause> {
+    /// Gives each sample its row's label.
+    pub fn label(self, samples: &mut Samples) -> Result<(), Error> {
         if self.header.width() != 1 {
-            return Err(self.wrong("one label for each sample"));
+            return Err(self.wrong("one label for each sample").into());
         }
-        (0..self.header.rows()).map(|row| self.label(row, row)).collect()
-    }
-
-    fn label(&self, row: usize, position: usize) -> Result<String, Cause> {
-        self.decoder.label(self.bytes_from(0), position).ok_or(Cause::NoLabel(row))
+        samples.check_label_count(self.header.rows())?;
+        samples.clear_labels();
+        self.for_each_block(|decoder, block, bytes| {
+            for (at, row) in block.enumerate() {
+                samples.push_label(decoder.label(bytes, at).ok_or(Cause::NoLabel(row))?.as_bytes());
+            }
+            Ok(())
+        })
     }
 
     fn wrong(&self, expected: &'static str) -> Cause {

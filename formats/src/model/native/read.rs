@@ -22,6 +22,8 @@ struct CsrBuilder {
 
 impl CsrBuilder {
     fn push(&mut self, indices: &[u32], values: &[f64]) -> Result<(), Cause> {
+        self.indices.try_reserve(indices.len())?;
+        self.values.try_reserve(values.len())?;
         self.indices.extend_from_slice(indices);
         self.values.extend_from_slice(values);
         self.ends.push(self.values.len());
