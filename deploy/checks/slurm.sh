@@ -100,10 +100,12 @@ eventually ended COMPLETED 0
 echo "A job finishes in a hidden partition, which only root sees by default"
 chmod 755 .
 install -d -o nobody guest
-cp -r "$SVMCERT" "$deploy/slurm" digits{.model,-test.csv} guest
+install "$SVMCERT" guest/svmcert
+cp -r "$deploy/slurm" digits{.model,-test.csv} guest
 job=$(SVMCERT=$work/guest/svmcert SBATCH_PARTITION=hidden setpriv --reuid nobody --regid nogroup --clear-groups \
   env --chdir guest slurm/submit.sh --dir shared --cpus 1 --workers 1 --poll 1 "${quick_job[@]}")
 eventually ended COMPLETED 0
+eventually prints "" squeue --all --noheader
 
 echo "Bad input leaves no job behind"
 job=$(submit verify missing.model --data digits-test.csv --eps 0.1)
