@@ -10,9 +10,11 @@ import resource
 import subprocess
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from processes import (
@@ -33,8 +35,19 @@ TRIVIAL_MODEL = (
 )
 
 
+def trivial_job(folder: Path, samples: int, eps: str) -> tuple[Word, ...]:
+    model, data = folder / "trivial.model", folder / "trivial.csv"
+    model.write_text(TRIVIAL_MODEL)
+    rng = random.Random(0)
+    points = [(rng.random(), rng.random()) for _ in range(10_000)]
+    rows = "".join(f"{1 if x > y else 2},{x:.5f},{y:.5f}\n" for x, y in points)
+    data.write_text(rows * (samples // len(points)))
+    return "verify", model, "--data", data, "--eps", eps
+
+
 @dataclass
 class Cluster:
+    program: Path
     folder: Path
     coordinator: subprocess.Popen[bytes]
     processes: ExitStack
@@ -46,17 +59,13 @@ class Cluster:
     def add_workers(self, count: int) -> list[subprocess.Popen[bytes]]:
         access = self.folder / "state/worker.access"
         words = ("worker", "--cluster", access, "--threads", 1)
-        return [self.processes.enter_context(running(*words)) for _ in range(count)]
+        return [
+            self.processes.enter_context(running(*words, program=self.program))
+            for _ in range(count)
+        ]
 
     def submit_trivial(self, samples: int, eps: str) -> str:
-        model, data = self.folder / "trivial.model", self.folder / "trivial.csv"
-        model.write_text(TRIVIAL_MODEL)
-        rng = random.Random(0)
-        points = [(rng.random(), rng.random()) for _ in range(10_000)]
-        rows = "".join(f"{1 if x > y else 2},{x:.5f},{y:.5f}\n" for x, y in points)
-        data.write_text(rows * (samples // len(points)))
-        job = ("verify", model, "--data", data, "--eps", eps, "--detach")
-        return output(*job, *self.client).strip()
+        return output(*trivial_job(self.folder, samples, eps), "--detach", *self.client).strip()
 
     def wait_for(self, job: str, text: str) -> None:
         wait_until(lambda: text in output("jobs", "show", job, *self.client), every=0.25)
@@ -66,13 +75,13 @@ class Cluster:
 
 
 @contextmanager
-def start_cluster() -> Iterator[Cluster]:
+def start_cluster(program: Path = BINARY) -> Iterator[Cluster]:
     with tempfile.TemporaryDirectory() as name, ExitStack() as processes:
         folder = Path(name)
         words = ("coordinator", "--state", folder / "state", "--listen", "127.0.0.1:0")
-        coordinator = processes.enter_context(running(*words, log=folder / "log"))
+        coordinator = processes.enter_context(running(*words, log=folder / "log", program=program))
         wait_until((folder / "state/client.access").exists)
-        yield Cluster(folder, coordinator, processes)
+        yield Cluster(program, folder, coordinator, processes)
 
 
 def scaling(data: Path, eps: str, limit: int) -> None:
@@ -111,6 +120,22 @@ def throughput(samples: int, eps: str, radii: int) -> None:
         )
 
 
+def overhead(programs: list[Path], samples: int = 4_000_000) -> None:
+    """The CPU time of all processes for each trivial sample: the least of three tries."""
+    costs: dict[tuple[Path, str], list[float]] = defaultdict(list)
+    for _, program in product(range(3), programs):
+        with start_cluster(program) as cluster:
+            job = trivial_job(cluster.folder, samples, "0.01")
+            costs[program, "plain"].append(timed(*job, program=program).cpu_seconds)
+            stored = timed(*job, "--out", cluster.folder / "run", program=program)
+            costs[program, "--out"].append(stored.cpu_seconds)
+            servers = [cluster.coordinator, *cluster.add_workers(2)]
+            client = timed(*job, *cluster.client, program=program)
+            costs[program, "cluster"].append(client.cpu_seconds + sum(map(cpu_seconds, servers)))
+    for (program, way), seconds in costs.items():
+        print(f"{program}, {way}: {1e6 * min(seconds) / samples:.2f} µs a sample")
+
+
 def crowd(workers: int, program: Path) -> None:
     """The stand-in workers of crowd.rs, which together can take 50 tasks a second each."""
     resource.setrlimit(resource.RLIMIT_NOFILE, (workers + 100, workers + 100))
@@ -141,6 +166,8 @@ def main() -> None:
     against_local.add_argument("--eps", default="0.05")
     against_local.add_argument("--limit", type=int, default=10_000)
     parts.add_parser("throughput")
+    costs = parts.add_parser("overhead")
+    costs.add_argument("others", type=Path, nargs="*", help="other builds to compare with")
     many = parts.add_parser("crowd")
     many.add_argument("--workers", type=int, default=1000)
     many.add_argument("--program", type=Path, default=BINARY.parent / "examples/crowd")
@@ -150,6 +177,8 @@ def main() -> None:
     elif args.part == "throughput":
         throughput(1_000_000, "0.002:0.02:0.002", 10)
         throughput(10_000_000, "0.01", 1)
+    elif args.part == "overhead":
+        overhead([BINARY, *args.others])
     else:
         crowd(args.workers, args.program)
 

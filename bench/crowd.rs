@@ -42,9 +42,9 @@ async fn work(mut client: WorkClient<Connection>, worker: u64, held: Held) -> Re
         let Some(batch) = client.lease(request).await?.into_inner().batch else { continue };
         *held.lock().unwrap() = Some(batch.lease);
         tokio::time::sleep(SOLVING * batch.samples.len() as u32).await;
-        let entry = |leased: &Progress| Entry {
+        let entry = |&sample: &u32| Entry {
             lease: batch.lease,
-            progress: Some(Progress::new(leased.sample, &findings, Vec::new())),
+            progress: Some(Progress::new(sample, &findings, Vec::new())),
         };
         client.report(ReportRequest { entries: batch.samples.iter().map(entry).collect() }).await?;
     }

@@ -60,9 +60,9 @@ def timed(*words: Word, log: Path | None = None, program: Path = BINARY) -> Cost
 
 
 @contextmanager
-def running(*words: Word, log: Path | None = None) -> Iterator[Process]:
+def running(*words: Word, log: Path | None = None, program: Path = BINARY) -> Iterator[Process]:
     """A process that is killed with SIGKILL at the end of the block."""
-    process = start([BINARY, *words], log)
+    process = start([program, *words], log)
     try:
         yield process
     finally:

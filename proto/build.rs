@@ -13,5 +13,6 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     std::fs::write(descriptors, compiler.encode_file_descriptor_set())?;
     Ok(tonic_prost_build::configure()
         .boxed(".svmcert.v1.Attempt.verdict.bounded")
+        .boxed(".svmcert.v1.Attempt.verdict.unknown")
         .compile_fds(compiler.file_descriptor_set())?)
 }

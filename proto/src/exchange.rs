@@ -101,13 +101,13 @@ pub enum WorkerReport {
     Release(LeaseId),
 }
 
-impl From<WorkerReport> for Entry {
-    fn from(report: WorkerReport) -> Self {
+impl From<&WorkerReport> for Entry {
+    fn from(report: &WorkerReport) -> Self {
         let lease = report.lease().0;
         let WorkerReport::Sample(_, sample, Progress { findings, saved }) = report else {
             return Self { lease, progress: None };
         };
-        Self { lease, progress: Some(v1::Progress::new(sample, &findings, saved)) }
+        Self { lease, progress: Some(v1::Progress::new(*sample, findings, saved.clone())) }
     }
 }
 

@@ -17,6 +17,7 @@ pub mod limits;
 mod link;
 mod model;
 mod progress;
+mod sample_set;
 mod spec;
 
 pub use access::{Access, AccessError, Bearer, Connection, Token, read_credential};
@@ -26,6 +27,7 @@ pub use exchange::{
     Capacity, Completion, JobId, LeaseId, Unit, WorkerId, WorkerReport, unique_number,
 };
 pub use link::{Link, LinkError};
+pub use sample_set::SampleSet;
 pub use spec::{InputCache, TaskList, position};
 
 /// The messages and services of package `svmcert.v1`.

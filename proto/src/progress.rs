@@ -153,7 +153,7 @@ impl From<&Attempt> for v1::Attempt {
                 end::Point::Sparse(point) => attempt::Verdict::SparseVulnerable(point),
             },
             Verdict::Unknown(reason, tried) => {
-                attempt::Verdict::Unknown(Unknown::new(*reason, *tried))
+                attempt::Verdict::Unknown(Box::new(Unknown::new(*reason, *tried)))
             }
             Verdict::Bounded(range) => attempt::Verdict::Bounded(Box::new((&**range).into())),
             Verdict::Error(cause) => attempt::Verdict::Error(cause.clone()),

@@ -24,6 +24,8 @@ pub enum Cell<'a> {
 pub struct CsvFile {
     draft: Draft,
     writer: csv::Writer<File>,
+    /// The writer is much quicker with a whole record than with single fields.
+    record: csv::ByteRecord,
 }
 
 impl CsvFile {
@@ -31,21 +33,28 @@ impl CsvFile {
     pub fn create(folder: &Path, name: &str, columns: &str) -> Result<Self, Error> {
         let (draft, file) = Draft::create(folder.join(name), Readers::Anyone)?;
         let writer = csv::WriterBuilder::new().buffer_capacity(1 << 16).from_writer(file);
-        let mut file = Self { draft, writer };
+        let mut file = Self { draft, writer, record: csv::ByteRecord::new() };
         file.push(&columns.split(',').map(Cell::Text).collect::<Vec<_>>())?;
         Ok(file)
     }
 
     /// Appends a row.
     pub fn push(&mut self, row: &[Cell<'_>]) -> Result<(), Error> {
-        let writer = &mut self.writer;
-        let cells = row.iter().try_for_each(|&cell| match cell {
-            Cell::Text(text) => writer.write_field(spreadsheet_text(text).as_bytes()),
-            Cell::Count(count) => writer.write_field(count.to_string()),
-            Cell::Number(number) => writer.write_field(zmij::Buffer::new().format(number)),
-            Cell::Empty => writer.write_field(""),
-        });
-        let written = cells.and_then(|()| writer.write_record(None::<&[u8]>));
+        let record = &mut self.record;
+        record.clear();
+        for &cell in row {
+            match cell {
+                Cell::Text(text) => record.push_field(spreadsheet_text(text).as_bytes()),
+                Cell::Count(count) => {
+                    record.push_field(itoa::Buffer::new().format(count).as_bytes())
+                }
+                Cell::Number(number) => {
+                    record.push_field(zmij::Buffer::new().format(number).as_bytes())
+                }
+                Cell::Empty => record.push_field(b""),
+            }
+        }
+        let written = self.writer.write_byte_record(record);
         Ok(written.map_err(StoreError::io(&self.draft.destination))?)
     }
 

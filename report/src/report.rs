@@ -1,6 +1,6 @@
 //! Takes a job's findings in order, and tallies and writes them as they come.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem::{replace, take};
 use std::path::Path;
 
@@ -40,7 +40,7 @@ pub struct Report<'a> {
     /// Its ranges, if the job asks for those.
     ranges: Option<RangeTally>,
     /// That classifier's class for each label that it has met.
-    classes: HashMap<usize, Option<usize>>,
+    classes: BTreeMap<usize, Option<usize>>,
 }
 
 impl<'a> Report<'a> {

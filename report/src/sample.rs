@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use serde::Serialize;
+use smallvec::SmallVec;
 use svmcert_common::{Attempt, End, Findings, OutputRange, StoredPoint, Verdict};
 
 use crate::Cell;
@@ -17,8 +18,11 @@ pub(crate) struct AnswerRange<'a> {
     pub answer: Option<&'a Attempt>,
 }
 
+/// Most samples have few.
+pub(crate) type AnswerRanges<'a> = SmallVec<[AnswerRange<'a>; 3]>;
+
 impl<'a> AnswerRange<'a> {
-    pub fn all(findings: &'a Findings, radii: &[f64]) -> Vec<Self> {
+    pub fn all(findings: &'a Findings, radii: &[f64]) -> AnswerRanges<'a> {
         findings.runs(radii).map(|(answer, radii)| Self { radii, answer }).collect()
     }
 
@@ -82,9 +86,9 @@ pub(crate) struct SampleResult<'a, 'f> {
 pub struct Answers<'a> {
     pub(crate) findings: &'a Findings,
     radii: &'a [f64],
-    pub(crate) runs: Vec<AnswerRange<'a>>,
+    pub(crate) runs: AnswerRanges<'a>,
     /// The same for [`Findings::on_target`].
-    pub(crate) on_target: Option<Vec<AnswerRange<'a>>>,
+    pub(crate) on_target: Option<AnswerRanges<'a>>,
 }
 
 /// The answer at one radius.

@@ -11,6 +11,8 @@ use crate::{Store, StoreError};
 const RESULTS: u8 = b's';
 const LOG: u8 = b'l';
 const CHECKPOINT: u8 = b'c';
+/// The protobuf key of a `ProgressList`'s only field. Writing it directly saves building a list.
+const LIST_ENTRY: u8 = 1 << 3 | 2;
 /// How much of the hash is in each key.
 const KEY_BYTES: usize = 16;
 /// A log record is ended at this size, which bounds the memory to read it.
@@ -121,8 +123,10 @@ impl ResultLog {
             self.checkpoint_bytes -= size;
             self.store.remove(&self.slot(sample))?;
         }
-        let samples = vec![v1::Progress::new(sample, &progress.findings, Vec::new())];
-        v1::ProgressList { samples }.encode(&mut self.unwritten).expect("a vector grows as needed");
+        self.unwritten.push(LIST_ENTRY);
+        v1::Progress::new(sample, &progress.findings, Vec::new())
+            .encode_length_delimited(&mut self.unwritten)
+            .expect("a vector grows as needed");
         if self.unwritten.len() >= RECORD_BYTES { self.flush() } else { Ok(()) }
     }
 

@@ -1,6 +1,5 @@
 //! Solving one leased batch.
 
-use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,7 +7,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use svmcert_common::{Job, Progress, Radii};
-use svmcert_proto::{LeaseId, WorkerReport};
+use svmcert_proto::{LeaseId, SampleSet, WorkerReport};
 use svmcert_solver::{Query, Solver, Supervisor};
 
 use crate::Outbox;
@@ -59,7 +58,7 @@ impl Batch {
             let _ = catch_unwind(AssertUnwindSafe(|| solver.solve(query, samples, &supervisor)));
         }
         let left = supervisor.unfinished.lock().clone();
-        for sample in left {
+        for sample in left.iter() {
             if !supervisor.should_stop() {
                 supervisor.send_final(sample, Progress::default());
             }
@@ -74,7 +73,7 @@ struct BatchSupervisor<'a> {
     checkpoint_every: Option<Duration>,
     stop: &'a (dyn Fn() -> bool + Sync),
     outbox: &'a Outbox,
-    unfinished: Mutex<BTreeSet<u32>>,
+    unfinished: Mutex<SampleSet>,
     finished: &'a (dyn Fn() + Sync),
 }
 
@@ -90,7 +89,7 @@ impl BatchSupervisor<'_> {
     /// that waits for the batch takes up other batches meanwhile.
     fn mark_done(&self, sample: u32) {
         let mut left = self.unfinished.lock();
-        let (was_left, is_last) = (left.remove(&sample), left.is_empty());
+        let (was_left, is_last) = (left.remove(sample), left.is_empty());
         drop(left);
         if was_left {
             if is_last {
@@ -127,7 +126,7 @@ impl Supervisor for BatchSupervisor<'_> {
     }
 
     fn finish(&self, sample: u32, progress: Progress) {
-        let is_left = self.unfinished.lock().contains(&sample);
+        let is_left = self.unfinished.lock().contains(sample);
         if is_left {
             self.send_final(sample, progress);
             self.mark_done(sample);
@@ -144,7 +143,7 @@ fn a_lease_is_released_with_its_last_sample_before_the_solver_returns() {
         checkpoint_every: None,
         stop: &|| false,
         outbox: &outbox,
-        unfinished: Mutex::new([3, 5].into()),
+        unfinished: Mutex::new(SampleSet::from_iter([3, 5])),
         finished: &|| (),
     };
     let finish = |sample| {

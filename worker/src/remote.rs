@@ -144,16 +144,20 @@ impl RemoteWorker<'_> {
         let job = self.job(spec, cache)?;
         let classifier = batch.classifier as usize;
         let entry = job.classifiers.get(classifier).ok_or(Malformed::Field("the classifier"))?;
-        let mut samples = BTreeMap::<u32, Progress>::new();
-        for message in batch.samples {
-            svmcert_proto::position(&entry.samples, message.sample)
-                .ok_or(Malformed::Field("a sample"))?;
-            samples.insert(message.sample, message.try_into()?);
+        let is_known = |&sample: &u32| svmcert_proto::position(&entry.samples, sample).is_some();
+        if !batch.samples.is_sorted_by(|a, b| a < b) || !batch.samples.iter().all(is_known) {
+            return Err(Malformed::Field("a sample").into());
         }
-        let resumed = samples.values().any(|progress| !progress.saved.is_empty());
+        let mut samples: Vec<_> =
+            batch.samples.iter().map(|&at| (at, Progress::default())).collect();
+        for message in batch.started {
+            let at = batch.samples.binary_search(&message.sample);
+            samples[at.map_err(|_| Malformed::Field("a sample"))?].1 = message.try_into()?;
+        }
+        let resumed = samples.iter().any(|(_, progress)| !progress.saved.is_empty());
         tracing::debug!(samples = samples.len(), resumed, "took a batch");
         let checkpoint_every = Some(Duration::from_millis(batch.checkpoint_millis));
-        let (span, samples) = (span.exit(), samples.into_iter().collect());
+        let span = span.exit();
         Ok(Batch { lease, span, job, classifier, samples, checkpoint_every, stop })
     }
 
@@ -210,17 +214,17 @@ impl RemoteWorker<'_> {
                 continue;
             }
             reports.iter_mut().for_each(drop_oversized_state);
-            let request =
-                v1::ReportRequest { entries: reports.into_iter().map(Into::into).collect() };
             let sent = self.link.call(&out_of_time, async |connection| {
-                WorkClient::new(connection).report(request.clone()).await
+                let entries = reports.iter().map(Into::into).collect();
+                WorkClient::new(connection).report(v1::ReportRequest { entries }).await
             });
             if let Err(error) = &sent {
                 tracing::warn!(%error, "a report was lost; its tasks will run again");
             }
             // After a failure the leases must run out, or the lost samples would stay with them.
-            for entry in request.entries.iter().filter(|e| e.progress.is_none() || sent.is_err()) {
-                self.held.lock().remove(&LeaseId(entry.lease)).inspect(|s| s.store(true, Relaxed));
+            let ends = |report: &&_| matches!(report, WorkerReport::Release(_)) || sent.is_err();
+            for report in reports.iter().filter(ends) {
+                self.held.lock().remove(&report.lease()).inspect(|s| s.store(true, Relaxed));
             }
         }
     }

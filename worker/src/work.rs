@@ -12,6 +12,18 @@ use svmcert_solver::{Gpu, Solver};
 
 use crate::{Batch, Outbox};
 
+/// A thread that waits within one batch starts the next on top of it. Without a limit, a long run of
+/// quick batches can overflow its stack.
+const SPARE_BATCHES: usize = 8;
+
+#[derive(Default)]
+struct InHand {
+    /// Those that are not finished.
+    samples: usize,
+    /// Those that are still on a thread's stack, even if their samples are finished.
+    batches: usize,
+}
+
 /// Solves the batches that `next` gives, on `pool` and any `gpu`, until it gives None or the GPU
 /// fails. The last `prepared` models are kept ready. Call this from outside the pool.
 ///
@@ -24,26 +36,34 @@ pub fn work(
     prepared: usize,
     mut next: impl FnMut(Capacity) -> Option<Batch>,
 ) {
-    let (threads, held, room) = (pool.current_num_threads(), Mutex::new(0), Condvar::new());
-    let finished = || {
+    let (threads, held, room) =
+        (pool.current_num_threads(), Mutex::<InHand>::default(), Condvar::new());
+    let has_room =
+        |held: &InHand| held.samples < threads && held.batches < 2 * threads + SPARE_BATCHES;
+    let finished = |samples, batches| {
         let mut held = held.lock();
-        *held -= 1;
-        if *held < threads {
+        *held = InHand { samples: held.samples - samples, batches: held.batches - batches };
+        if has_room(&held) {
             room.notify_one();
         }
     };
     let mut solvers = Solvers { capacity: prepared, recent: VecDeque::new() };
     pool.in_place_scope(|scope| {
         loop {
-            room.wait_while(&mut held.lock(), |held| *held >= threads);
+            room.wait_while(&mut held.lock(), |held| !has_room(held));
             if gpu.is_some_and(|gpu| gpu.fault().is_some()) {
                 break;
             }
-            let free = threads - *held.lock();
+            let free = threads - held.lock().samples;
             let Some(batch) = next(Capacity { threads, free }) else { break };
             let solver = solvers.get(pool, gpu, &batch);
-            *held.lock() += batch.samples.len();
-            scope.spawn(move |_| batch.solve(solver.as_deref(), outbox, &finished));
+            let mut held = held.lock();
+            *held =
+                InHand { samples: held.samples + batch.samples.len(), batches: held.batches + 1 };
+            scope.spawn(move |_| {
+                batch.solve(solver.as_deref(), outbox, &|| finished(1, 0));
+                finished(0, 1);
+            });
         }
     });
 }

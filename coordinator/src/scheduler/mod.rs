@@ -10,10 +10,10 @@ mod batch_size;
 mod health;
 mod recall;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use svmcert_proto::{Capacity, Completion, JobId, LeaseId, Unit, WorkerId};
+use svmcert_proto::{Capacity, Completion, JobId, LeaseId, SampleSet, Unit, WorkerId};
 
 pub use backlog::{Backlog, MAX_LOSSES};
 use batch_size::BatchSizer;
@@ -74,7 +74,7 @@ struct LeaseState {
     job: JobId,
     classifier: u32,
     worker: WorkerId,
-    unfinished: BTreeSet<u32>,
+    unfinished: SampleSet,
     size: usize,
     granted: Time,
     renewed: Time,
@@ -235,8 +235,8 @@ impl Scheduler {
     ) -> Option<(JobId, Unit)> {
         let lease = self.leases.get_mut(&id)?;
         let was_held = match completion {
-            Completion::Finished => lease.unfinished.remove(&sample),
-            Completion::Saved | Completion::Started => lease.unfinished.contains(&sample),
+            Completion::Finished => lease.unfinished.remove(sample),
+            Completion::Saved | Completion::Started => lease.unfinished.contains(sample),
         };
         if !was_held {
             return None;
@@ -265,7 +265,7 @@ impl Scheduler {
             job.leases -= 1;
             // Past that, a lease runs on only if no other job is waiting, so the time is free.
             job.served += (now - lease.granted).min(self.policy.lease_time);
-            job.backlog.give_back(lease.classifier, lease.unfinished);
+            job.backlog.give_back(lease.classifier, lease.unfinished.iter().collect());
         }
     }
 
@@ -303,7 +303,7 @@ impl Scheduler {
             losses.leases.push((lease.job, id, lease.worker));
             let Some(job) = self.jobs.get_mut(&lease.job) else { continue };
             job.leases -= 1;
-            let abandoned = job.backlog.lose(lease.classifier, lease.unfinished);
+            let abandoned = job.backlog.lose(lease.classifier, lease.unfinished.iter().collect());
             job.health.lose(lease.granted, abandoned.len(), now);
             losses.abandoned.extend(abandoned.into_iter().map(|unit| (lease.job, unit)));
         }

@@ -167,6 +167,10 @@ pub fn deciding_score_ceiling(model: &Model, class: usize, scores: &[Score]) -> 
             if flip.in_sums { of_sums(flip.terms(model)) } else { of_pair(flip.pair(model)) };
         if ceiling.is_finite() { ceiling } else { f64::INFINITY }
     };
+    // With two classes, one vote decides.
+    if model.classes().len() == 2 {
+        return ceiling(PairFlip::new(class, 1 - class));
+    }
     let mut own: Vec<f64> = PairFlip::losses(model, class).map(ceiling).collect();
     own.sort_by(f64::total_cmp);
     // The nearest rival goes first, since it usually sets a cap that rules out the rest.

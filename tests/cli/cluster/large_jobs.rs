@@ -67,3 +67,14 @@ fn a_job_that_kills_its_workers_fails_early_and_others_go_on() {
     other.wait().exited(0);
     assert!(cluster.jobs().iter().any(|job| job.state() == State::Finished));
 }
+
+#[test]
+fn sparse_counterexamples_replay_on_the_coordinator_and_arrive_whole() {
+    let cluster = Cluster::start("");
+    let (_worker, sandbox, job) =
+        (cluster.worker(), &cluster.sandbox, cluster.sandbox.sparse_job());
+    sandbox.ok(&format!("{job} --out local"));
+    sandbox.ok(&format!("{job} --out remote {CLIENT}"));
+    let read = |out: &str| std::fs::read(sandbox.path(out).join("counterexamples.npz")).unwrap();
+    assert!(read("local") == read("remote"));
+}

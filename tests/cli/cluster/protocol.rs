@@ -21,7 +21,7 @@ fn lease(cluster: &Cluster) -> u64 {
     let reply =
         cluster.call("worker", async |to| WorkClient::new(to).lease(request(&version())).await);
     let batch = reply.unwrap().batch.unwrap();
-    assert_eq!(batch.samples[0].sample, 0);
+    assert_eq!(batch.samples[0], 0);
     batch.lease
 }
 

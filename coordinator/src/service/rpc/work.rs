@@ -47,12 +47,13 @@ fn lease_batch(
     tracing::debug!(%worker, samples = samples.len(), resumed, "leased a batch");
     let message =
         |(sample, Progress { findings, saved })| v1::Progress::new(sample, &findings, saved);
-    let job = &actor.jobs[&grant.job];
+    let (job, fresh) = (&actor.jobs[&grant.job], Progress::default());
     Ok(Some(Batch {
         lease: grant.lease.0,
         spec: job.spec.clone(),
         classifier: grant.classifier,
-        samples: samples.into_iter().map(message).collect(),
+        samples: grant.samples,
+        started: samples.into_iter().filter(|own| own.1 != fresh).map(message).collect(),
         checkpoint_millis: job.checkpoint_millis,
     }))
 }
