@@ -173,7 +173,12 @@ def _read_and_check(X: Any, model: EstimatorModel) -> Samples:
 
 
 def _answer(
-    estimator: Any, X: Any, y: Any, query: Sweep | Search, asked: tuple[str, str] | None, options: Options
+    estimator: Any,
+    X: Any,
+    y: Any,
+    query: Sweep | Search,
+    asked: tuple[str, str] | None,
+    options: Options,
 ) -> tuple[_core.RunResults, EstimatorModel, Samples, NDArray[Any] | None]:
     for unknown in options.keys() - Options.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {unknown!r}")

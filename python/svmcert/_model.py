@@ -29,6 +29,9 @@ class EstimatorModel:
         """Describes what the estimator does with input like X: sparse or dense, and of X's type."""
         description = describe(estimator, Storage())
         self.estimator = estimator
+        self.is_regressor = description.rule == "regression"
+        self.has_probabilities = hasattr(estimator, "predict_proba")
+        self.classes: NDArray[Any] = description.classes
         self.features = description.chain.inputs
         names = getattr(first_part(estimator), "feature_names_in_", None)
         self.names: list[str] | None = None if names is None else list(names)
@@ -46,9 +49,6 @@ class EstimatorModel:
                 # A point of the region is stored as float32 before `predict` sees it.
                 chain = start.apply("convert", 0).then(description.chain, "the estimator")
                 description = replace(description, chain=chain)
-        self.is_regressor = description.rule == "regression"
-        self.has_probabilities = hasattr(estimator, "predict_proba")
-        self.classes: NDArray[Any] = description.classes
         self.class_names = [str(label) for label in self.classes]
         self.used = np.isin(np.arange(self.features), description.chain.columns)
         self.compiled = _core.CompiledModel(description, self.class_names, self.features)

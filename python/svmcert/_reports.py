@@ -55,7 +55,9 @@ class _Findings:
             raise IndexError(f"row {row} of X was not verified")
         return position
 
-    def _by_radius(self, columns: dict[str, NDArray[Any]], eps: list[float]) -> dict[str, NDArray[Any]]:
+    def _by_radius(
+        self, columns: dict[str, NDArray[Any]], eps: list[float]
+    ) -> dict[str, NDArray[Any]]:
         """The columns as matrices, with the radii in the order given."""
         order = np.searchsorted(self.summary["radii"], eps)
         return {name: own.reshape(len(self.samples), -1)[:, order] for name, own in columns.items()}

@@ -11,6 +11,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_selection import SelectKBest
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.pipeline import make_pipeline as pipe
@@ -22,7 +23,7 @@ from sklearn.preprocessing import (
     RobustScaler,
     StandardScaler,
 )
-from sklearn.svm import SVC, SVR, LinearSVC, OneClassSVM
+from sklearn.svm import SVC, LinearSVC, OneClassSVM
 from support import blobs, check_against_predict
 
 import svmcert
@@ -171,7 +172,7 @@ class Doubled(SelectKBest):  # type: ignore[misc]
         (GridSearchCV(SVC(), {"C": [1]}, cv=2, refit=False), "refit=False"),
         (SVC(kernel=lambda a, b: a @ b.T), "custom"),
         (SVC(break_ties=True, decision_function_shape="ovo"), "break_ties"),
-        (SVR(), "SVR"),
+        (KernelRidge(kernel="laplacian"), "laplacian"),
         (Flipped(), "Flipped"),
         (pipe(Doubled(k=2), SVC()), "Doubled"),
         (pipe(Normalizer(), SVC()), "Normalizer"),
