@@ -48,15 +48,20 @@ def from_r(root: Path, package: str, name: str, label: str) -> tuple[Any, Any]:
     return scale(table.astype(float).to_numpy()), labels
 
 
-def fortunes(root: Path) -> tuple[Any, Any]:
+def fortunes(root: Path) -> tuple[list[str], Any]:
     texts, labels = [], []
     for label, topics in enumerate(TOPICS):
         for topic in topics:
             found = (root / "usr/share/games/fortunes" / topic).read_text("latin-1").split("\n%\n")
             texts += found
             labels += [label] * len(found)
+    return texts, np.array(labels)
+
+
+def fortunes_tfidf(root: Path) -> tuple[Any, Any]:
+    texts, labels = fortunes(root)
     vectoriser = TfidfVectorizer(ngram_range=(1, 2), max_features=50_000)
-    return vectoriser.fit_transform(texts).sorted_indices(), np.array(labels)
+    return vectoriser.fit_transform(texts).sorted_indices(), labels
 
 
 def problems(cod_rna: Path, root: Path) -> Iterator[Problem]:
@@ -80,7 +85,7 @@ def problems(cod_rna: Path, root: Path) -> Iterator[Problem]:
     yield Problem("letters", letters, 5000, 0.3, ["-t 2 -g 0.1 -c 10"])
     yield Problem("spam", from_r(root, "kernlab", "spam", "type"), 3000, 0.24, [RBF, "-t 3"])
     options = ["-t 2 -g 1 -c 10", "-t 1 -d 2 -g 1 -r 1", "-t 3 -g 1"]
-    yield Problem("fortunes, TF-IDF", fortunes(root), 4000, 0.0002, options)
+    yield Problem("fortunes, TF-IDF", fortunes_tfidf(root), 4000, 0.0002, options)
     x, y = datasets.make_classification(
         350, 5000, n_informative=40, n_redundant=1500, class_sep=2, random_state=0
     )

@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 
-use svmcert_common::Amount;
+use svmcert_common::{Amount, Norm};
 
 use crate::baseline::{ClassifierRecord, ModelRecord};
 use crate::model::AuditedModel;
@@ -50,6 +50,13 @@ fn is_no_easier(key: &str, old: &AuditedModel, new: &AuditedModel) -> bool {
         ("clip" | "domain" | "frame", _, None) => true,
         ("clip", Some(old), Some(new)) => {
             matches!((&numbers(old)[..], &numbers(new)[..]), ([a, b], [c, d]) if c <= a && b <= d)
+        }
+        ("norm", old, new) => {
+            let [old, new] = [old, new].map(|norm| norm.map_or(Ok(Norm::Infinity), str::parse));
+            // At one eps, each of these balls holds the one before.
+            let rank =
+                |norm| [Norm::One, Norm::Two, Norm::Infinity].iter().position(|n| Ok(*n) == norm);
+            old == new || rank(old).is_some_and(|old| rank(new) > Some(old))
         }
         ("features", None, _) => true,
         ("features", Some(old), Some(new)) => numbers(old) <= numbers(new),

@@ -24,6 +24,9 @@ pub enum Invalid {
     Reversed { feature: usize, low: f64, high: f64 },
     #[error("sample {sample} has {value} in feature {feature}, outside its domain [{low}, {high}]")]
     OutsideDomain { sample: usize, feature: usize, value: f64, low: f64, high: f64 },
+    /// A region whose image under a `Normalizer` is not a cap of the sphere.
+    #[error("a model with a Normalizer can be verified only under the norm 2 or cosine")]
+    NormaliserNeedsNorm,
 }
 
 impl Invalid {

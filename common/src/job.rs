@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::invalid::validated_serde;
 use crate::limits::MAX_RANGE_RADII;
-use crate::{Dataset, Invalid, Model, Property, Radii, Region, Settings};
+use crate::{
+    Dataset, Invalid, Method, Model, Norm, Order, Pipeline, Property, Radii, Region, Settings,
+};
 
 /// A model, and the samples to verify it on.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -49,9 +51,16 @@ impl Job {
         if let Property::Range(_) = self.property {
             Invalid::check_limit("radii", self.radii.len(), MAX_RANGE_RADII)?;
         }
+        if self.settings.method == Method::Subgradient && self.region.norm != Norm::Infinity {
+            return Err(Invalid::Unsupported("the subgradient method under a norm other than inf"));
+        }
         let mut selected = vec![false; self.data.points().len()];
         for Classifier { model, samples, .. } in &self.classifiers {
             self.property.validate(model)?;
+            let normalises = model.parts().pipeline.as_ref().is_some_and(Pipeline::normalises);
+            if normalises && self.region.order() != Some(Order::Two) {
+                return Err(Invalid::NormaliserNeedsNorm);
+            }
             let width = model.inputs();
             Invalid::check_limit("features in the model", width, self.data.features())?;
             let in_range = samples.last().is_none_or(|&last| (last as usize) < selected.len());

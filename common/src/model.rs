@@ -15,7 +15,8 @@ use crate::{
 /// A score f(x) = Σ coefficientᵢ k(x, vector rowsᵢ) + bias.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Expansion {
-    /// Which support vectors take part, ascending.
+    /// Which support vectors take part, ascending. One may come twice, with weights that the runtime
+    /// sums apart, so that their rounding does not cancel.
     pub rows: Vec<u32>,
     /// The weight of each.
     pub coefficients: Vec<f64>,
@@ -37,9 +38,7 @@ impl Expansion {
     fn validate(&self, vectors: usize) -> Result<(), Invalid> {
         let Self { rows, coefficients, bias } = self;
         Invalid::check_count("coefficients", rows.len(), coefficients.len())?;
-        if rows.last().is_some_and(|&last| last as usize >= vectors)
-            || !rows.is_sorted_by(|a, b| a < b)
-        {
+        if rows.last().is_some_and(|&last| last as usize >= vectors) || !rows.is_sorted() {
             return Err(Invalid::Indices("support vector indices"));
         }
         Invalid::check_finite("a coefficient", coefficients)?;
@@ -245,9 +244,12 @@ impl Model {
         };
         let mut rows = Vec::new();
         let renumber = |index: usize| {
-            let (score, start) = (&self.scores()[index], rows.len() as u32);
-            rows.extend_from_slice(&score.rows);
-            Expansion { rows: (start..rows.len() as u32).collect(), ..score.clone() }
+            let (score, mut own) = (&self.scores()[index], Vec::new());
+            for repeats in score.rows.chunk_by(|a, b| a == b) {
+                own.extend(repeats.iter().map(|_| rows.len() as u32));
+                rows.push(repeats[0]);
+            }
+            Expansion { rows: own, ..score.clone() }
         };
         let scores = kept.into_iter().map(renumber).collect();
         let parts = Parts {

@@ -59,8 +59,8 @@ pub(crate) fn validate(steps: &[Step]) -> Result<(), Invalid> {
                 let (what, rule) = ("a factor on the output", "above 0");
                 Err(Invalid::OutOfRange { what, value: by[0], rule })
             }
-            Step::Clip(_) | Step::RoundToDigits(_) => {
-                Err(Invalid::Unsupported("clipping or decimal rounding of the output"))
+            Step::Clip(_) | Step::RoundToDigits(_) | Step::Normalise { .. } => {
+                Err(Invalid::Unsupported("clipping, normalising or decimal rounding of the output"))
             }
             _ => Ok(()),
         }

@@ -3,11 +3,15 @@
 //! Columns are chosen, then each goes through the same arithmetic as in the model's own runtime,
 //! rounding included. Every such step is monotone, so running it on a box's two ends gives a box
 //! that holds the image of every point. A projection, such as PCA, may follow.
+//!
+//! Normalising is the exception. Its sum may be in any order, so it is enclosed and not repeated.
 
 use serde::{Deserialize, Serialize};
 
 use crate::limits::{MAX_FEATURES, MAX_STEPS};
-use crate::{Bounds, Invalid, SparseRows};
+use crate::rounding::{Precision, TINY};
+use crate::sparse::dense_dot;
+use crate::{Bounds, Invalid, SparseRows, normalise};
 
 /// One operation on every feature, with an operand for each.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -24,9 +28,14 @@ pub enum Step {
     RoundToSingle,
     /// The nearest number with this many significant decimal digits, from 1 to 17.
     RoundToDigits(u8),
+    /// x / ‖x‖₂, as in scikit-learn's `Normalizer`, which leaves a point near zero as it is.
+    Normalise {
+        /// Whether it is computed in f32.
+        is_single: bool,
+    },
 }
 
-/// A linear map, and the steps after it. Those cannot be [`Step::Clip`] or [`Step::RoundToDigits`].
+/// A linear map, and the steps after it. Those are affine, or round to f32.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Projection {
     /// A row for each output.
@@ -57,7 +66,7 @@ impl Step {
                 Invalid::check_finite("an operand in a step", operands)
             }
             Self::Clip(bounds) => bounds.validate(features),
-            Self::RoundToSingle | Self::RoundToDigits(1..=17) => Ok(()),
+            Self::RoundToSingle | Self::RoundToDigits(1..=17) | Self::Normalise { .. } => Ok(()),
             Self::RoundToDigits(digits) => {
                 let (what, rule) = ("the number of digits", "from 1 to 17");
                 Err(Invalid::OutOfRange { what, value: (*digits).into(), rule })
@@ -77,15 +86,55 @@ impl Step {
                     *x = format!("{x:.*e}", usize::from(*digits) - 1).parse().unwrap_or(*x);
                 }
             }
+            Self::Normalise { is_single } => {
+                let length = dense_dot(point, point).sqrt();
+                if length >= 10.0 * Precision::of(*is_single).epsilon() {
+                    point.iter_mut().for_each(|x| *x /= length);
+                }
+            }
         }
     }
 
-    /// What the step does to a change of `value` in one feature, rounding and clipping aside.
+    /// Makes a box hold what the step gives each of its points. If `is_exact`, it also holds the same
+    /// in real arithmetic.
+    pub(crate) fn apply_to_box(&self, bounds: &mut Bounds, is_exact: bool) {
+        if let Self::Normalise { is_single } = *self {
+            return normalise::enclose(bounds, Precision::of(is_single));
+        }
+        self.apply(&mut bounds.low);
+        self.apply(&mut bounds.high);
+        for (low, high) in bounds.low.iter_mut().zip(&mut bounds.high) {
+            // A NaN must not be dropped.
+            if *low > *high {
+                std::mem::swap(low, high);
+            }
+            if is_exact {
+                (*low, *high) = (low.next_down(), high.next_up());
+            }
+        }
+    }
+
+    /// The share of its result that an affine step may be off by, and what underflow may add.
+    pub(crate) fn rounding(&self) -> (f64, f64) {
+        match *self {
+            Self::RoundToSingle => (f32::EPSILON.into(), 1e-44),
+            Self::RoundToDigits(digits) => {
+                (10_f64.powi(1 - i32::from(digits)) + f64::EPSILON, TINY)
+            }
+            _ => (f64::EPSILON, TINY),
+        }
+    }
+
+    /// What the step does to a change of `value` in one feature, if it is affine but for rounding.
     pub(crate) fn scale(&self, feature: usize, value: f64) -> f64 {
         match self {
             Self::Multiply(operands) => value * operands[feature],
             Self::Divide(operands) => value / operands[feature],
-            Self::Add(_) | Self::Clip(_) | Self::RoundToSingle | Self::RoundToDigits(_) => value,
+            Self::Add(_)
+            | Self::Clip(_)
+            | Self::RoundToSingle
+            | Self::RoundToDigits(_)
+            | Self::Normalise { .. } => value,
         }
     }
 
@@ -99,7 +148,10 @@ impl Step {
             Self::Add(operands) => point.iter_mut().zip(operands).for_each(|(x, a)| *x -= a),
             Self::Multiply(operands) => point.iter_mut().zip(operands).for_each(|(x, a)| *x /= a),
             Self::Divide(operands) => point.iter_mut().zip(operands).for_each(|(x, a)| *x *= a),
-            Self::Clip(_) | Self::RoundToSingle | Self::RoundToDigits(_) => {}
+            Self::Clip(_)
+            | Self::RoundToSingle
+            | Self::RoundToDigits(_)
+            | Self::Normalise { .. } => {}
         }
     }
 }
@@ -114,8 +166,10 @@ impl Pipeline {
         Invalid::check_limit("features", matrix.len(), MAX_FEATURES)?;
         Invalid::check_limit("steps", steps.len(), MAX_STEPS)?;
         steps.iter().try_for_each(|step| match step {
-            Step::Clip(_) | Step::RoundToDigits(_) => {
-                Err(Invalid::Unsupported("clipping or decimal rounding after a projection"))
+            Step::Clip(_) | Step::RoundToDigits(_) | Step::Normalise { .. } => {
+                Err(Invalid::Unsupported(
+                    "clipping, normalising or decimal rounding after a projection",
+                ))
             }
             _ => step.validate(matrix.len()),
         })
@@ -151,28 +205,33 @@ impl Pipeline {
         point
     }
 
+    /// Whether a step divides by the point's length.
+    pub fn normalises(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Step::Normalise { .. }))
+    }
+
+    pub(crate) fn select_box(&self, bounds: &Bounds) -> Bounds {
+        Bounds { low: self.select(&bounds.low), high: self.select(&bounds.high) }
+    }
+
     /// A box that holds [`Self::prepare`] of every point of `bounds`. If `is_exact`, it also holds
     /// the same in real arithmetic.
     pub(crate) fn prepare_box(&self, bounds: &Bounds, is_exact: bool) -> Bounds {
-        let (mut low, mut high) = (self.select(&bounds.low), self.select(&bounds.high));
-        for step in &self.steps {
-            step.apply(&mut low);
-            step.apply(&mut high);
-            for (low, high) in low.iter_mut().zip(&mut high).filter(|_| is_exact) {
-                (*low, *high) = (low.min(*high).next_down(), low.max(*high).next_up());
-            }
-        }
-        for (low, high) in low.iter_mut().zip(&mut high) {
-            let is_finite = low.is_finite() && high.is_finite();
-            (*low, *high) =
-                if is_finite { (low.min(*high), low.max(*high)) } else { (f64::MIN, f64::MAX) };
-        }
-        Bounds { low, high }
+        let mut bounds = self.select_box(bounds);
+        self.steps.iter().for_each(|step| step.apply_to_box(&mut bounds, is_exact));
+        bounds.without_overflow()
     }
 
     /// Changes `sample` so that [`Self::prepare`] gives about `prepared`.
     pub(crate) fn restore(&self, mut prepared: Vec<f64>, sample: &mut [f64]) {
-        self.steps.iter().rev().for_each(|step| step.undo(&mut prepared));
+        for (at, step) in self.steps.iter().enumerate().rev() {
+            step.undo(&mut prepared);
+            if let Step::Normalise { .. } = step {
+                let mut before = self.select(sample);
+                self.steps[..at].iter().for_each(|step| step.apply(&mut before));
+                normalise::undo(&mut prepared, &before);
+            }
+        }
         for (&column, value) in self.columns.iter().zip(prepared).filter(|(_, x)| x.is_finite()) {
             sample[column as usize] = value;
         }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Amount, Bounds, End, Evaluator, Reason, Settings, StoredPoint};
+use crate::{Amount, End, Evaluator, Neighbourhood, Reason, Settings, StoredPoint};
 
 /// What is known of the outputs in one region.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -49,7 +49,7 @@ impl OutputRange {
     }
 
     /// Whether each point is in `inner` and has about its output, which lies in the proved range.
-    pub fn holds(&self, evaluator: &Evaluator, inner: &Bounds) -> bool {
+    pub fn holds(&self, evaluator: &Evaluator, inner: &Neighbourhood) -> bool {
         self.attained.iter().flatten().all(|Attained { value, point }| {
             let point = point.to_dense();
             (self.proved[0]..=self.proved[1]).contains(value)

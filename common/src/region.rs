@@ -4,13 +4,23 @@
 //! and high are the sample itself or its explicit box. Regions grow with ε, so a proof holds for
 //! every smaller ε and a counterexample for every larger one.
 //!
+//! Another [`Norm`] cuts that box by the ball ‖(x − sample) / scale‖ ≤ ε. A cosine distance of ε is
+//! the L2 radius ‖sample‖√(2ε), among the points that are as long as the sample.
+//!
 //! The ends are real numbers. They are rounded outward for proofs and inward for counterexamples,
 //! and not at all where they are exact, so a frozen feature keeps zero width.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
+use crate::neighbourhood::norm_slack;
 use crate::rounding::TINY;
-use crate::{Dataset, Invalid, SparseRows};
+use crate::{Ball, Dataset, Invalid, Neighbourhood, Norm, Order, SparseRows, Sphere};
+
+/// How far a point's length may be from the sample's in a cosine region, as a share of that. Few
+/// points of floating-point numbers are exactly as long.
+const LENGTH_TOLERANCE: f64 = 1e-8;
 
 /// An interval for each feature.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -37,6 +47,16 @@ impl Bounds {
         }
     }
 
+    /// The box with every finite number in each feature that has overflowed.
+    pub(crate) fn without_overflow(mut self) -> Self {
+        for (low, high) in self.low.iter_mut().zip(&mut self.high) {
+            if !(low.is_finite() && high.is_finite()) {
+                (*low, *high) = (f64::MIN, f64::MAX);
+            }
+        }
+        self
+    }
+
     pub(crate) fn validate(&self, features: usize) -> Result<(), Invalid> {
         Invalid::check_count("lower ends", features, self.low.len())?;
         Invalid::check_count("upper ends", features, self.high.len())?;
@@ -49,18 +69,20 @@ impl Bounds {
     }
 }
 
-/// A region between two boxes of floating-point numbers.
+/// A region between two sets that floating-point numbers describe.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Enclosure {
     /// Contains the region.
-    pub outer: Bounds,
+    pub outer: Neighbourhood,
     /// Lies in the region.
-    pub inner: Bounds,
+    pub inner: Neighbourhood,
 }
 
 /// The shape of every sample's region. The default is the plain L∞ ball.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Region {
+    /// How a perturbation is measured.
+    pub norm: Norm,
     /// Each feature's radius as a multiple of ε. Zero freezes the feature.
     pub scale: Option<Vec<f64>>,
     /// The values that each feature can take. Ends may be infinite.
@@ -79,6 +101,9 @@ impl Region {
         if let Some(scale) = &self.scale {
             Invalid::check_count("feature radii", data.features(), scale.len())?;
             scale.iter().try_for_each(|&s| Invalid::check_not_negative("a feature's radius", s))?;
+        }
+        if self.boxes.is_some() && self.norm != Norm::Infinity {
+            return Err(Invalid::Unsupported("a box for each sample under a norm other than inf"));
         }
         for corners in self.boxes.iter().flatten() {
             Invalid::check_count("boxes", data.points().len(), corners.len())?;
@@ -132,6 +157,7 @@ impl Region {
     }
 
     /// One feature's interval in [`Self::outer`], for a sample with this value and no explicit box.
+    /// `eps` is the sample's [`Self::radius`].
     #[inline]
     pub fn outer_interval(&self, feature: usize, value: f64, eps: f64) -> (f64, f64) {
         let radius = self.scale.as_ref().map_or(eps, |scale| multiply::<true>(eps, scale[feature]));
@@ -141,23 +167,66 @@ impl Region {
         (clamp(low), clamp(high))
     }
 
-    /// The largest box of floating-point numbers in the sample's region at `eps`, but for the
-    /// rounding of ε times a feature's radius.
+    /// The same, cut by a ball that contains the region.
     #[inline(always)]
-    pub fn inner(&self, data: &Dataset, sample: u32, eps: f64) -> Bounds {
-        self.rounded::<false>(data, sample, eps)
+    pub fn around(&self, data: &Dataset, sample: u32, eps: f64) -> Neighbourhood {
+        let bounds = self.outer(data, sample, eps);
+        match self.ball::<true>(data, sample, eps) {
+            Some(ball) => Neighbourhood::cut(bounds, ball),
+            None => bounds.into(),
+        }
     }
 
-    /// Both boxes.
+    /// The points of floating-point numbers in the sample's region at `eps`, but for the rounding of
+    /// the radii.
+    #[inline(always)]
+    pub fn inner(&self, data: &Dataset, sample: u32, eps: f64) -> Neighbourhood {
+        let ball = self.ball::<false>(data, sample, eps).map(Arc::new);
+        Neighbourhood { bounds: self.rounded::<false>(data, sample, eps), ball }
+    }
+
+    /// Both.
     #[inline(always)]
     pub fn enclosure(&self, data: &Dataset, sample: u32, eps: f64) -> Enclosure {
-        Enclosure { outer: self.outer(data, sample, eps), inner: self.inner(data, sample, eps) }
+        Enclosure { outer: self.around(data, sample, eps), inner: self.inner(data, sample, eps) }
+    }
+
+    /// The norm of the region's ball, unless that is its box.
+    pub fn order(&self) -> Option<Order> {
+        match self.norm {
+            Norm::Infinity => None,
+            Norm::Two | Norm::Cosine => Some(Order::Two),
+            Norm::One => Some(Order::One),
+        }
+    }
+
+    /// The ball's radius in a feature whose scale is 1, rounded outward or inward.
+    pub fn radius<const OUTWARD: bool>(&self, data: &Dataset, sample: u32, eps: f64) -> f64 {
+        if self.norm != Norm::Cosine {
+            return eps;
+        }
+        // A shorter point at the same distance is at a wider angle.
+        let [least, most] = lengths::<true>(data, sample);
+        let length = if OUTWARD { most } else { least };
+        multiply::<OUTWARD>(length, (2.0 * eps.min(f64::MAX / 2.0)).sqrt())
+    }
+
+    fn ball<const OUTWARD: bool>(&self, data: &Dataset, sample: u32, eps: f64) -> Option<Ball> {
+        let (order, radius) = (self.order()?, self.radius::<OUTWARD>(data, sample, eps));
+        let centre = data.point(sample);
+        let radii = match &self.scale {
+            None => vec![radius; centre.len()],
+            Some(scale) => scale.iter().map(|&s| multiply::<OUTWARD>(radius, s)).collect(),
+        };
+        let sphere = || Sphere::around(&centre, lengths::<OUTWARD>(data, sample));
+        Some(Ball { order, sphere: (self.norm == Norm::Cosine).then(sphere), centre, radii })
     }
 
     // Inlined so that a caller can compile it for wider SIMD instructions.
     #[inline(always)]
     fn rounded<const OUTWARD: bool>(&self, data: &Dataset, sample: u32, eps: f64) -> Bounds {
-        let mut bounds = self.base(data, sample);
+        let (mut bounds, eps) =
+            (self.base(data, sample), self.radius::<OUTWARD>(data, sample, eps));
         let widen = |(low, high): (&mut f64, &mut f64), radius: f64| {
             (*low, *high) = widen::<OUTWARD>(*low, *high, radius);
         };
@@ -178,6 +247,16 @@ impl Region {
         }
         bounds
     }
+}
+
+/// The least and the most length of a point in the sample's cosine region.
+fn lengths<const OUTWARD: bool>(data: &Dataset, sample: u32) -> [f64; 2] {
+    let values = data.points().row(sample as usize).values;
+    let (length, slack) = (Order::Two.norm(values.iter().copied()), norm_slack(values.len()));
+    let tolerance = LENGTH_TOLERANCE + if OUTWARD { slack } else { -slack };
+    // A subnormal length is not accurate relative to itself.
+    let floor = if OUTWARD && length > 0.0 { f64::MIN_POSITIVE } else { 0.0 };
+    [(length * (1.0 - tolerance) - floor).max(0.0), length * (1.0 + tolerance) + floor]
 }
 
 #[inline(always)]

@@ -57,6 +57,15 @@ impl Precision {
         largest: f32::MAX as f64,
     };
 
+    pub fn of(is_single: bool) -> Self {
+        if is_single { Self::SINGLE } else { Self::DOUBLE }
+    }
+
+    /// The gap between 1 and the next number.
+    pub fn epsilon(self) -> f64 {
+        2.0 * self.roundoff
+    }
+
     /// γₙ / n, for a longest path of n roundings: what to charge for each.
     #[inline]
     pub fn unit(self, roundings: f64) -> f64 {

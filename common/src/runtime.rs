@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Form, Invalid, Parts, Rule, Step};
+use crate::{Form, Invalid, Parts, Pipeline, Rule, Step};
 
 /// The arithmetic of the program that runs the model, which proofs have to cover.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,6 +48,8 @@ impl Runtime {
             "a projection, or breaking ties by scores, in LIBSVM's arithmetic"
         } else if self == Self::DoubleWithLongerVectors && projection.is_some() {
             "a projection in front of rounded support vectors"
+        } else if self == Self::Libsvm && pipeline.as_ref().is_some_and(Pipeline::normalises) {
+            "normalising in LIBSVM's arithmetic"
         } else if self.is_single() && breaks_ties {
             "breaking ties by scores in single precision"
         } else if self.is_single()

@@ -27,7 +27,7 @@ impl PartialEq for SparseRows {
 }
 
 /// Whether a point with so many values other than zero is better kept without its zeros.
-pub(crate) fn is_sparse(entries: usize, features: usize) -> bool {
+pub fn is_sparse(entries: usize, features: usize) -> bool {
     features > 4096 && entries < features / 10
 }
 

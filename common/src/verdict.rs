@@ -6,14 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::invalid::validated_serde;
 use crate::rounding::LowerBound;
-use crate::sparse::is_sparse;
 use crate::{
-    Band, Bounds, Evaluator, Invalid, OutputRange, Runtime, Score, Settings, SparsePoint,
+    Band, Evaluator, Invalid, Neighbourhood, OutputRange, Runtime, Score, Settings, SparsePoint,
     StoredPoint,
 };
-
-/// A counterexample with this few moved features is not worth thinning.
-const FEW_MOVES: usize = 256;
 
 /// A positive lower bound on the deciding score over a region, net of all rounding.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -56,7 +52,7 @@ impl Counterexample {
     /// if the point is in `inner` and the model's runtime cannot give it the class `predicted`.
     pub fn replay(
         evaluator: &Evaluator,
-        inner: &Bounds,
+        inner: &Neighbourhood,
         predicted: usize,
         point: &[f64],
     ) -> Option<(Vec<Score>, Option<Self>)> {
@@ -74,7 +70,7 @@ impl Counterexample {
     /// and the counterexample if the model's runtime cannot give an output in it.
     pub fn replay_output(
         evaluator: &Evaluator,
-        inner: &Bounds,
+        inner: &Neighbourhood,
         band: &Band,
         point: &[f64],
     ) -> Option<(f64, Option<Self>)> {
@@ -82,25 +78,10 @@ impl Counterexample {
         Some((margin, (margin < 0.0).then(|| Self { point: StoredPoint::Dense(point.to_vec()) })))
     }
 
-    /// Keeps a sparse sample's counterexample sparse. An attack moves every feature that the model
-    /// uses, which is often far more than it takes. So this puts every other moved feature back to
-    /// zero, for as long as `replay` still gives a counterexample.
-    pub fn thinned(self, sample: &[f64], replay: impl Fn(&[f64]) -> Option<Self>) -> Self {
-        if !is_sparse(sample.iter().filter(|&&value| value != 0.0).count(), sample.len()) {
-            return self;
-        }
-        let mut point = self.point().into_owned();
-        let mut moved: Vec<usize> =
-            (0..point.len()).filter(|&at| sample[at] == 0.0 && point[at] != 0.0).collect();
-        while moved.len() > FEW_MOVES {
-            let mut trial = point.clone();
-            moved.iter().skip(1).step_by(2).for_each(|&at| trial[at] = 0.0);
-            if replay(&trial).is_none() {
-                break;
-            }
-            (point, moved) = (trial, moved.into_iter().step_by(2).collect());
-        }
-        Self { point: StoredPoint::Sparse(SparsePoint::from_dense(&point).into()) }
+    /// The same point, kept without its zeros.
+    #[must_use]
+    pub fn sparse(self) -> Self {
+        Self { point: StoredPoint::Sparse(SparsePoint::from_dense(&self.point()).into()) }
     }
 
     /// A point that was stored or received, and has not been replayed here. See [`Self::holds`].
@@ -109,12 +90,12 @@ impl Counterexample {
     }
 
     /// Whether a counterexample from elsewhere survives [`Self::replay`].
-    pub fn holds(&self, evaluator: &Evaluator, inner: &Bounds, predicted: usize) -> bool {
+    pub fn holds(&self, evaluator: &Evaluator, inner: &Neighbourhood, predicted: usize) -> bool {
         matches!(Self::replay(evaluator, inner, predicted, &self.point()), Some((_, Some(_))))
     }
 
     /// Whether one from elsewhere survives [`Self::replay_output`].
-    pub fn leaves(&self, evaluator: &Evaluator, inner: &Bounds, band: &Band) -> bool {
+    pub fn leaves(&self, evaluator: &Evaluator, inner: &Neighbourhood, band: &Band) -> bool {
         matches!(Self::replay_output(evaluator, inner, band, &self.point()), Some((_, Some(_))))
     }
 

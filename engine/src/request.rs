@@ -124,6 +124,7 @@ impl Request {
                 && inputs.models.iter().any(|m| m.has_probabilities))
             .then(|| "vote".to_owned()),
             sample_axes: inputs.sample_axes.clone(),
+            units: None,
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use svmcert_common::{Bounds, Invalid, Region, SparseRows};
+use svmcert_common::{Bounds, Invalid, Norm, Region, SparseRows};
 
 use crate::data::csv;
 use crate::data::feature_table::{FeatureTable, NumberAt};
@@ -15,6 +15,8 @@ use crate::{Cause, Error, IndexBase, Inputs, Role, SourceMap, source};
 /// What shapes a region. Any may be combined, and the default is the plain L∞ ball.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct RegionOptions {
+    /// How a perturbation is measured.
+    pub norm: Norm,
     /// The lowest and the highest value of every feature.
     pub clip: Option<[f64; 2]>,
     /// A file with each feature's lowest and highest value. It is intersected with `clip`.
@@ -111,7 +113,7 @@ impl Inputs {
             first_feature: 1,
             names: None,
         });
-        Ok(Region { scale, domain, boxes })
+        Ok(Region { norm: options.norm, scale, domain, boxes })
     }
 
     fn read<T>(

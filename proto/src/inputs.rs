@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use std::ops::Range;
 
 use prost::Message;
-use svmcert_common::{Bounds, Dataset, Region, SparseRows};
+use svmcert_common::{Bounds, Dataset, Norm, Region, SparseRows};
 
 use crate::{Content, Malformed, v1};
 
@@ -81,10 +81,18 @@ impl Content for Dataset {
 /// A region is checked against its data set when they are joined in a job.
 impl Content for Region {
     fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        let Self { scale, domain, boxes } = self;
+        let Self { norm, scale, domain, boxes } = self;
+        let norm = match norm {
+            Norm::Infinity => v1::Norm::Infinity,
+            Norm::Two => v1::Norm::Two,
+            Norm::One => v1::Norm::One,
+            Norm::Cosine => v1::Norm::Cosine,
+        }
+        .into();
         let (domain_low, domain_high) = domain.clone().map(|d| (d.low, d.high)).unwrap_or_default();
         let scale = scale.clone().unwrap_or_default();
-        let head = v1::Region { scale, domain_low, domain_high, box_low: None, box_high: None };
+        let head =
+            v1::Region { scale, domain_low, domain_high, box_low: None, box_high: None, norm };
         out.write_all(&head.encode_to_vec())?;
         let Some([low, high]) = boxes else { return Ok(()) };
         write_rows(low, out, |box_low, _| v1::Region { box_low, ..Default::default() })?;
@@ -92,13 +100,19 @@ impl Content for Region {
     }
 
     fn read(bytes: &[u8]) -> Result<Self, Malformed> {
-        let v1::Region { scale, domain_low: low, domain_high: high, box_low, box_high } =
+        let v1::Region { scale, domain_low: low, domain_high: high, box_low, box_high, norm } =
             v1::Region::decode(bytes)?;
         let boxes = match (box_low, box_high) {
             (None, None) => None,
             (low, high) => Some([read_rows(low)?, read_rows(high)?]),
         };
         Ok(Self {
+            norm: match v1::Norm::try_from(norm).map_err(|_| Malformed::Field("the norm"))? {
+                v1::Norm::Infinity => Norm::Infinity,
+                v1::Norm::Two => Norm::Two,
+                v1::Norm::One => Norm::One,
+                v1::Norm::Cosine => Norm::Cosine,
+            },
             scale: Some(scale).filter(|scale| !scale.is_empty()),
             domain: Some(Bounds { low, high }).filter(|d| !d.low.is_empty() || !d.high.is_empty()),
             boxes,

@@ -112,6 +112,11 @@ fn write_steps(steps: &[Step]) -> Vec<v1::Step> {
             Step::Divide(operands) => (Operation::Divide, operands, Vec::new(), 0),
             Step::Clip(Bounds { low, high }) => (Operation::Clip, low, high, 0),
             Step::RoundToSingle => (Operation::RoundToSingle, Vec::new(), Vec::new(), 0),
+            Step::Normalise { is_single } => {
+                let operation =
+                    if is_single { Operation::NormaliseInSingle } else { Operation::Normalise };
+                (operation, Vec::new(), Vec::new(), 0)
+            }
             Step::RoundToDigits(digits) => {
                 (Operation::RoundToDigits, Vec::new(), Vec::new(), digits)
             }
@@ -129,6 +134,8 @@ fn read_steps(steps: Vec<v1::Step>) -> Result<Vec<Step>, Malformed> {
         Operation::Divide => Ok(Step::Divide(step.operands)),
         Operation::Clip => Ok(Step::Clip(Bounds { low: step.operands, high: step.upper_ends })),
         Operation::RoundToSingle => Ok(Step::RoundToSingle),
+        Operation::Normalise => Ok(Step::Normalise { is_single: false }),
+        Operation::NormaliseInSingle => Ok(Step::Normalise { is_single: true }),
         Operation::RoundToDigits => {
             Ok(Step::RoundToDigits(step.digits.try_into().unwrap_or(u8::MAX)))
         }

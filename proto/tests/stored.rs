@@ -102,7 +102,12 @@ fn inputs_survive_their_encoding_and_keep_their_hashes() {
     ];
     let data = Dataset::new(4, rows(), names(), (0..5000).map(|row| row % 2).collect()).unwrap();
     let domain = Some(Bounds { low: vec![f64::NEG_INFINITY, 0.0], high: vec![1.0, 0.0] });
-    let region = Region { scale: Some(vec![0.0, 2.0]), domain, boxes: Some([rows(), rows()]) };
+    let region = Region {
+        scale: Some(vec![0.0, 2.0]),
+        domain,
+        boxes: Some([rows(), rows()]),
+        ..Region::default()
+    };
     let others = [round_trip(data), round_trip(region), round_trip(Region::default())];
     assert_eq!(
         [&models.map(model)[..], &others].concat().join(" "),

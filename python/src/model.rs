@@ -49,6 +49,7 @@ fn steps(steps: &Bound<'_, PyAny>) -> PyResult<Vec<Step>> {
             "multiply" => read.push(Step::Multiply(arrays::vector(&operands)?)),
             "divide" => read.push(Step::Divide(arrays::vector(&operands)?)),
             "clip" => read.push(Step::Clip(arrays::bounds(&operands)?)),
+            "normalise" => read.push(Step::Normalise { is_single }),
             "convert" => {}
             _ => return Err(bad_input(format!("the step {name:?} cannot be verified"))),
         }

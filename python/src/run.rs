@@ -55,6 +55,8 @@ pub struct Keywords {
     name: String,
     /// Not an option: the features' names, if they have any.
     feature_names: Vec<String>,
+    /// Not an option: what the features are measured in, if that is not X's own units.
+    units: Option<String>,
     /// Not an option: what gives the label, if the estimator also has probabilities.
     label_rule: Option<String>,
     /// Not an option: the keyword that states the property, and its value.
@@ -133,6 +135,7 @@ fn region(region: &Bound<'_, PyAny>) -> PyResult<Region> {
     };
     let domain: Option<Bounds> = arrays::optional(&region.getattr("domain")?, arrays::bounds)?;
     Ok(Region {
+        norm: region.getattr("norm")?.extract::<String>()?.parse().map_err(bad_input)?,
         scale: arrays::optional(&region.getattr("scale")?, arrays::vector)?,
         domain,
         boxes: arrays::optional(&region.getattr("boxes")?, corners)?,
@@ -182,7 +185,9 @@ pub fn run(
     let (region, settings) = (Arc::new(region(shape)?), options.settings()?);
     let version = env!("CARGO_PKG_VERSION").to_owned();
     let (feature_names, decision) = (options.feature_names.clone(), options.label_rule.clone());
-    let metadata = Metadata { version, question, feature_names, decision, ..Metadata::default() };
+    let units = options.units.clone();
+    let metadata =
+        Metadata { version, question, feature_names, decision, units, ..Metadata::default() };
     let run = Run::new(Job { classifiers, data, property, region, radii, settings }, metadata);
     let (run, engine) = (run.map_err(failure)?, options.engine()?);
 

@@ -17,7 +17,7 @@ from ._errors import UnsupportedError
 from ._matrices import canonical, equal, floats
 from ._types import Floats, Indices, Matrix
 
-Operation = Literal["add", "multiply", "divide", "clip", "convert"]
+Operation = Literal["add", "multiply", "divide", "clip", "convert", "normalise"]
 
 # The operands that leave every value as it is.
 _NEUTRAL: dict[Operation, ArrayLike] = {
@@ -74,6 +74,11 @@ class Chain:
     def is_identity(self) -> bool:
         return self.same_as(Chain.identity(self.inputs, self.output))
 
+    @property
+    def normalises(self) -> bool:
+        """Whether a step ties the columns together, so that none can be left out before it."""
+        return any(step.operation == "normalise" for step in self.steps)
+
     def same_as(self, other: Chain) -> bool:
         ours, theirs = self.steps + self.after, other.steps + other.after
         if self.matrix is None or other.matrix is None:
@@ -105,11 +110,15 @@ class Chain:
         if other.inputs != self.outputs:
             raise ValueError(f"{name} takes {other.inputs} features, but gets {self.outputs}")
         kept = other.columns
+        if self.normalises and not equal(kept, np.arange(self.outputs)):
+            raise UnsupportedError(f"{name} chooses columns after a Normalizer, which cannot be verified")
         if self.matrix is None:
             steps = _select(self.steps, kept) + other.steps
             return replace(other, inputs=self.inputs, columns=self.columns[kept], steps=steps)
         if other.matrix is not None:
             raise UnsupportedError(f"{name} is a second projection, which cannot be verified")
+        if other.normalises:
+            raise UnsupportedError(f"{name} normalises after a projection, which cannot be verified")
         if any(step.operation == "clip" for step in other.steps):
             raise UnsupportedError(f"{name} clips after a projection, which cannot be verified")
         after = _select(self.after, kept) + other.steps
@@ -118,6 +127,8 @@ class Chain:
 
 def side_by_side(branches: Sequence[Chain], is_sparse: bool) -> Chain:
     """The chain whose output is that of each branch in turn."""
+    if len(branches) > 1 and any(branch.normalises for branch in branches):
+        raise UnsupportedError("a Normalizer over only some of the columns cannot be verified")
     chain = Chain(
         branches[0].inputs,
         np.concatenate([branch.columns for branch in branches]),

@@ -12,6 +12,7 @@ from ._description import Description, Kernel, Rule, Score, pool_vectors
 from ._errors import UnsupportedError
 from ._kinds import is_skipped, kind_of, reader_for, require_fitted
 from ._matrices import canonical, dense, floats
+from ._pairwise import behind_nystroem, pairwise_kernel
 from ._transformers import describe_inverse, describe_steps
 from ._types import Floats, Matrix
 
@@ -101,29 +102,19 @@ def _regressor(kernel: Kernel, vectors: Matrix, scores: list[Score]) -> Descript
 
 def _linear_svr(svr: Any, storage: Storage) -> Description:
     if storage.is_single and svr.coef_.dtype != np.float64:
-        raise UnsupportedError("a LinearSVR whose coef_ is not float64 needs float64 X")
+        raise UnsupportedError(f"a {kind_of(svr)} whose coef_ is not float64 needs float64 X")
     scores = _only_score(np.ones(1), floats(svr.intercept_).item())
-    return _regressor(Kernel("linear"), svr.coef_.reshape(1, -1), scores)
+    return _regressor(Kernel("linear"), dense(svr.coef_).reshape(1, -1), scores)
 
 
 def _kernel_ridge(ridge: Any, storage: Storage) -> Description:
-    vectors, name = ridge.X_fit_, "poly" if ridge.kernel == "polynomial" else ridge.kernel
-    if name not in ("linear", "poly", "rbf", "sigmoid"):
-        what = name if isinstance(name, str) else "custom"
-        raise UnsupportedError(f"KernelRidge with a {what} kernel cannot be verified")
+    vectors = ridge.X_fit_
+    parameters = {"gamma": ridge.gamma, "coef0": ridge.coef0, "degree": ridge.degree}
+    kernel = pairwise_kernel(ridge, vectors, parameters, storage)
     if ridge.dual_coef_.size != vectors.shape[0]:
         raise UnsupportedError("KernelRidge with several targets cannot be verified")
-    if name == "poly" and ridge.degree != int(ridge.degree):
-        raise UnsupportedError("KernelRidge with a degree that is not whole cannot be verified")
-    if storage.is_single and vectors.dtype == np.float32:
-        raise UnsupportedError(
-            "a KernelRidge that was fitted on float32 needs float64 X; pass X.astype(float), both "
-            "here and to predict"
-        )
-    gamma = 1.0 / vectors.shape[1] if ridge.gamma is None else float(ridge.gamma)
-    kernel = Kernel(name, gamma, float(ridge.coef0), int(ridge.degree))
     scores = _only_score(floats(ridge.dual_coef_).ravel(), 0.0)
-    return replace(_regressor(kernel, vectors, scores), expands_distances=name == "rbf")
+    return replace(_regressor(kernel, vectors, scores), expands_distances=kernel.name == "rbf")
 
 
 def _transformed_target(wrapper: Any, storage: Storage) -> Description:
@@ -135,7 +126,7 @@ def _transformed_target(wrapper: Any, storage: Storage) -> Description:
 
 def _linear(svc: Any, storage: Storage) -> Description:
     if storage.is_single and svc.coef_.dtype != np.float64:
-        raise UnsupportedError("a LinearSVC whose coef_ is not float64 needs float64 X")
+        raise UnsupportedError(f"a {kind_of(svc)} whose coef_ is not float64 needs float64 X")
     weights = canonical(svc.coef_)
     # With no intercept, `intercept_` is a scalar.
     biases = floats(svc.intercept_) * np.ones(weights.shape[0])
@@ -200,8 +191,12 @@ def _one_vs_one(ensemble: Any, storage: Storage) -> Description:
 
 
 def _behind(transformers: list[Any], last: Any, inputs: int, storage: Storage) -> Description:
+    transformers = [step for step in transformers if not is_skipped(step)]
+    nystroem = transformers.pop() if transformers and kind_of(transformers[-1]) == "Nystroem" else None
     chain = describe_steps(transformers, inputs, storage)
-    description = describe(last, chain.output)
+    description = describe(last, chain.output if nystroem is None else Storage())
+    if nystroem is not None:
+        description = behind_nystroem(nystroem, description, chain.output)
     return replace(description, chain=chain.then(description.chain, kind_of(last)))
 
 
@@ -234,7 +229,9 @@ _READERS: dict[str, Callable[[Any, Storage], Description]] = {
     "OneClassSVM": _one_class,
     "SVR": _svr,
     "NuSVR": _svr,
+    "SGDClassifier": _linear,
     "LinearSVR": _linear_svr,
+    "SGDRegressor": _linear_svr,
     "KernelRidge": _kernel_ridge,
     "TransformedTargetRegressor": _transformed_target,
     "OneVsRestClassifier": _one_vs_rest,

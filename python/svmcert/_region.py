@@ -11,12 +11,13 @@ from ._types import Floats, Matrix
 
 
 class Region(NamedTuple):
+    norm: str
     scale: Floats | None
     domain: tuple[Floats, Floats] | None
     boxes: tuple[Matrix, Matrix] | None
 
 
-def read_region(samples: Samples, clip: Any, radii: Any, frame: Any, boxes: Any) -> Region:
+def read_region(samples: Samples, clip: Any, radii: Any, frame: Any, boxes: Any, norm: Any = None) -> Region:
     scale, domain, corners = None, None, None
     if radii is not None:
         scale = _per_feature(samples, radii, 1.0, "feature_radii")
@@ -33,7 +34,10 @@ def read_region(samples: Samples, clip: Any, radii: Any, frame: Any, boxes: Any)
     if boxes is not None:
         low, high = _pair(boxes, "boxes")
         corners = (samples.read(low, "boxes[0]")[0], samples.read(high, "boxes[1]")[0])
-    return Region(scale, domain, corners)
+    if norm not in (None, "inf", np.inf) and samples.ignored.any():
+        # A column with no numbers takes no part in a distance or a length.
+        scale = np.where(samples.ignored, 0.0, 1.0 if scale is None else scale)
+    return Region("inf" if norm is None else str(norm), scale, domain, corners)
 
 
 def _pair(value: Any, what: str) -> tuple[Any, Any]:

@@ -91,6 +91,12 @@ def _robust(scaler: Any, chain: Chain) -> Chain:
     return _scale_down(chain, scaler.scale_) if scaler.with_scaling else chain
 
 
+def _normalizer(normalizer: Any, chain: Chain) -> Chain:
+    if normalizer.norm != "l2":
+        raise UnsupportedError(f"Normalizer with the norm {normalizer.norm!r} cannot be verified")
+    return chain.apply("normalise", 0)
+
+
 def _pca(pca: Any, chain: Chain) -> Chain:
     # It projects first and centres second, with constants in the precision of the fit.
     centre = np.reshape(pca.mean_, (1, -1)) @ pca.components_.T
@@ -155,6 +161,7 @@ _READERS: dict[str, Callable[[Any, Chain], Chain]] = {
     "MinMaxScaler": _min_max,
     "MaxAbsScaler": _max_abs,
     "RobustScaler": _robust,
+    "Normalizer": _normalizer,
     "PCA": _pca,
     "TruncatedSVD": _truncated_svd,
     "ColumnTransformer": _columns,

@@ -79,9 +79,9 @@ impl Case {
 
 /// The findings of a refuted sample, and of an open one.
 fn findings(job: &Job) -> Option<[Findings; 2]> {
-    let bounds = job.region.inner(&job.data, 0, job.radii[0]);
+    let inner = job.region.inner(&job.data, 0, job.radii[0]);
     let evaluator = Evaluator::new(Arc::clone(&job.classifiers[0].model), job.data.features());
-    let found = Counterexample::replay(&evaluator, &bounds, 0, &bounds.low)?.1?;
+    let found = Counterexample::replay(&evaluator, &inner, 0, &inner.bounds.low)?.1?;
     Some([Verdict::Vulnerable(found), Verdict::Unknown(Reason::Gap, job.settings)].map(|verdict| {
         let (mut findings, third) = (Findings::default(), 1.0 / 3.0);
         findings.predicted = Some(0);

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use serde::{Deserialize, Serialize};
-use svmcert_common::{Arithmetic, Property, Region, Settings};
+use svmcert_common::{Arithmetic, Norm, Property, Region, Settings};
 
 use crate::tally::spread;
 
@@ -74,6 +74,9 @@ pub struct Metadata {
     /// What gives the label, such as `vote` or `predict`, if a model also has probabilities.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub decision: Option<String>,
+    /// What the features are measured in, such as `tf-idf`, if the samples were not numbers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub units: Option<String>,
 }
 
 /// A whole run's result.
@@ -272,6 +275,9 @@ pub struct RegionSummary {
     pub clip: Option<[f64; 2]>,
     /// The features whose radius is zero.
     pub frozen_features: usize,
+    /// `2`, `1` or `cosine`. A box has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub norm: Option<String>,
 }
 
 impl RegionSummary {
@@ -281,6 +287,12 @@ impl RegionSummary {
         let clip = region.domain.as_ref().and_then(|d| Some([common(&d.low)?, common(&d.high)?]));
         let around = if region.boxes.is_some() { "each sample's box" } else { "each sample" };
         let mut description = format!("within eps of {around}");
+        description += match region.norm {
+            Norm::Infinity => "",
+            Norm::Two => " in L2 distance",
+            Norm::One => " in L1 distance",
+            Norm::Cosine => " in cosine distance, at the sample's length",
+        };
         if region.scale.is_some() {
             description += &format!(", scaled for each feature ({frozen_features} frozen)");
         }
@@ -290,6 +302,12 @@ impl RegionSummary {
             None => description += ", not clipped",
         }
         let clip = clip.filter(|ends| ends.iter().all(|end| end.is_finite()));
-        Self { description, clip, frozen_features }
+        let norm = region.order().map(|_| region.norm.name().to_owned());
+        Self { description, clip, frozen_features, norm }
+    }
+
+    /// Says what ε is measured in.
+    pub fn name_units(&mut self, units: &str) {
+        self.description += &format!(", with eps in {units} units and not in words");
     }
 }

@@ -36,7 +36,7 @@ fn robust() -> Verdict {
 
 fn vulnerable(job: &Job, at: f64) -> Verdict {
     let evaluator = Evaluator::new(Arc::clone(&job.classifiers[0].model), 1);
-    let bounds = Bounds { low: vec![at], high: vec![at] };
+    let bounds = Bounds { low: vec![at], high: vec![at] }.into();
     Verdict::Vulnerable(Counterexample::replay(&evaluator, &bounds, 0, &[at]).unwrap().1.unwrap())
 }
 

@@ -41,6 +41,11 @@ impl FeatureScaling {
                 Step::Clip(_) => {
                     return refuse("a model that clips its input, which has no derivative");
                 }
+                Step::Normalise { .. } => {
+                    return refuse(
+                        "a model behind a Normalizer; use the SVM alone, on normalised rows",
+                    );
+                }
                 Step::Add(_) | Step::RoundToSingle | Step::RoundToDigits(_) => {}
             }
         }

@@ -114,6 +114,9 @@ impl SelectionArgs {
 #[derive(Debug, Clone, Args)]
 #[command(next_help_heading = "Region")]
 pub struct RegionArgs {
+    /// How eps is measured: inf, 2, 1, or cosine among points as long as the sample
+    #[arg(long, value_name = "NORM", default_value = "inf")]
+    norm: svmcert_common::Norm,
     /// Keep every feature in this interval, which must hold the samples [default: no clipping]
     #[arg(long, value_name = "LO,HI", value_parser = values::interval, allow_hyphen_values = true)]
     clip: Option<[f64; 2]>,
@@ -133,7 +136,7 @@ pub struct RegionArgs {
 }
 
 impl From<RegionArgs> for RegionOptions {
-    fn from(RegionArgs { clip, domain, feature_radii, frame, boxes }: RegionArgs) -> Self {
-        Self { clip, domain, feature_radii, frame, boxes }
+    fn from(RegionArgs { norm, clip, domain, feature_radii, frame, boxes }: RegionArgs) -> Self {
+        Self { norm, clip, domain, feature_radii, frame, boxes }
     }
 }

@@ -73,7 +73,10 @@ impl Affine {
                         step.apply(list);
                     }
                 }
-                Step::Clip(_) | Step::RoundToSingle | Step::RoundToDigits(_) => {}
+                Step::Clip(_)
+                | Step::RoundToSingle
+                | Step::RoundToDigits(_)
+                | Step::Normalise { .. } => {}
             }
             offset_sizes.iter_mut().for_each(|size| *size = size.abs() + precision.floor);
             row_sizes.iter_mut().for_each(|size| *size = size.abs() + TINY);
@@ -136,6 +139,15 @@ pub fn collapse(model: &Model) -> (SparseRows, Vec<Expansion>) {
         scores.push(Expansion { rows: vec![index], coefficients: vec![1.0], bias: score.bias });
     }
     (weights, scores)
+}
+
+/// The score with one term for each vector.
+pub fn merge_repeats(score: &Expansion) -> Expansion {
+    let terms: Vec<_> = score.terms().collect();
+    let merge =
+        |run: &[(usize, f64)]| (run[0].0 as u32, run.iter().map(|term| term.1).sum::<f64>());
+    let (rows, coefficients) = terms.chunk_by(|a, b| a.0 == b.0).map(merge).unzip();
+    Expansion { rows, coefficients, bias: score.bias }
 }
 
 /// The first score minus the second. Its rows are in no particular order.

@@ -4,6 +4,7 @@
 //! *prepared* points: samples after the pipeline's steps, but before any projection.
 
 mod distance;
+mod effects;
 mod fold;
 mod tolerance;
 
@@ -16,7 +17,10 @@ pub use fold::Metric;
 use tolerance::{Arithmetic, Tolerance};
 
 use crate::rounding::{ErrorBound, norm_from_squares};
-use crate::{Bounds, Expansion, Form, Kernel, Model, Rule, Runtime, Score, SparseRow, SparseRows};
+use crate::{
+    Bounds, Expansion, Form, Kernel, Model, Neighbourhood, Rule, Runtime, Score, SparseRow,
+    SparseRows,
+};
 
 /// A model prepared for samples with a fixed number of features.
 #[derive(Debug)]
@@ -54,7 +58,7 @@ pub struct Prepared<'a> {
     pub point: Cow<'a, [f64]>,
     /// ‖point‖²
     pub square_norm: f64,
-    /// Under [`Runtime::Exact`], how far the point can be from the one that real arithmetic gives.
+    /// How far the point can be from the runtime's, if the steps cannot be repeated bit for bit.
     doubt: Option<f64>,
 }
 
@@ -75,6 +79,8 @@ impl Evaluator {
         if kernel == Kernel::Linear {
             let (weights, scores) = fold::collapse(&model);
             (vectors, pairs) = (Arc::new(weights), Some(scores));
+        } else if !model.scores().iter().all(|score| score.rows.is_sorted_by(|a, b| a < b)) {
+            pairs = Some(model.scores().iter().map(fold::merge_repeats).collect());
         }
         let runtime = model.parts().runtime;
         let projection = pipeline.and_then(|pipeline| pipeline.projection.as_ref());
@@ -143,7 +149,7 @@ impl Evaluator {
     pub fn prepare<'a>(&self, sample: &'a [f64]) -> Prepared<'a> {
         let pipeline = self.model.parts().pipeline.as_ref();
         let point: Cow<'_, _> = pipeline.map_or(sample.into(), |p| p.prepare(sample).into());
-        let doubt = pipeline.filter(|_| self.is_exact()).map(|pipeline| {
+        let doubt = pipeline.filter(|p| self.is_exact() || p.normalises()).map(|pipeline| {
             let around = Bounds { low: sample.to_vec(), high: sample.to_vec() };
             let Bounds { low, high } = pipeline.prepare_box(&around, true);
             norm_from_squares(low.iter().zip(high).map(|(low, high)| (high - low).powi(2)).sum())
@@ -156,6 +162,14 @@ impl Evaluator {
         match &self.model.parts().pipeline {
             Some(pipeline) => pipeline.prepare_box(&bounds, self.is_exact()),
             None => bounds,
+        }
+    }
+
+    /// A neighbourhood that holds the prepared point of every sample in `region`.
+    pub fn prepare_region(&self, region: Neighbourhood) -> Neighbourhood {
+        match &self.model.parts().pipeline {
+            Some(pipeline) => region.through(pipeline, self.is_exact()),
+            None => region,
         }
     }
 

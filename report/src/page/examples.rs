@@ -5,7 +5,6 @@ use std::sync::Arc;
 use serde::Serialize;
 use svmcert_common::{Evaluator, Job, StoredPoint};
 
-use super::effects::effects;
 use super::fragile::Fragile;
 use crate::html::ImageShape;
 use crate::sample::Predicted;
@@ -113,7 +112,7 @@ impl<'a> ExampleBuilder<'a> {
     ) -> Vec<Move> {
         let mut shares = vec![0.0; from.len()];
         if let Some((score, rises)) = push {
-            let effects = effects(evaluator, score, from, to);
+            let effects = evaluator.effects(score, from, to);
             let sign = if rises { 100.0 } else { -100.0 };
             let total: f64 = effects.iter().map(|effect| effect.abs()).sum();
             if total.is_normal() {

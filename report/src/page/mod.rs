@@ -3,7 +3,6 @@
 mod counts;
 mod curve;
 mod details;
-mod effects;
 mod examples;
 mod fragile;
 mod group;

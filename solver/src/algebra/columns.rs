@@ -152,6 +152,27 @@ impl Columns {
         );
     }
 
+    /// Raises `mostᵢ` to `map(entry, extraᵢ)` for each entry of a column, and perhaps for its zeros.
+    #[inline(always)]
+    pub fn raise(
+        &self,
+        feature: usize,
+        (most, extra): (&mut [f64], &[f64]),
+        map: impl Fn(f64, f64) -> f64,
+    ) {
+        let larger = |a: f64, b: f64| if a > b { a } else { b };
+        self.visit(
+            feature,
+            most,
+            #[inline(always)]
+            |most, place, values| {
+                let (most, extra) = (&mut most.as_chunks_mut().0[place], block_of(extra, place));
+                *most = lanes(|lane| larger(map(values[lane], extra[lane]), most[lane]));
+            },
+            |most, row, value| most[row] = larger(map(value, extra[row]), most[row]),
+        );
+    }
+
     /// The sum of `weightsᵢ × map(entry, extraᵢ)` over a column. Zero must map to zero.
     #[inline(always)]
     pub fn dot(

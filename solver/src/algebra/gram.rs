@@ -15,6 +15,8 @@ use super::{Algebra, Columns, Matrix, Slopes};
 
 /// The features whose sums stay in registers.
 const STRIP: usize = 64;
+/// The most numbers in the strips, which keep the zeros.
+const MAX_ENTRIES: usize = 1 << 24;
 /// One f32 rounding of this exceeds five underflows.
 const FLOOR: f64 = 1e-30;
 
@@ -60,15 +62,23 @@ impl SparseGram {
     pub fn work(slopes: &Slopes<'_>) -> usize {
         let (vectors, n) = (slopes.vectors, slopes.free.len());
         let used = (0..vectors.features()).filter(|&feature| vectors.work(feature) > 0).count();
+        if used * vectors.rows > MAX_ENTRIES {
+            return usize::MAX;
+        }
         // An entry meets about as many features as its vector has.
         let strips = (vectors.entries / vectors.rows).min(used / 2) / STRIP + 1;
         2 * vectors.entries * strips + used * vectors.rows / 16 + 2 * n * n
     }
 
-    /// How far yᵀ·[`Self::product`]·y can be from its exact value, where every |yⱼ| ≤ 1.
-    pub fn error(slopes: &Slopes<'_>, weights: &[f64]) -> ErrorBound {
+    /// How far yᵀ·[`Self::product`]·y can be from its exact value, where every |yⱼ| ≤ 1 and
+    /// `reach` bounds each |Dᵢ|·|y|.
+    pub fn error(
+        slopes: &Slopes<'_>,
+        weights: &[f64],
+        reach: impl Fn(&Slopes<'_>) -> Vec<f64>,
+    ) -> ErrorBound {
         let Slopes { vectors, free, scale, shift, multiples, dense_row } = slopes;
-        let reaches = Slopes::new(vectors, free.clone(), scale.clone()).absolute_row_sums();
+        let reaches = reach(&Slopes::new(vectors, free.clone(), scale.clone()));
         let (shift, mut plain, mut shifted) = (absolute_sum(shift), 0.0, 0.0);
         for ((weight, reach), beta) in weights.iter().zip(reaches).zip(multiples) {
             plain += weight.abs() * reach * reach;

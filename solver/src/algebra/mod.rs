@@ -122,8 +122,15 @@ impl<'a> Matrix<'a> {
     }
 
     pub fn transposed(&self) -> Self {
-        let mut transposed = self.algebra.matrix(self.columns, self.rows);
-        transposed.view_mut().copy_from(self.view().transpose());
+        self.transposed_with(&[])
+    }
+
+    /// The transpose with one more column, unless that is empty.
+    pub fn transposed_with(&self, column: &[f64]) -> Self {
+        let extra = usize::from(!column.is_empty());
+        let mut transposed = self.algebra.matrix(self.columns, self.rows + extra);
+        transposed.view_mut().subcols_mut(0, self.rows).copy_from(self.view().transpose());
+        transposed.entries_mut()[self.columns * self.rows..].copy_from_slice(column);
         transposed
     }
 

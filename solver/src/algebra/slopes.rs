@@ -2,7 +2,9 @@
 //!
 //! Row i is sᵢ∘scale − βᵢ·shift. It is never stored: each product goes through the shared vectors.
 
-use super::simd::{absolute_sum, dispatch, dot};
+use svmcert_common::rounding::{ErrorBound, TINY, norm_from_squares};
+
+use super::simd::{dispatch, dot};
 use super::{Algebra, Columns, Matrix};
 
 #[derive(Debug, Clone)]
@@ -50,14 +52,65 @@ impl<'a> Slopes<'a> {
 
     /// ‖Dᵢ‖₁ for each term.
     pub fn absolute_row_sums(&self) -> Vec<f64> {
-        let shift = absolute_sum(&self.shift);
+        self.absolute_times(&vec![1.0; self.free.len()])
+    }
+
+    /// |D|·y, for a y that is not negative.
+    pub fn absolute_times(&self, y: &[f64]) -> Vec<f64> {
+        let absolute_dot = |row: &[f64]| row.iter().zip(y).map(|(d, y)| d.abs() * y).sum::<f64>();
+        let shift = absolute_dot(&self.shift);
         let mut sums: Vec<f64> = self.multiples.iter().map(|beta| beta.abs() * shift).collect();
-        dispatch!(|_simd| for (feature, scale, shift) in self.columns() {
+        dispatch!(|_simd| for ((feature, scale, shift), y) in self.columns().zip(y) {
+            let (scale, shift) = (scale * y, shift * y);
             let excess = |s: f64, beta: f64| excess(s * scale, beta * shift);
             self.vectors.add_to(feature, (&mut sums, &self.multiples), excess);
         });
-        self.dense_row.iter().for_each(|(row, values)| sums[*row] = absolute_sum(values));
+        self.dense_row.iter().for_each(|(row, values)| sums[*row] = absolute_dot(values));
         sums
+    }
+
+    /// For each term, at least the length of its [`weighted`] entries, up to the rounding of those.
+    /// Also whether no length is mostly the error of its sum.
+    pub fn row_lengths(&self, rates: [&[f64]; 2]) -> (Vec<f64>, bool) {
+        let squares =
+            |row: &[f64], sign: f64| weighted_row(row, sign, rates).map(|d| d * d).sum::<f64>();
+        let shifts = [squares(&self.shift, -1.0), squares(&self.shift, 1.0)];
+        let shifted = |beta: &f64| beta * beta * shifts[usize::from(*beta < 0.0)];
+        let mut sums: Vec<f64> = self.multiples.iter().map(shifted).collect();
+        dispatch!(|_simd| for (j, (feature, scale, shift)) in self.columns().enumerate() {
+            let rates = rates.map(|rates| rates[j]);
+            let excess = |s: f64, beta: f64| {
+                weighted(s * scale - beta * shift, rates).powi(2)
+                    - weighted(-(beta * shift), rates).powi(2)
+            };
+            self.vectors.add_to(feature, (&mut sums, &self.multiples), excess);
+        });
+        self.dense_row.iter().for_each(|(row, values)| sums[*row] = squares(values, 1.0));
+        let mut is_accurate = true;
+        for (sum, beta) in sums.iter_mut().zip(&self.multiples) {
+            let size = sum.abs() + 3.0 * shifted(beta);
+            is_accurate &= size <= 1e8 * *sum;
+            let underflow = TINY * beta * beta;
+            *sum = norm_from_squares(
+                *sum + ErrorBound::double(self.free.len() + 8, size).get() + underflow,
+            );
+        }
+        (sums, is_accurate)
+    }
+
+    /// For each term, at least its largest [`weighted`] entry, up to rounding.
+    pub fn row_maxima(&self, rates: [&[f64]; 2]) -> Vec<f64> {
+        let largest = |row: &[f64], sign: f64| weighted_row(row, sign, rates).fold(0.0, f64::max);
+        let shifts = [largest(&self.shift, -1.0), largest(&self.shift, 1.0)];
+        let shifted = |beta: &f64| beta.abs() * shifts[usize::from(*beta < 0.0)];
+        let mut most: Vec<f64> = self.multiples.iter().map(shifted).collect();
+        dispatch!(|_simd| for (j, (feature, scale, shift)) in self.columns().enumerate() {
+            let rates = rates.map(|rates| rates[j]);
+            let entry = |s: f64, beta: f64| weighted(s * scale - beta * shift, rates);
+            self.vectors.raise(feature, (&mut most, &self.multiples), entry);
+        });
+        self.dense_row.iter().for_each(|(row, values)| most[*row] = largest(values, 1.0));
+        most
     }
 
     /// Dᵀ·weights.
@@ -75,19 +128,29 @@ impl<'a> Slopes<'a> {
 
     /// |D|ᵀ·weights.
     pub fn absolute_transposed_times(&self, weights: &[f64]) -> Vec<f64> {
-        let total: f64 = weights.iter().zip(&self.multiples).map(|(w, beta)| w * beta.abs()).sum();
+        self.mapped_transposed_times(weights, f64::abs)
+    }
+
+    /// (D∘D)ᵀ·weights.
+    pub fn squared_transposed_times(&self, weights: &[f64]) -> Vec<f64> {
+        self.mapped_transposed_times(weights, |entry| entry * entry)
+    }
+
+    /// The same for an even function of the entries, with map(ab) = map(a)·map(b).
+    fn mapped_transposed_times(&self, weights: &[f64], map: impl Fn(f64) -> f64) -> Vec<f64> {
+        let total: f64 = weights.iter().zip(&self.multiples).map(|(w, &beta)| w * map(beta)).sum();
         let mut sums = vec![0.0; self.free.len()];
         dispatch!(
             |_simd| for (sum, (feature, scale, shift)) in sums.iter_mut().zip(self.columns()) {
-                let excess = |s: f64, beta: f64| excess(s * scale, beta * shift);
+                let excess = |s: f64, beta: f64| map(s * scale - beta * shift) - map(beta * shift);
                 *sum = self.vectors.dot(feature, (weights, &self.multiples), excess)
-                    + total * shift.abs();
+                    + total * map(shift);
             }
         );
         if let Some((row, values)) = &self.dense_row {
             sums.iter_mut()
                 .zip(values)
-                .for_each(|(sum, value)| *sum += weights[*row] * value.abs());
+                .for_each(|(sum, &value)| *sum += weights[*row] * map(value));
         }
         sums
     }
@@ -106,6 +169,16 @@ impl<'a> Slopes<'a> {
         }
         dense
     }
+}
+
+/// An entry's size, times the first rate if it is negative and else the second.
+#[inline(always)]
+fn weighted(entry: f64, [down, up]: [f64; 2]) -> f64 {
+    entry * if entry < 0.0 { -down } else { up }
+}
+
+fn weighted_row(row: &[f64], sign: f64, [down, up]: [&[f64]; 2]) -> impl Iterator<Item = f64> {
+    row.iter().zip(down).zip(up).map(move |((d, &down), &up)| weighted(sign * d, [down, up]))
 }
 
 /// How much larger |Dᵢⱼ| is than it would be if the vector had no entry there.

@@ -4,7 +4,7 @@ use svmcert_common::rounding::LowerBound;
 use svmcert_common::{Kernel, Method, Rung, Settings};
 
 use super::first_order::{self, Stop};
-use super::second_order::Rounds;
+use super::second_order::{Rounds, SINGLE_SHARE, diagonal, vertices};
 use super::{Bound, Witness, intervals, linear, monotone, second_order};
 use crate::domain::Domain;
 use crate::kernel::{self, Minorants};
@@ -77,7 +77,11 @@ impl Ladder<'_> {
         if self.objective.kernel == Kernel::Linear {
             let (bound, point, value) = linear::minimum(self.objective, &answer.remaining, work);
             work.count(if value > 0.0 { Rung::FirstOrder } else { Rung::Attack }, 1);
-            (answer.point, answer.value) = (Some(point), value);
+            if answer.remaining.nearly_holds(&point) {
+                (answer.point, answer.value) = (Some(point), value);
+            } else {
+                answer.split = split::widest(&answer.remaining);
+            }
             self.raise(&mut answer, bound, None);
         } else {
             while self.round(&mut answer, work) {}
@@ -133,13 +137,8 @@ impl Ladder<'_> {
                     return true;
                 }
             }
-            if effort == Effort::Full && second_order::fits(&ridge) {
-                let mut rounds = Rounds::new(&ridge, low, goal);
-                rounds.second_order(work);
-                rounds.third_order(work);
-                let (bound, low) = rounds.finish();
-                self.raise(answer, bound, Some(&ridge));
-                answer.take(&ridge, &low);
+            if effort == Effort::Full {
+                self.higher_orders(answer, &ridge, (low, goal), work);
             }
         }
         if effort == Effort::Full && !answer.lower.is_positive() {
@@ -148,6 +147,31 @@ impl Ladder<'_> {
                 split::choose(&ridge, &answer.remaining, answer.shortfall() / depth, work);
         }
         false
+    }
+
+    /// The rungs that sum parabolas, cheapest first. `low` is above the `goal`.
+    fn higher_orders<D: Domain>(
+        self,
+        answer: &mut Answer<D>,
+        ridge: &Ridge<'_>,
+        (low, goal): (Candidate, f64),
+        work: &mut Workspace<'_>,
+    ) {
+        let allowed = SINGLE_SHARE * (low.value - goal);
+        if let Some(bound) = vertices::bound(ridge, &low.point, allowed, work) {
+            self.raise(answer, bound, Some(ridge));
+        }
+        if !answer.lower.is_positive() && diagonal::suits(ridge) {
+            self.raise(answer, diagonal::bound(ridge, &low.point, work), Some(ridge));
+        }
+        if !answer.lower.is_positive() && second_order::fits(ridge) {
+            let mut rounds = Rounds::new(ridge, low, goal);
+            rounds.second_order(work);
+            rounds.third_order(work);
+            let (bound, low) = rounds.finish();
+            self.raise(answer, bound, Some(ridge));
+            answer.take(ridge, &low);
+        }
     }
 
     fn stop(self, ridge: &Ridge<'_>, goal: f64, work: &Workspace<'_>) -> Stop {
@@ -167,7 +191,7 @@ impl Ladder<'_> {
     }
 }
 
-impl<D> Answer<D> {
+impl<D: Domain> Answer<D> {
     /// The share of the gap between the bound and the lowest point that a proof has to close.
     fn shortfall(&self) -> f64 {
         (self.lower.get() / (self.lower.get() - self.value)).abs().min(1.0)
@@ -177,7 +201,10 @@ impl<D> Answer<D> {
     fn take(&mut self, ridge: &Ridge<'_>, low: &Candidate) {
         let value = ridge.unscale_at(&low.point, low.value);
         if value < self.value && ridge.error.get().is_finite() {
-            (self.point, self.value) = (Some(ridge.frame.locate(&low.point.y)), value);
+            let point = ridge.frame.locate(&low.point.y);
+            if self.remaining.nearly_holds(&point) {
+                (self.point, self.value) = (Some(point), value);
+            }
         }
     }
 }

@@ -28,12 +28,12 @@ pub fn minimum(
             sizes[feature] += (a * value).abs();
         }
     }
-    let vertex = domain.lowest_point(&weights);
+    let (least, vertex) = domain.minimum(&weights);
     // A weight that rounds to the wrong sign costs its error times the width of its feature.
     let extents: Vec<f64> =
         (0..features).map(|j| domain.range(j)).map(|(l, h)| l.abs() + h.abs()).collect();
     let (value, magnitude) = (dot(&weights, &vertex) + bias, dot(&sizes, &extents));
     let roundings = weights.len() + objective.coefficients().len() + 4;
     let error = ErrorBound::double(roundings, magnitude + bias_size);
-    (Bound { lower: LowerBound::new(value, error), witness: Witness::Linear }, vertex, value)
+    (Bound { lower: LowerBound::new(least + bias, error), witness: Witness::Linear }, vertex, value)
 }

@@ -45,7 +45,23 @@ pub enum Witness {
         /// The value above which the objective need not be monotone.
         level: f64,
     },
-    /// Parabolas below the terms. Each round narrows the next one's intervals.
+    /// Parabolas below the terms, with their products bounded by squares.
+    Diagonal {
+        /// The parameter of the kernel's common factor.
+        anchor: Arc<[f64]>,
+        /// Where the parabolas touch.
+        point: Vec<f64>,
+        /// The weights of Cauchy–Schwarz.
+        weights: Vec<f64>,
+    },
+    /// Parabolas below the terms, at the vertices of an L1 ball.
+    Vertices {
+        /// The parameter of the kernel's common factor.
+        anchor: Arc<[f64]>,
+        /// Where the parabolas touch.
+        point: Vec<f64>,
+    },
+    /// Parabolas below the terms. A round may narrow the intervals of the later ones.
     SecondOrder {
         /// The parameter of the kernel's common factor.
         anchor: Arc<[f64]>,
@@ -61,19 +77,34 @@ pub enum Witness {
 pub struct SecondOrderRound {
     /// The argument at which each term's parabola touches it.
     pub contacts: Vec<f64>,
-    /// The multiplier of each yⱼ² ≤ 1.
-    pub multipliers: Vec<f64>,
+    /// What is added to the quadratic to make it convex.
+    pub multipliers: Multipliers,
     /// For a round of the third-order bound, how it treats the cubic parts.
     pub cubic: Option<CubicChoices>,
+    /// Whether its ellipsoid narrows the terms' intervals. They are then widened to hold any cubic
+    /// part's point.
+    pub narrows: bool,
+}
+
+/// Σ squaresⱼ yⱼ² + slopesⱼ yⱼ. A bound adds this to a quadratic, and takes off its largest value in
+/// the domain. On a box the squares are the multipliers of yⱼ² ≤ 1.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Multipliers {
+    /// ν
+    pub squares: Vec<f64>,
+    /// λ, or nothing if all are zero.
+    pub slopes: Vec<f64>,
 }
 
 /// The choices in the bound on the sum of the terms' cubic parts.
 #[derive(Debug, Clone, PartialEq)]
 pub struct CubicChoices {
+    /// y₀, over any denominator.
+    pub origin: Vec<f64>,
     /// The terms that have a cubic part.
     pub terms: Vec<usize>,
     /// Each feature's weight ω.
     pub weights: Vec<f64>,
     /// τ, for terms scaled as the rung scales them.
-    pub balance: f64,
+    pub tau: f64,
 }

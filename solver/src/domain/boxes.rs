@@ -5,7 +5,7 @@ use std::hint::select_unpredictable;
 use svmcert_common::rounding::TINY;
 use svmcert_common::{Bounds, SparseRow};
 
-use super::{Domain, Frame, UnitSet};
+use super::{Domain, Frame, UnitSet, Unused};
 use crate::algebra::Slopes;
 use crate::algebra::simd::absolute_sum;
 
@@ -78,7 +78,8 @@ impl Domain for Bounds {
         }
     }
 
-    fn frame(&self, used: impl Fn(usize) -> bool, outward: bool) -> Frame {
+    fn frame(&self, used: impl Fn(usize) -> bool, unused: Unused) -> Frame {
+        let outward = unused == Unused::WorstFarFromZero;
         let (mut centre, mut free, mut radius) = (self.low.clone(), Vec::new(), Vec::new());
         let mut unused_squares = 0.0;
         for (j, (&low, &high)) in self.low.iter().zip(&self.high).enumerate() {
@@ -96,11 +97,11 @@ impl Domain for Bounds {
         Frame { centre, free, radius, set: Box::new(Cube), unused_squares }
     }
 
-    fn split(&self, feature: usize) -> [Self; 2] {
+    fn split(&self, feature: usize) -> [Option<Self>; 2] {
         let (middle, _) = centre_and_radius(self.low[feature], self.high[feature]);
         let [mut below, mut above] = [self.clone(), self.clone()];
         (below.high[feature], above.low[feature]) = (middle, middle);
-        [below, above]
+        [Some(below), Some(above)]
     }
 
     fn as_box(&mut self) -> Option<&mut Bounds> {

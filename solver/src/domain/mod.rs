@@ -3,22 +3,44 @@
 //! Searches and branching use a [`Domain`] in the data's units. Bounds use its [`Frame`], in which
 //! x = c + r∘y and y lies in a [`UnitSet`].
 
+mod ball;
 mod boxes;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use svmcert_common::rounding::norm_from_squares;
+use svmcert_common::rounding::{TINY, norm_from_squares};
 use svmcert_common::{Bounds, SparseRow};
 
+pub use ball::UnitBall;
 pub use boxes::centre_and_radius;
 
 use crate::algebra::Slopes;
 use crate::algebra::simd::dot;
 
-/// A convex set that branching can halve.
+/// What a feature that no support vector has does to an objective.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Unused {
+    Ignored,
+    /// It lowers the objective most where it is nearest to zero.
+    WorstNearZero,
+    WorstFarFromZero,
+}
+
+/// A set that branching can halve.
 pub trait Domain: Clone + Serialize + DeserializeOwned {
     /// The length of its points.
     fn features(&self) -> usize;
+
+    /// How many numbers describe it.
+    fn size(&self) -> usize {
+        2 * self.features()
+    }
+
+    /// Whether a point that a search found is a member, but for rounding. On a set that is not
+    /// convex, a projection may miss.
+    fn nearly_holds(&self, _point: &[f64]) -> bool {
+        true
+    }
 
     /// A point in the middle.
     fn centre(&self) -> Vec<f64>;
@@ -28,6 +50,12 @@ pub trait Domain: Clone + Serialize + DeserializeOwned {
 
     /// The support function's point: where a linear function with these slopes is least.
     fn lowest_point(&self, slopes: &[f64]) -> Vec<f64>;
+
+    /// At most the least value of that function, up to the rounding of one dot product, and that point.
+    fn minimum(&self, slopes: &[f64]) -> (f64, Vec<f64>) {
+        let point = self.lowest_point(slopes);
+        (dot(slopes, &point), point)
+    }
 
     /// The ends of an interval that holds one feature of every point.
     fn range(&self, feature: usize) -> (f64, f64);
@@ -39,30 +67,48 @@ pub trait Domain: Clone + Serialize + DeserializeOwned {
     /// absolute sum that the rounding of that is relative to.
     fn square_distances(&self) -> impl Fn(SparseRow<'_>, bool) -> (f64, f64);
 
-    /// Coordinates that leave out the features that are not `used`. Those are held at the point
-    /// nearest to zero or else, with `outward`, the farthest.
-    fn frame(&self, used: impl Fn(usize) -> bool, outward: bool) -> Frame;
+    /// Coordinates for the set. Features that are not `used` are held at their worst, if that does
+    /// not depend on the others.
+    fn frame(&self, used: impl Fn(usize) -> bool, unused: Unused) -> Frame;
 
-    /// The parts below and above the middle of a feature's range.
-    fn split(&self, feature: usize) -> [Self; 2];
+    /// The parts below and above the middle of a feature's range, unless they are empty.
+    fn split(&self, feature: usize) -> [Option<Self>; 2];
 
     /// The set as a box, if it is one.
     fn as_box(&mut self) -> Option<&mut Bounds>;
 }
 
-/// A convex part of [−1, 1]ⁿ.
+/// A part of [−1, 1]ⁿ.
 pub trait UnitSet: std::fmt::Debug {
     /// The support function: the largest value of direction·y.
     fn support(&self, direction: &[f64]) -> f64;
 
-    /// At least the largest |Dᵢ·y| for each row, up to rounding.
+    /// At least the largest |Dᵢ|·|y| for each row, up to rounding.
     fn reach(&self, slopes: &Slopes<'_>) -> Vec<f64>;
 
-    /// The least value of linear·y + Σ diagonalⱼ yⱼ², and where it is.
+    /// At least the largest −Dᵢ·y and Dᵢ·y, up to rounding. Neither is negative.
+    fn ranges(&self, slopes: &Slopes<'_>) -> [Vec<f64>; 2] {
+        let reach = self.reach(slopes);
+        [reach.clone(), reach]
+    }
+
+    /// At most the least value of linear·y + Σ diagonalⱼ yⱼ², up to the rounding of a sum of its
+    /// coefficients, and about where that is.
     fn minimise(&self, linear: Vec<f64>, diagonal: &[f64]) -> (f64, Vec<f64>);
 
-    /// The point of the set nearest to `y`.
+    /// At least the largest Σ weightsⱼ yⱼ², up to that rounding.
+    fn largest_squares(&self, weights: &[f64]) -> f64 {
+        let negated: Vec<f64> = weights.iter().map(|weight| -weight).collect();
+        -self.minimise(vec![0.0; weights.len()], &negated).0
+    }
+
+    /// About the point of the set nearest to `y`.
     fn project(&self, y: Vec<f64>) -> Vec<f64>;
+
+    /// The set as a ball, if one ties its coordinates together.
+    fn as_ball(&self) -> Option<&UnitBall> {
+        None
+    }
 }
 
 /// A domain as c + r∘y. Features that cannot move have no coordinate in y.
@@ -83,6 +129,13 @@ impl Frame {
     /// At least ‖r‖.
     pub fn radius_norm(&self) -> f64 {
         norm_from_squares(dot(&self.radius, &self.radius))
+    }
+
+    /// At least the largest ‖r∘y‖².
+    pub fn square_step(&self) -> f64 {
+        let squares: Vec<f64> = self.radius.iter().map(|r| r * r).collect();
+        let found = self.set.largest_squares(&squares);
+        if found.is_nan() { f64::INFINITY } else { found.max(0.0) + TINY }
     }
 
     /// The coordinates of the point of the domain that is about nearest to `x`.

@@ -19,10 +19,10 @@ pub use polynomial::Power;
 use pulp::Simd;
 pub use rbf::Exp;
 pub use sigmoid::Tanh;
-use svmcert_common::Kernel;
+use svmcert_common::{Form, Kernel};
 
 use crate::algebra::simd::Pack;
-use crate::domain::{Domain, Frame};
+use crate::domain::{Domain, Frame, Unused};
 use crate::objective::Objective;
 use crate::ridge::Ridge;
 use crate::workspace::Workspace;
@@ -57,7 +57,12 @@ pub fn ridge<'a>(
 pub fn frame(objective: &Objective<'_>, domain: &impl Domain) -> Frame {
     // Through a metric, every feature moves every distance.
     let (has_metric, columns) = (objective.evaluator().metric().is_some(), objective.columns());
-    domain.frame(|feature| has_metric || columns.work(feature) > 0, objective.bias() <= 0.0)
+    let unused = match objective.kernel.form() {
+        Form::Dot { .. } => Unused::Ignored,
+        Form::Radial { .. } if objective.bias() <= 0.0 => Unused::WorstFarFromZero,
+        Form::Radial { .. } => Unused::WorstNearZero,
+    };
+    domain.frame(|feature| has_metric || columns.work(feature) > 0, unused)
 }
 
 /// Whether a kernel's expansions are linear in the point.

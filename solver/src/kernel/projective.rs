@@ -47,17 +47,18 @@ pub fn divide(plain: Ridge<'_>, degree: u32, term: usize, minorants: Minorants) 
     let (set, mut anchor) = (&plain.frame.set, plain.slopes.transposed_times(&pulls));
     let reach_of = |v: &[f64]| {
         let negated: Vec<f64> = v.iter().map(|v| -v).collect();
-        set.support(v).max(set.support(&negated)) * (1.0 + SLACK) + TINY
+        set.support(v).max(set.support(&negated)).max(0.0) * (1.0 + SLACK) + TINY
     };
     let shrink = (0.99 * MAX_REACH / reach_of(&anchor)).min(1.0);
     anchor.iter_mut().for_each(|v| *v *= shrink);
     let reach = reach_of(&anchor);
 
     let mut slopes = Slopes { shift: anchor, multiples: origins.clone(), ..plain.slopes.clone() };
-    let guesses = set.reach(&slopes);
-    let before = plain.terms.high.iter().zip(&plain.origins).map(|(high, z)| high - z);
+    let [down, up] = set.ranges(&slopes);
+    let before = plain.terms.high.iter().zip(&plain.terms.low).map(|(high, low)| high - low);
     let before: f64 = before.zip(&curvatures).map(|(t, k)| k * t * t).sum();
-    let after: f64 = guesses.iter().zip(&curvatures).map(|(t, k)| k * t * t).sum();
+    let after: f64 =
+        down.iter().zip(&up).zip(&curvatures).map(|((a, b), k)| k * (a + b).powi(2)).sum();
     // Lines gain only from narrower ranges. Parabolas also gain from terms that move less together.
     let worthwhile = if minorants == Minorants::Lines { 0.8 } else { 1.3 };
     if !(after < worthwhile * before && reach <= MAX_REACH) {
@@ -66,15 +67,17 @@ pub fn divide(plain: Ridge<'_>, degree: u32, term: usize, minorants: Minorants) 
 
     let mut sizes: Vec<f64> = plain.sizes.iter().map(|size| SIZE * size).collect();
     sizes[term] = SIZE;
-    let [low, high] = [-1.0, 1.0].map(|side| {
-        slopes.multiples = origins.iter().zip(&guesses).map(|(z, t)| z + side * t).collect();
+    let [low, high] = [(-1.0, down), (1.0, up)].map(|(side, lambdas)| {
+        slopes.multiples = origins.iter().zip(&lambdas).map(|(z, t)| z + side * t).collect();
         let end = |(i, most): (usize, f64)| {
-            let excess = most - guesses[i];
+            let excess = most - lambdas[i];
             let error = ErrorBound::double(plain.argument_roundings, sizes[i]).get();
-            let range = guesses[i] + excess / (1.0 - reach.copysign(excess)) + error;
+            let range = lambdas[i] + excess / (1.0 - reach.copysign(excess));
+            let range = error + if range < 0.0 { 0.0 } else { range };
             origins[i] + side * range
         };
-        set.reach(&slopes).into_iter().enumerate().map(end).collect()
+        let [down, up] = set.ranges(&slopes);
+        if side < 0.0 { down } else { up }.into_iter().enumerate().map(end).collect()
     });
     slopes.multiples.clone_from(&origins);
     let denominator = Denominator { term, reach };

@@ -5,7 +5,7 @@
 //! and the bias becomes b·exp(θ), the ridge's last term:
 //!
 //! - If b > 0 that term is convex in θ, so a tangent bounds it, and its slope multiplies Q too.
-//! - If b ≤ 0, then with q̄ = Σqⱼ, b·exp(θ) ≥ b·exp(q̄ + B·y) + |b|·exp(−‖B‖₁)(q̄ − Q).
+//! - If b ≤ 0, then with q̄ ≥ Q and β ≥ |B·y|, b·exp(θ) ≥ b·exp(q̄ + B·y) + |b|·exp(−β)(q̄ − Q).
 //!
 //! Features that no support vector has only multiply f − b by a factor λ. They are held where they
 //! hurt most. If b > 0 then λ ≤ 1 and f ≥ min(f*, b), and otherwise λ ≥ 1 and f ≥ λf*.
@@ -94,7 +94,7 @@ struct RbfFactor {
     quadratic: QuadraticTerm,
     /// q̄, at least the largest Q.
     largest: f64,
-    /// At least ‖B‖₁ plus the rounding error of θ.
+    /// At least |B·y| plus the rounding error of θ.
     reach: f64,
     /// At least ln λ.
     unused_exponent: f64,
@@ -134,13 +134,20 @@ pub fn ridge<'a>(objective: &'a Objective<'_>, gamma: f64, frame: Frame) -> Ridg
     let unused_exponent = if unused > 0.0 { gamma * unused + TINY } else { 0.0 };
     let mut ridge = Ridge::assemble(objective, Rows { weights, origins, sizes }, slopes, frame);
 
-    let (reach, reaches) = (ridge.terms.high[term], &ridge.terms.high[squares.clone()]);
+    // A NaN must not be dropped.
+    let farthest = |i: usize| {
+        let (down, up) = (-ridge.terms.low[i], ridge.terms.high[i]);
+        if down > up || down.is_nan() { down } else { up }
+    };
+    let reach = farthest(term);
     let (largest, quadratic) = if let Some(metric) = metric {
-        let by_norm = gamma * (metric.stretch * (radius * radius) + TINY);
-        (dot(reaches, reaches).min(by_norm), QuadraticTerm::Rows(squares))
+        let by_norm = gamma * (metric.stretch * ridge.frame.square_step() + TINY);
+        let by_rows: f64 = squares.clone().map(|i| farthest(i).powi(2)).sum();
+        (by_rows.min(by_norm), QuadraticTerm::Rows(squares))
     } else {
         let diagonal: Vec<f64> = ridge.frame.radius.iter().map(|r| gamma * r * r).collect();
-        (diagonal.iter().sum(), QuadraticTerm::Diagonal(diagonal))
+        let largest = ridge.frame.set.largest_squares(&diagonal);
+        (if largest < 0.0 { 0.0 } else { largest }, QuadraticTerm::Diagonal(diagonal))
     };
     ridge.terms.high[term] += largest;
     if bias <= 0.0 {
@@ -166,7 +173,7 @@ fn anchor(objective: &Objective<'_>, origins: &[f64], centre: &[f64], free: &[us
     sums.iter().zip(centre).map(|(sum, c)| sum + own / total * c).collect()
 }
 
-/// Bounds on 1/E, from ‖B‖₁ and q̄.
+/// Bounds on 1/E, from β and q̄.
 pub fn scale_range(reach: f64, largest: f64) -> (f64, f64) {
     (exp_below(-reach - largest), reach.exp() * (1.0 + SLACK))
 }

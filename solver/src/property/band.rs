@@ -216,7 +216,8 @@ impl<D: Domain> BandTask<D> {
         };
         let (margin, found) = check(&input.restore(prepared))?;
         self.upper = self.upper.min(margin);
-        Some(found?.thinned(input.sample, |point| check(point)?.1))
+        let limits = input.goal.sides.iter().map(|&(end, threshold)| (0, end.sign() * threshold));
+        Some(input.sparsify(found?, limits, |point| check(point)?.1))
     }
 
     /// Why a side can be neither proved nor refuted.

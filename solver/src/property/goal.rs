@@ -6,12 +6,14 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use svmcert_common::rounding::LowerBound;
 use svmcert_common::{
-    Attempt, Bounds, Evaluator, Findings, Method, Model, Reason, Rung, Settings, Verdict,
+    Attempt, Counterexample, Evaluator, Findings, Method, Model, Neighbourhood, Reason, Rung,
+    Settings, Verdict,
 };
 
 use crate::Query;
 use crate::bound::screen::Screen;
 use crate::domain::Domain;
+use crate::search::sparsify::sparsify;
 use crate::search::subproblem::BoundContext;
 use crate::workspace::Workspace;
 
@@ -89,7 +91,7 @@ pub struct TaskInput<'a, D, G> {
     pub context: BoundContext<'a, D>,
     pub eps: f64,
     /// Lies in the region, in the sample's own features.
-    pub inner: Bounds,
+    pub inner: Neighbourhood,
     pub sample: &'a [f64],
     pub goal: &'a G,
     /// Each pair's score at the sample, which its tasks share once one has needed them.
@@ -102,6 +104,16 @@ impl<D, G> TaskInput<'_, D, G> {
         let mut point = self.context.model.evaluator.restore(prepared.to_vec(), self.sample);
         self.inner.clamp(&mut point);
         point
+    }
+
+    /// See [`sparsify`].
+    pub fn sparsify(
+        &self,
+        found: Counterexample,
+        limits: impl Iterator<Item = (usize, f64)>,
+        replay: impl Fn(&[f64]) -> Option<Counterexample>,
+    ) -> Counterexample {
+        sparsify(found, (&self.context.model.evaluator, &self.inner, self.sample), limits, replay)
     }
 
     /// A task's result, with bounds on its deciding score.

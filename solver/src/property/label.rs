@@ -30,7 +30,7 @@ use crate::workspace::Workspace;
 /// The turns that an own pair gets before anything else is tried: one quick, and one full.
 const HEAD_START: u64 = 2;
 /// Once no proof is possible, the work after which only first attacks are still made.
-const LAST_RESORT: u64 = 20_000_000;
+const HOPELESS_TASK_WORK: u64 = 20_000_000;
 /// The most sets of flips tried in one search for patterns.
 const PATTERN_EFFORT: usize = 200_000;
 
@@ -135,6 +135,8 @@ impl<D: Domain> Task<D> for LabelTask<D> {
         work: &mut Workspace<'_>,
     ) -> Option<Attempt> {
         let (evaluator, settings) = (&input.context.model.evaluator, input.context.settings);
+        // With no own pairs left, every one of them would count as proved.
+        assert_eq!(self.own_pairs + 1, evaluator.model().classes().len(), "the task has ended");
         if let Some(cause) = subgradient::refusal(evaluator, settings) {
             return Some(Attempt::failed(input.eps, cause));
         }
@@ -181,8 +183,9 @@ impl<D: Domain> LabelTask<D> {
 
     /// Whether a flip's own subproblem gave up without branching.
     fn is_exhausted(&self, flip: PairFlip) -> bool {
-        let gave_up =
-            |own: &Subproblem<D>| matches!(own.state, SearchState::Stuck) && own.turns == 2;
+        let gave_up = |own: &Subproblem<D>| {
+            matches!(own.state, SearchState::Stuck) && own.turns == HEAD_START
+        };
         self.parts.iter().any(|(flips, own)| flips[..] == [flip] && gave_up(own))
     }
 
@@ -312,7 +315,7 @@ impl<D: Domain> LabelTask<D> {
             }
         }
         work.charge((PATTERN_EFFORT - effort) * (self.own_pairs + self.parts.len()) * 50);
-        let is_futile = is_stuck && work.spent.work > LAST_RESORT;
+        let is_futile = is_stuck && work.spent.work > HOPELESS_TASK_WORK;
         Ok(match next.filter(|((turns, _), _)| *turns == 0 || !is_futile) {
             Some((_, part)) => OpenPatterns::Part(part),
             None if is_stuck => OpenPatterns::Stuck,
@@ -359,7 +362,8 @@ fn replay<D>(
         Some((scores, found))
     };
     let (scores, found) = check(&point)?;
-    let found = found.map(|found| found.thinned(input.sample, |point| check(point)?.1));
+    let limits = PairFlip::signed_scores(model, *class).into_iter().map(|(pair, _)| (pair, 0.0));
+    let found = found.map(|found| input.sparsify(found, limits, |point| check(point)?.1));
     Some((votes::deciding_score_ceiling(model, *class, &scores), found))
 }
 

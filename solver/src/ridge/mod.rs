@@ -80,19 +80,20 @@ impl<'a> Ridge<'a> {
         slopes: Slopes<'a>,
         frame: Frame,
     ) -> Self {
-        let (curve, mut reach) = (Curve::of(objective.kernel), frame.set.reach(&slopes));
+        let (curve, [down, up]) = (Curve::of(objective.kernel), frame.set.ranges(&slopes));
         // Rows past the weights are a projection's outputs, which are summed over too.
         let outputs = rows.sizes.len() - rows.weights.len();
         for list in [&mut rows.weights, &mut rows.origins, &mut rows.sizes] {
-            list.resize(reach.len(), 0.0);
+            list.resize(up.len(), 0.0);
         }
         let Rows { weights: w, origins, sizes } = rows;
         let argument_roundings = 2 * (frame.centre.len() + outputs) + 16;
-        for (reach, &size) in reach.iter_mut().zip(&sizes) {
-            *reach += ErrorBound::double(argument_roundings, size).get();
-        }
-        let [low, high] =
-            [-1.0, 1.0].map(|side| origins.iter().zip(&reach).map(|(z, t)| z + side * t).collect());
+        let [low, high] = [(-1.0, down), (1.0, up)].map(|(side, mut ends)| {
+            for ((end, z), &size) in ends.iter_mut().zip(&origins).zip(&sizes) {
+                *end = z + side * (*end + ErrorBound::double(argument_roundings, size).get());
+            }
+            ends
+        });
         let roundings = 2 * (argument_roundings + w.len()) + curve.roundings();
         let terms = Terms { curve, w, low, high };
         Self {

@@ -6,7 +6,7 @@
 use svmcert_common::Rung;
 
 use super::wide_attack;
-use crate::algebra::simd::dot;
+use crate::algebra::simd::{absolute_sum, dot};
 use crate::domain::Domain;
 use crate::kernel::{self, Minorants};
 use crate::objective::Objective;
@@ -67,6 +67,8 @@ pub fn descend(
             break;
         }
         work.charge(2 * ridge.step_work);
+        // An infinite step would keep only the gradient's signs.
+        length = length.min(1e90 / absolute_sum(&gradient));
         let step = |(y, g): (&f64, &f64)| y - length * g;
         let trial = ridge.point(set.project(low.point.y.iter().zip(&gradient).map(step).collect()));
         let shift: Vec<f64> =

@@ -7,7 +7,7 @@
 use svmcert_common::Rung;
 
 use crate::algebra::simd::dot;
-use crate::domain::Domain;
+use crate::domain::{Domain, Unused};
 use crate::objective::Objective;
 use crate::workspace::Workspace;
 
@@ -25,7 +25,7 @@ pub fn minimise(
 ) -> (Vec<f64>, f64) {
     work.count(Rung::Attack, 0);
     work.charge(3 * objective.pass_work());
-    let frame = domain.frame(|_| true, false);
+    let frame = domain.frame(|_| true, Unused::Ignored);
     let ((mut value, mut gradient), mut length) = (objective.linearise(&point), None);
     let mut enough = None;
     for _ in 0..STEPS {
@@ -53,7 +53,7 @@ pub fn minimise(
         let (found, predicted) = (objective.linearise(&trial), fall(&trial));
         let fitted = dot(&shift, &shift) / (2.0 * (found.0 - value + predicted));
         let fitted = Some(fitted).filter(|length| length.is_finite() && *length > 0.0);
-        if found.0 < value {
+        if found.0 < value && domain.nearly_holds(&trial) {
             (point, (value, gradient), length) = (trial, found, fitted);
         } else {
             let Some(fitted) = fitted else { break };

@@ -61,7 +61,9 @@ impl<D: Domain> Frontier<D> {
     }
 
     fn numbers(&self) -> usize {
-        self.nodes.last().map_or(0, |node| 3 * node.domain.features() * self.nodes.len())
+        self.nodes
+            .last()
+            .map_or(0, |node| (node.domain.size() + node.domain.features()) * self.nodes.len())
     }
 
     pub fn push(&mut self, node: Node<D>) {
@@ -80,10 +82,11 @@ impl<D: Domain> Frontier<D> {
             return;
         }
         let (Node { lower, hint, .. }, halves) = (&node, node.domain.split(feature));
-        let hint_is_below =
-            hint.as_ref().is_some_and(|hint| hint[feature] < halves[0].range(feature).1);
-        let [below, above] =
-            halves.map(|domain| Node { domain, lower: *lower, hint: hint.clone() });
-        self.nodes.extend(if hint_is_below { [above, below] } else { [below, above] });
+        let (low, high) = node.domain.range(feature);
+        let hint_is_below = hint.as_ref().is_some_and(|hint| hint[feature] < low.midpoint(high));
+        let [below, above] = halves
+            .map(|half| half.map(|domain| Node { domain, lower: *lower, hint: hint.clone() }));
+        let halves = if hint_is_below { [above, below] } else { [below, above] };
+        self.nodes.extend(halves.into_iter().flatten());
     }
 }

@@ -39,7 +39,9 @@ pub fn attack(
         let (values, gradients): (Vec<f64>, Vec<_>) =
             scores.iter().map(|score| score.linearise(&best.point)).unzip();
         let largest = position_of_largest(&values);
-        if values[largest] < lowest.1 {
+        if !domain.nearly_holds(&best.point) {
+            // Its linearisations still say which combination to bound.
+        } else if values[largest] < lowest.1 {
             lowest = (best.point.clone(), values[largest]);
         } else if round < rounds && !lowest.0.is_empty() {
             // The linearisations promised too much so far away.

@@ -13,6 +13,7 @@ pub mod predict;
 mod radii;
 mod saved;
 pub mod simplex;
+pub mod sparsify;
 pub mod split;
 pub mod subproblem;
 pub mod sweep;

@@ -12,9 +12,9 @@ use svmcert_common::{Method, SavedState, Settings};
 use crate::workspace::WorkBudget;
 
 /// Raise this whenever the layout or the meaning of [`OpenTask`] changes.
-const LAYOUT: u32 = 4;
+const LAYOUT: u32 = 5;
 
-/// A task that has no verdict yet, or that a larger budget could take further.
+/// A task that is under way, that a larger budget could continue, or whose proofs are kept.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct OpenTask<T> {
     pub eps: f64,

@@ -2,7 +2,7 @@
 
 use svmcert_common::Settings;
 
-use crate::domain::{Domain, centre_and_radius};
+use crate::domain::{Domain, UnitBall, centre_and_radius};
 use crate::ridge::Ridge;
 use crate::workspace::Workspace;
 
@@ -34,18 +34,38 @@ pub fn choose(
     ridge.factor.add_looseness(&mut looseness);
     // Where the ridge overflows or is flat, the widest feature is as good a guess as any.
     let is_informative = ridge.error.get().is_finite() && looseness.iter().any(|&l| l > 0.0);
+    // A sphere's relaxation is loose in every wide feature, even one that no term depends on.
+    if ridge.frame.set.as_ball().is_some_and(UnitBall::has_sphere) {
+        let mean = looseness.iter().sum::<f64>() / ridge.frame.radius_norm();
+        looseness.iter_mut().zip(&ridge.frame.radius).for_each(|(sum, r)| *sum += 0.25 * mean * r);
+    }
     // Halving a feature closes about its share of the gap.
     let largest_share =
         looseness.iter().copied().fold(0.0, f64::max) / looseness.iter().sum::<f64>();
     if is_informative && needed > largest_share {
         return None;
     }
-    let score = |(&j, looseness): (&usize, f64)| {
-        let (low, high) = domain.range(j);
-        let (middle, _) = centre_and_radius(low, high);
-        let can_halve = low < middle && middle < high;
-        can_halve.then_some((j, if is_informative { looseness } else { high - low }))
+    let weight = |(&j, looseness): (&usize, f64)| {
+        (j, if is_informative { looseness } else { width(domain, j) })
     };
-    let candidates = ridge.frame.free.iter().zip(looseness).filter_map(score);
-    candidates.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(feature, _)| feature)
+    heaviest(domain, ridge.frame.free.iter().zip(looseness).map(weight))
+}
+
+/// The widest feature that can be halved.
+pub fn widest(domain: &impl Domain) -> Option<usize> {
+    heaviest(domain, (0..domain.features()).map(|j| (j, width(domain, j))))
+}
+
+fn width(domain: &impl Domain, feature: usize) -> f64 {
+    let (low, high) = domain.range(feature);
+    high - low
+}
+
+fn heaviest(domain: &impl Domain, weights: impl Iterator<Item = (usize, f64)>) -> Option<usize> {
+    let can_halve = |&(feature, _): &(usize, f64)| {
+        let (low, high) = domain.range(feature);
+        let (middle, _) = centre_and_radius(low, high);
+        low < middle && middle < high
+    };
+    weights.filter(can_halve).max_by(|a, b| a.1.total_cmp(&b.1)).map(|(feature, _)| feature)
 }

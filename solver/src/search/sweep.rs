@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::time::{Duration, Instant};
 
 use svmcert_common::rounding::LowerBound;
-use svmcert_common::{Attempt, Bounds, Enclosure, Findings, Progress, Reason};
+use svmcert_common::{Attempt, Enclosure, Findings, Neighbourhood, Progress, Reason};
 
 use super::batch::Screened;
 use super::radii::RadiusSearch;
@@ -28,7 +28,7 @@ pub struct Sweep<'a, G: Goal> {
     complete: &'a dyn Fn(Progress) -> Progress,
     findings: Findings,
     /// The tasks that are under way or that a larger budget could continue, and the proofs of the rest.
-    tasks: Vec<OpenTask<G::Task<Bounds>>>,
+    tasks: Vec<OpenTask<G::Task<Neighbourhood>>>,
     scores: OnceCell<Vec<f64>>,
     last_checkpoint: Instant,
 }
@@ -86,7 +86,7 @@ impl<'a, G: Goal> Sweep<'a, G> {
         let Self { model, supervisor, screened: Screened { sample, goal, .. }, .. } = *self;
         let Query { data, region, settings, .. } = self.query;
         let Enclosure { outer, inner } = dispatch!(|_simd| region.enclosure(data, *sample, eps));
-        let domain = model.evaluator.prepare_box(outer);
+        let domain = model.evaluator.prepare_region(outer);
         let tracer = &|witness| supervisor.witness(*sample, eps, witness);
         let context =
             BoundContext { model, settings, square_norm: domain.square_norm(), domain, tracer };

@@ -33,6 +33,9 @@ pub fn search(
     let seeds = seeds(objective, domain, &centre);
     for (start, steps) in seeds.map(|seed| (seed, STEPS / 4)).chain([(centre.clone(), STEPS)]) {
         let found = descend(objective, domain, start, (floor, steps), work);
+        if !domain.nearly_holds(&found.0) {
+            continue;
+        }
         let is_enough = found.1 < floor;
         if found.1 < lowest.1 || is_enough {
             lowest = found;

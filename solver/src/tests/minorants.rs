@@ -107,9 +107,9 @@ fn cubics_stay_below_the_ridge_for_any_balance() {
         let contacts = cubic.arguments.clone();
         let quadratic = Quadratic::new(&ridge, &ridge.terms, contacts, Some(&cubic), work);
         // With a tiny τ the bound is tight at the touching point, and its sums are huge.
-        for balance in [1.0, 1e-13].map(|share| share * cubic.first_balance()) {
+        for tau in [1.0, 1e-13].map(|share| share * cubic.first_tau()) {
             let mut form = quadratic.form(&directions, work);
-            cubic.add_to(&mut form, balance);
+            cubic.add_to(&mut form, tau);
             checked += usize::from(check(&ridge, 1.0, form, &points));
         }
         with_denominator += usize::from(ridge.factor.denominator().is_some());
@@ -140,7 +140,7 @@ fn the_sparse_product_is_within_its_error() {
             (draw(features, &shift_size), draw(vectors.rows, &[1.0]));
         let y: Vec<f64> = draw(features, &[1.0]).into_iter().map(f64::signum).collect();
 
-        let error = SparseGram::error(&slopes, &weights);
+        let error = SparseGram::error(&slopes, &weights, |plain| plain.absolute_row_sums());
         if error == ErrorBound::UNBOUNDED {
             continue;
         }

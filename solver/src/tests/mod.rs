@@ -1,5 +1,6 @@
 //! Seeded property tests against exact arithmetic and brute force. None of them allows any slack.
 
+mod balls;
 mod bounds;
 mod curves;
 #[cfg(target_os = "linux")]
@@ -13,6 +14,7 @@ mod regions;
 mod runs;
 mod scaling;
 mod screens;
+mod sparse;
 mod subgradient;
 mod verdicts;
 mod votes;

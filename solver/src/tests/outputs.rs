@@ -83,7 +83,7 @@ fn a_range_holds_every_point_of_a_grid_and_reaches_its_tolerance() {
             for &eps in run.radii.iter() {
                 let (range, inner) =
                     (range(&findings, eps), run.region.inner(&run.data, sample, eps));
-                grid_extremes(&run.model, &inner)
+                grid_extremes(&run.model, &inner.bounds)
                     .iter()
                     .for_each(|own| assert_holds(range, own, seed));
                 for attained in range.attained.iter().map(|own| own.as_ref().unwrap()) {
@@ -171,7 +171,7 @@ fn a_band_is_proved_only_if_it_holds_the_whole_grid() {
             let on_target = findings.on_target.as_deref().map(|found| (found, &target));
             for &eps in run.radii.iter() {
                 let inner = run.region.inner(&run.data, sample, eps);
-                let extremes = grid_extremes(&run.model, &inner);
+                let extremes = grid_extremes(&run.model, &inner.bounds);
                 for (findings, centre) in on_target.into_iter().chain([(&findings, &own)]) {
                     let (answer, (lower, upper)) =
                         (findings.answer(eps).unwrap(), findings.score_range(eps));

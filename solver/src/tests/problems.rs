@@ -204,6 +204,14 @@ impl Random {
         (model, Bounds { low, high })
     }
 
+    /// A model with too few terms for a matrix of its features, and a box.
+    pub fn wide_problem(&mut self) -> (Arc<Model>, Bounds) {
+        let (kernel, radius) = (self.kernel().with_gamma(0.05), self.pick(&[0.0, 1e-9, 0.1, 0.5]));
+        let (model, centre) = (self.model(kernel, 2, 4, 70), self.vector(70));
+        let [low, high] = [-radius, radius].map(|step| centre.iter().map(|c| c + step).collect());
+        (model, Bounds { low, high })
+    }
+
     fn rescaled(&mut self, model: &Model, bounds: &Bounds) -> Option<(Arc<Model>, Bounds)> {
         let by = self.exponents();
         let scale = |&x: &f64| power_of_two(x, by.of_samples(model.kernel()), Runtime::Double);

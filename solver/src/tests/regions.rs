@@ -1,6 +1,6 @@
 //! A region's boxes enclose its exact ends.
 
-use svmcert_common::{Bounds, Dataset, Enclosure, Region, SparseRows};
+use svmcert_common::{Bounds, Dataset, Region, SparseRows};
 
 use super::oracle::real;
 use super::problems::Random;
@@ -16,11 +16,12 @@ fn boxes_are_rounded_outward_and_inward() {
         let points = SparseRows::from_dense([[x]]).unwrap();
         let data = Dataset::new(1, points, vec!["a".into()], vec![0]).unwrap();
         let region = Region {
+            norm: Default::default(),
             scale: scale.map(|scale| vec![scale]),
             domain: domain.map(|(low, high)| Bounds { low: vec![low], high: vec![high] }),
             boxes: None,
         };
-        let Enclosure { outer, inner } = region.enclosure(&data, 0, eps);
+        let (outer, inner) = (region.outer(&data, 0, eps), region.inner(&data, 0, eps).bounds);
 
         // With unlimited precision, these sums are exact.
         let exact = |value: f64| real(value).with_precision(0).value();

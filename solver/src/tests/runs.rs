@@ -64,19 +64,19 @@ impl Run {
         }
     }
 
+    pub fn query(&self) -> Query<'_> {
+        let Self { data, region, radii, settings, .. } = self;
+        Query { data, property: self.property, region, radii, settings }
+    }
+
     pub fn fresh(&self) -> Vec<(u32, Progress)> {
         (0..self.data.points().len() as u32).map(|sample| (sample, Progress::default())).collect()
     }
 
     pub fn resume(&self, batch: Vec<(u32, Progress)>, patience: usize) -> Vec<(u32, Progress)> {
         let recorder = Recorder { latest: Mutex::default(), patience, asked: AtomicUsize::new(0) };
-        let Self { data, region, radii, settings, .. } = self;
-        let solver = Solver::on(self.gpu.as_ref(), Arc::clone(&self.model), data.features());
-        solver.solve(
-            Query { data, property: self.property, region, radii, settings },
-            batch,
-            &recorder,
-        );
+        let solver = Solver::on(self.gpu.as_ref(), Arc::clone(&self.model), self.data.features());
+        solver.solve(self.query(), batch, &recorder);
         recorder.latest.into_inner().unwrap().into_iter().collect()
     }
 

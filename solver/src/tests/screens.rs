@@ -91,7 +91,7 @@ fn sparse_corrections_give_the_bound_of_the_whole_box() {
         let region = &Region {
             scale: random.pick(&[true, false]).then_some(scale),
             domain: random.pick(&[true, false]).then_some(domain),
-            boxes: None,
+            ..Region::default()
         };
         let (radii, settings) = (&Radii::new(vec![0.0]).unwrap(), &Settings::default());
         let (query, scores) = (

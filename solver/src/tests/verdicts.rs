@@ -34,7 +34,7 @@ pub fn checked_verdicts(run: &Run) -> Vec<(&'static str, Rung)> {
             match &attempt.verdict {
                 Verdict::Robust(_) => {
                     assert!(
-                        grid(&inner).all(|point| label(&run.model, &point) == class),
+                        grid(&inner.bounds).all(|point| label(&run.model, &point) == class),
                         "false robust"
                     );
                     assert!(0.0 < lower && lower <= upper);

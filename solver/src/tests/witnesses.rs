@@ -48,7 +48,7 @@ fn a_second_order_witness_gives_its_bound_in_one_factorisation() {
         let is_found = sparse.into_iter().chain([dense]).any(|form| {
             let Minorant::Formed(form) = Minorant::of(&ridge, form) else { unreachable!() };
             let error = form.error.get();
-            let again = CholeskyBound::new(form, &round.multipliers, work);
+            let again = CholeskyBound::new(form.with(&round.multipliers, &*ridge.frame.set), work);
             again.is_some_and(|again| is_close(again.bound, lower, error))
         });
         assert!(is_found, "seed {}", case.seed);

@@ -123,6 +123,8 @@ fn loaded_steps(steps: Vec<StoredStep>) -> Vec<common::Step> {
             low: ends(low, f64::NEG_INFINITY),
             high: ends(high, f64::INFINITY),
         }),
+        StoredStep::Normalise => common::Step::Normalise { is_single: false },
+        StoredStep::NormaliseInSingle => common::Step::Normalise { is_single: true },
         StoredStep::RoundToSingle => common::Step::RoundToSingle,
         StoredStep::RoundToDigits(digits) => common::Step::RoundToDigits(digits),
     };

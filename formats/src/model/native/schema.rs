@@ -105,6 +105,8 @@ pub enum StoredStep {
     },
     RoundToSingle,
     RoundToDigits(u8),
+    Normalise,
+    NormaliseInSingle,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -68,6 +68,8 @@ fn stored_steps(steps: &[common::Step]) -> Vec<StoredStep> {
         common::Step::Multiply(operands) => StoredStep::Multiply(operands),
         common::Step::Divide(operands) => StoredStep::Divide(operands),
         common::Step::Clip(to) => StoredStep::Clip { low: ends(&to.low), high: ends(&to.high) },
+        common::Step::Normalise { is_single: false } => StoredStep::Normalise,
+        common::Step::Normalise { is_single: true } => StoredStep::NormaliseInSingle,
         common::Step::RoundToSingle => StoredStep::RoundToSingle,
         common::Step::RoundToDigits(digits) => StoredStep::RoundToDigits(digits),
     };

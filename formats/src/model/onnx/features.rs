@@ -169,6 +169,6 @@ fn operands(step: &mut Step) -> Vec<(&mut Vec<f64>, f64)> {
         Step::Add(list) => vec![(list, 0.0)],
         Step::Multiply(list) | Step::Divide(list) => vec![(list, 1.0)],
         Step::Clip(Bounds { low, high }) => vec![(low, f64::NEG_INFINITY), (high, f64::INFINITY)],
-        Step::RoundToSingle | Step::RoundToDigits(_) => Vec::new(),
+        Step::RoundToSingle | Step::RoundToDigits(_) | Step::Normalise { .. } => Vec::new(),
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! A score d·x + b is least where each feature is at its worse end, so it is b + Σ min(dⱼlⱼ, dⱼhⱼ).
 //! That sum is taken once for the region of the zero sample, and each sample corrects it where its
-//! features are not zero.
+//! features are not zero. On a ball around x it is at least d·x + b, less the radius times d's dual norm.
 //!
 //! Rounding: it is one sum of products, whose terms total at most ‖d‖(2‖e⁰‖ + ‖e‖) + |b|, where e⁰
 //! and e are the farthest corners of the two boxes. ‖d‖ stands for the sum of its parts' norms.
@@ -10,8 +10,8 @@
 use std::collections::BTreeMap;
 use std::hint::select_unpredictable;
 
-use svmcert_common::rounding::{ErrorBound, LowerBound, norm_from_squares};
-use svmcert_common::{Bounds, Dataset, Evaluator, Kernel, Score};
+use svmcert_common::rounding::{ErrorBound, LowerBound, TINY, norm_from_squares};
+use svmcert_common::{Bounds, Dataset, Evaluator, Kernel, Order, Score};
 
 use super::{Boxes, Screen, outer_boxes};
 use crate::Query;
@@ -70,14 +70,52 @@ impl LinearScreen {
         };
         scores.iter().map(score).collect()
     }
+
+    /// This leaves any domain and sphere out, so it is exact only without them.
+    fn bound_balls(
+        &self,
+        evaluator: &Evaluator,
+        scores: &[(usize, f64)],
+        (Query { data, region, .. }, order): (Query<'_>, Order),
+        tasks: &[(u32, f64)],
+    ) -> Vec<Vec<LowerBound>> {
+        let scale = |feature: usize| region.scale.as_ref().map_or(1.0, |scale| scale[feature]);
+        let widest = (0..data.features()).map(scale).fold(TINY, f64::max);
+        let dual_norm = |score: &LinearScore<'_>| {
+            let slopes = (0..data.features()).map(|j| score.slope(j).abs() * (scale(j) / widest));
+            match order {
+                Order::One => slopes.fold(TINY, f64::max),
+                Order::Two => norm_from_squares(slopes.map(|slope| slope * slope).sum()),
+            }
+        };
+        let linear_scores = self.linear_scores(evaluator, scores);
+        let norms: Vec<f64> = linear_scores.iter().map(dual_norm).collect();
+        let bounds = |&(sample, eps): &(u32, f64)| {
+            let point = data.points().row(sample as usize);
+            let radius = region.radius::<true>(data, sample, eps) * widest + TINY;
+            let square_norm = (norm_from_squares(point.square_norm()) + radius).powi(2);
+            let bound = |(score, norm): (&LinearScore<'_>, &f64)| {
+                let at_sample: f64 = point.iter().map(|(j, x)| score.slope(j) * x).sum();
+                score.conclude(evaluator, at_sample - radius * norm, square_norm)
+            };
+            linear_scores.iter().zip(&norms).map(bound).collect()
+        };
+        tasks.iter().map(bounds).collect()
+    }
 }
 
 impl LinearScore<'_> {
+    /// dⱼ
+    #[inline(always)]
+    fn slope(&self, feature: usize) -> f64 {
+        let [(a, first), (b, second)] = self.parts;
+        a * first[feature] + b * second[feature]
+    }
+
     /// The least of dⱼx for x between the ends.
     #[inline(always)]
     fn least_at(&self, feature: usize, (low, high): (f64, f64)) -> f64 {
-        let [(a, first), (b, second)] = self.parts;
-        let slope = a * first[feature] + b * second[feature];
+        let slope = self.slope(feature);
         slope * select_unpredictable(slope > 0.0, low, high)
     }
 
@@ -178,6 +216,9 @@ impl Screen for LinearScreen {
         let Query { data, region, .. } = query;
         if region.boxes.is_some() {
             return self.bound(evaluator, scores, &mut outer_boxes(evaluator, query, tasks));
+        }
+        if let Some(order) = region.order() {
+            return self.bound_balls(evaluator, scores, (query, order), tasks);
         }
         let mut by_radius = BTreeMap::<u64, Vec<usize>>::new();
         (0..tasks.len())

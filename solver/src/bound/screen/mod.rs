@@ -1,5 +1,5 @@
-//! The first rung: scores and one cheap bound, for many samples at once. It works on boxes, and
-//! makes no choices, so it needs no witness.
+//! The first rung: scores and one cheap bound, for many samples at once. It makes no
+//! choices, so it needs no witness.
 
 pub mod kernel;
 pub mod linear;
@@ -41,9 +41,7 @@ pub trait Screen: Send + Sync + std::fmt::Debug {
         scores: &[(usize, f64)],
         query: Query<'_>,
         tasks: &[(u32, f64)],
-    ) -> Vec<Vec<LowerBound>> {
-        self.bound(evaluator, scores, &mut outer_boxes(evaluator, query, tasks))
-    }
+    ) -> Vec<Vec<LowerBound>>;
 
     /// The same for each score less a threshold, which are listed by task and then by score.
     fn bound_above(

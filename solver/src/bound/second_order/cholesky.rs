@@ -1,9 +1,8 @@
-//! Checks multipliers with one Cholesky factorisation.
+//! Bounds a convex quadratic with one Cholesky factorisation.
 //!
-//! Where |yⱼ| ≤ 1, q(y) = c + ℓ·y + yᵀHy ≥ c − Σν + ℓ·y + yᵀ(H + diag ν)y for any ν ≥ 0. If
-//! H + diag ν = LLᵀ and Lp = ℓ/2, that is (c − Σν − ‖p‖²) + ‖Lᵀy + p‖².
+//! If H = LLᵀ and Lp = ℓ/2, then c + ℓ·y + yᵀHy = (c − ‖p‖²) + ‖Lᵀy + p‖².
 //!
-//! Rounding: a factorisation that runs to its end satisfies LLᵀ = H + diag ν + Δ with
+//! Rounding: a factorisation that runs to its end satisfies LLᵀ = H + Δ with
 //! |Δ| ≤ γₙ₊₁|L||Lᵀ|, and a triangular solve has the residual γₙ|L||p| (Higham, theorems 10.3 and
 //! 8.5). This is the bound behind Rump's shifted test of definiteness. As |y| ≤ 1, both are charged
 //! to the constant instead, as γ‖|Lᵀ|1 + |p|‖², so nothing rests on the matrix being definite.
@@ -28,22 +27,14 @@ pub struct CholeskyBound<'w> {
 }
 
 impl<'w> CholeskyBound<'w> {
-    /// None if the multipliers do not make the quadratic convex.
+    /// None if the quadratic is not convex.
     pub fn new(
-        QuadraticForm { constant, linear, mut matrix, error }: QuadraticForm<'w>,
-        multipliers: &[f64],
+        QuadraticForm { constant, linear, matrix, error }: QuadraticForm<'w>,
         work: &mut Workspace<'_>,
     ) -> Option<Self> {
-        let n = multipliers.len();
+        let n = linear.len();
         work.charge_blocked(n * n * n / 4);
         work.charge(2 * n * n);
-
-        let (mut total, mut magnitude) = (0.0, constant.abs());
-        for (entry, multiplier) in matrix.diagonal_mut().zip(multipliers) {
-            magnitude += entry.abs() + multiplier.max(0.0);
-            *entry += multiplier.max(0.0);
-            total += multiplier.max(0.0);
-        }
         let factor = matrix.cholesky()?;
         let mut offset: Vec<f64> = linear.iter().map(|linear| 0.5 * linear).collect();
         factor.solve_lower(&mut offset);
@@ -51,9 +42,9 @@ impl<'w> CholeskyBound<'w> {
         let width = |j: usize| absolute_sum(&factor.column(j)[j..]) + offset[j].abs();
         let widths: f64 = (0..n).map(|j| width(j).powi(2)).sum();
         // The last part covers underflow in the n² products, and in the quotients.
-        let magnitude = magnitude + widths + TINY * n as f64 * (1.0 + widths);
+        let magnitude = constant.abs() + widths + TINY * n as f64 * (1.0 + widths);
         let error = error + ErrorBound::double(2 * n + 16, magnitude);
-        let bound = LowerBound::new(constant - total - dot(&offset, &offset), error);
+        let bound = LowerBound::new(constant - dot(&offset, &offset), error);
         Some(Self { bound, factor, offset, norm: norm_from_squares(widths) })
     }
 

@@ -8,6 +8,8 @@ use super::multipliers::SdpRelaxation;
 use super::quadratic::Quadratic;
 use super::wide;
 use crate::algebra::Matrix;
+use crate::bound::Multipliers;
+use crate::domain::UnitSet;
 use crate::ridge::Ridge;
 use crate::workspace::Workspace;
 
@@ -20,7 +22,7 @@ pub enum Minorant<'a, 'w> {
 
 /// Multipliers, and what they show.
 pub struct DualPoint<'w> {
-    pub multipliers: Vec<f64>,
+    pub multipliers: Multipliers,
     pub cholesky: CholeskyBound<'w>,
     /// D in the space of the terms, if the factorisation was there.
     pub reduced: Option<Matrix<'w>>,
@@ -44,42 +46,60 @@ impl<'w> Minorant<'_, 'w> {
     }
 
     /// None if the multipliers do not make the quadratic convex.
-    fn check(&self, multipliers: Vec<f64>, work: &mut Workspace<'_>) -> Option<DualPoint<'w>> {
+    fn check(
+        &self,
+        multipliers: Multipliers,
+        set: &dyn UnitSet,
+        work: &mut Workspace<'_>,
+    ) -> Option<DualPoint<'w>> {
         let (cholesky, reduced) = match self {
-            Self::Formed(form) => (CholeskyBound::new(form.clone(), &multipliers, work)?, None),
+            Self::Formed(form) => {
+                (CholeskyBound::new(form.clone().with(&multipliers, set), work)?, None)
+            }
             Self::Factored(quadratic, directions, _) => {
                 let (small, reduced) =
-                    wide::reduce(quadratic, &directions.transposed(), &multipliers, work)?;
-                let (form, zeros) = (small.form(&reduced, work), vec![0.0; reduced.columns]);
-                (CholeskyBound::new(form, &zeros, work)?, Some(reduced))
+                    wide::reduce(quadratic, directions, (&multipliers, set), work)?;
+                (CholeskyBound::new(small.form(&reduced, work), work)?, Some(reduced))
             }
         };
         Some(DualPoint { multipliers, cholesky, reduced })
     }
 
     /// The best multipliers that a few factorisations find. Each is raised from the relaxation's,
-    /// in proportion to how strongly its feature is tied to the others.
+    /// in proportion to how strongly its feature is tied to the others, or to its cost in a ball.
     pub fn solve(
         &self,
         relaxation: &mut SdpRelaxation,
-        ties: &[f64],
+        (quadratic, ridge): (&Quadratic, &Ridge<'_>),
         goal: f64,
         work: &mut Workspace<'_>,
     ) -> Option<DualPoint<'w>> {
-        let mean = ties.iter().sum::<f64>() / ties.len() as f64 + f64::MIN_POSITIVE;
+        let set = &*ridge.frame.set;
+        let shares = set.as_ball().map_or_else(
+            || {
+                let couplings = quadratic.couplings(ridge);
+                let (n, total) =
+                    (couplings.len() as f64, couplings.iter().sum::<f64>() + f64::MIN_POSITIVE);
+                couplings.iter().map(|own| 0.1 / n + 0.9 * own / total).collect()
+            },
+            |ball| {
+                let total = set.largest_squares(&ball.costs);
+                ball.costs.iter().map(|cost| cost / total).collect::<Vec<f64>>()
+            },
+        );
         let value = |dual: &DualPoint<'_>| dual.cholesky.bound.get();
         let mut best = None;
         for is_retry in [false, true] {
             if is_retry {
-                relaxation.improve(self, [goal, 0.001], work);
+                relaxation.improve(self, set, [goal, 0.001], work);
             }
             // Raising ν by a total of δ costs at most δ, and much less where yⱼ = ±1.
             let slack = (relaxation.value - goal).abs() + self.parts().2.get();
             let attempt = |tries: i32| {
-                let shift = 0.5 * slack * 4.0_f64.powi(tries) / ties.len() as f64;
-                let raise = |(nu, tie): (&f64, &f64)| nu + shift * (0.1 + 0.9 * tie / mean);
-                let multipliers = relaxation.multipliers.iter().zip(ties).map(raise).collect();
-                if work.timed_out() { None } else { self.check(multipliers, work) }
+                let (shift, mut raised) =
+                    (0.5 * slack * 4.0_f64.powi(tries), relaxation.multipliers.clone());
+                raised.squares.iter_mut().zip(&shares).for_each(|(nu, share)| *nu += shift * share);
+                if work.timed_out() { None } else { self.check(raised, set, work) }
             };
             let found = (0..4).find_map(attempt);
             best = [best, found].into_iter().flatten().max_by(|a, b| value(a).total_cmp(&value(b)));

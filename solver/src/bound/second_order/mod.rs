@@ -2,22 +2,26 @@
 //!
 //! The first-order dual lets every term reach its own worst case at once. Parabolas that touch the
 //! terms at a low point sum to one quadratic, which keeps the cancellation between the classes. The
-//! dual of yⱼ² ≤ 1, which holds in every domain's frame, then bounds that quadratic.
+//! dual of the domain's constraints then bounds that quadratic.
 //!
 //! `quadratic` sums the parabolas and `form` holds their matrix. `multipliers` searches for the
-//! dual's optimum, `dual` settles on a point of it, and `cholesky` checks that point, through `wide`
+//! dual's optimum, through `projected` on a ball. `dual` settles on a point of it, and `cholesky` checks that point, through `wide`
 //! if there are few terms. `rounds` repeats all that on narrower intervals.
+//! `diagonal` needs no matrix, and `vertices` is for L1 balls.
 
 pub mod cholesky;
+pub mod diagonal;
 pub mod dual;
 pub mod form;
 mod moments;
 pub mod multipliers;
+mod projected;
 pub mod quadratic;
 mod rounds;
+pub mod vertices;
 pub mod wide;
 
-pub use rounds::Rounds;
+pub use rounds::{Rounds, SINGLE_SHARE};
 
 use crate::ridge::Ridge;
 

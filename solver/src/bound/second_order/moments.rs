@@ -93,7 +93,7 @@ impl Moments {
             if is_linear && offset.is_finite() { mean + offset } else { mean }
         };
         let mut contacts: Vec<f64> = (0..terms.len()).map(contact).collect();
-        cubic.iter().for_each(|cubic| cubic.pin(&mut contacts));
+        cubic.iter().for_each(|cubic| cubic.set_contacts(&mut contacts));
         contacts
     }
 

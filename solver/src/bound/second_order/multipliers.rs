@@ -1,4 +1,4 @@
-//! Finds the multipliers ν of the constraints yⱼ² ≤ 1.
+//! Finds the multipliers ν of the constraints yⱼ² ≤ 1. A ball's are found in [`super::projected`].
 //!
 //! The best ν solves a semidefinite program, whose primal replaces each yⱼ by a vector of length at
 //! most 1. Minimising over one short vector at a time (the mixing method of Wang, Chang and Kolter)
@@ -11,31 +11,36 @@ use rand::{Rng, SeedableRng};
 
 use super::dual::Minorant;
 use crate::algebra::Matrix;
-use crate::algebra::simd::{dispatch, dots_with};
+use crate::algebra::simd::{dispatch, dot, dots_with};
+use crate::bound::Multipliers;
+use crate::domain::UnitSet;
 use crate::workspace::Workspace;
 
-const RANK: usize = 4;
+pub const RANK: usize = 4;
 
 #[derive(Debug, Clone)]
 pub struct SdpRelaxation {
     /// Component k of every feature's vector.
     pub components: [Vec<f64>; RANK],
-    pub multipliers: Vec<f64>,
+    pub multipliers: Multipliers,
     /// The dual's optimum is at most this.
     pub value: f64,
 }
 
 impl SdpRelaxation {
     /// Starts near `y`, but off its line, which is a saddle.
-    pub fn new(y: &[f64]) -> Self {
+    pub fn new(y: &[f64], set: &dyn UnitSet) -> Self {
+        let typical = (dot(y, y) / y.len() as f64).sqrt().max(1e-6);
+        let spread = 0.25 * if set.as_ball().is_some() { typical } else { 1.0 };
         let mut random = SmallRng::seed_from_u64(0);
         let mut component = |k: usize| -> Vec<f64> {
             y.iter()
-                .map(|y| if k == 0 { 0.9 * y } else { random.random_range(-0.25..0.25) })
+                .map(|y| if k == 0 { 0.9 * y } else { random.random_range(-1.0..1.0) * spread })
                 .collect()
         };
         let components = std::array::from_fn(&mut component);
-        Self { components, multipliers: vec![0.0; y.len()], value: f64::INFINITY }
+        let multipliers = Multipliers { squares: vec![0.0; y.len()], slopes: Vec::new() };
+        Self { components, multipliers, value: f64::INFINITY }
     }
 
     pub fn point(&self) -> &[f64] {
@@ -46,10 +51,14 @@ impl SdpRelaxation {
     pub fn improve(
         &mut self,
         minorant: &Minorant<'_, '_>,
+        set: &dyn UnitSet,
         [goal, share]: [f64; 2],
         work: &mut Workspace<'_>,
     ) {
-        let ((constant, linear, _), n) = (minorant.parts(), self.multipliers.len());
+        if let Some(ball) = set.as_ball() {
+            return self.descend(minorant, ball, [goal, share], work);
+        }
+        let ((constant, linear, _), n) = (minorant.parts(), self.point().len());
         let mut coupling = Coupling::new(minorant, &self.components);
         let sweep_work = match minorant {
             Minorant::Formed(_) => n / 2,
@@ -73,7 +82,7 @@ impl SdpRelaxation {
             let (own, mut force) = coupling.forces(simd, j, &self.components);
             force[0] += 0.5 * linear;
             let strength = force.iter().map(|f| f * f).sum::<f64>().sqrt();
-            self.multipliers[j] = (strength - own).max(0.0);
+            self.multipliers.squares[j] = (strength - own).max(0.0);
             let stiffness = strength.max(own).max(f64::MIN_POSITIVE);
             for (k, force) in force.into_iter().enumerate() {
                 let (old, new) = (self.components[k][j], -force / stiffness);
@@ -81,7 +90,7 @@ impl SdpRelaxation {
                 self.components[k][j] = new;
                 coupling.moved(j, k, new - old);
             }
-            value += 0.5 * linear * self.components[0][j] - self.multipliers[j];
+            value += 0.5 * linear * self.components[0][j] - self.multipliers.squares[j];
         });
         self.value = value;
         gain

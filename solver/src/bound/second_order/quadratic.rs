@@ -55,11 +55,11 @@ impl Quadratic {
     }
 
     /// About how strongly each feature is tied to the others.
-    pub fn ties(&self, ridge: &Ridge<'_>) -> Vec<f64> {
+    pub fn couplings(&self, ridge: &Ridge<'_>) -> Vec<f64> {
         let widths = ridge.terms.high.iter().zip(&ridge.terms.low).map(|(high, low)| high - low);
-        let ties: Vec<f64> =
+        let weights: Vec<f64> =
             widths.zip(&self.curvature).map(|(width, k)| k.abs() * width).collect();
-        ridge.slopes.absolute_transposed_times(&ties)
+        ridge.slopes.absolute_transposed_times(&weights)
     }
 
     /// The coefficient of each yⱼ, given D.
@@ -83,7 +83,9 @@ impl Quadratic {
     ) -> Option<QuadraticForm<'w>> {
         let (slopes, cost) = (&ridge.slopes, SparseGram::work(&ridge.slopes));
         let error = (cost < dense_work(ridge.terms.len(), ridge.dimension()))
-            .then(|| SparseGram::error(slopes, &self.curvature))
+            .then(|| {
+                SparseGram::error(slopes, &self.curvature, |plain| ridge.frame.set.reach(plain))
+            })
             .filter(|error| error.get() <= allowed)?;
         work.charge(cost + 3 * ridge.step_work);
         let matrix = ridge.objective.sparse_gram().product(slopes, &self.curvature, work.algebra);

@@ -16,7 +16,7 @@ use super::moments::Moments;
 use super::multipliers::SdpRelaxation;
 use super::quadratic::Quadratic;
 use crate::algebra::Matrix;
-use crate::bound::third_order::Cubic;
+use crate::bound::third_order::{Cubic, MIN_FEATURES};
 use crate::bound::{Bound, SecondOrderRound, Witness};
 use crate::ridge::{Denominator, Ridge, Terms};
 use crate::search::attack::{self, Candidate};
@@ -25,11 +25,11 @@ use crate::workspace::Workspace;
 const MAX_ROUNDS: usize = 24;
 /// The most moves of the points of contact between two narrowings.
 const MAX_MOVES: usize = 6;
-/// The first narrowing is tried if it must regain at most this share of what parabolas lose, or of
-/// what cubics do.
-const HOPE: [f64; 2] = [0.9, 0.5];
-/// The share of the room for a proof that f32 products may take.
-const SINGLE_SHARE: f64 = 0.1;
+/// The share of the gap from the bound to the lowest point that a first narrowing is assumed to close,
+/// for parabolas and for cubics.
+const FIRST_NARROWING: [f64; 2] = [0.9, 0.5];
+/// The most error that f32 products may add, as a share of the gap from the goal to the lowest point.
+pub const SINGLE_SHARE: f64 = 0.1;
 /// How far toward the relaxation's mean point the cubic parts are taken.
 const CUBIC_SHARE: f64 = 0.6;
 
@@ -51,8 +51,10 @@ pub struct Rounds<'a, 'w> {
 
 impl<'a, 'w> Rounds<'a, 'w> {
     pub fn new(ridge: &'a Ridge<'a>, low: Candidate, goal: f64) -> Self {
-        let (level, relaxation) =
-            ((0.01 * low.value).max(2.0 * goal), SdpRelaxation::new(&low.point.y));
+        let (level, relaxation) = (
+            (0.01 * low.value).max(2.0 * goal),
+            SdpRelaxation::new(&low.point.y, &*ridge.frame.set),
+        );
         let (directions, best, done) = (OnceCell::new(), LowerBound::NONE, Vec::new());
         let moments = Moments::at(ridge, &low.point);
         Self {
@@ -76,7 +78,8 @@ impl<'a, 'w> Rounds<'a, 'w> {
 
     /// The same with the cubic parts taken out, if the bound is still open and that could help.
     pub fn third_order(&mut self, work: &mut Workspace<'w>) {
-        if !self.is_open(work) || has_few_terms(self.ridge) {
+        if !self.is_open(work) || has_few_terms(self.ridge) || self.ridge.dimension() < MIN_FEATURES
+        {
             return;
         }
         let (value, ridge) = (self.low.value, self.ridge);
@@ -111,13 +114,14 @@ impl<'a, 'w> Rounds<'a, 'w> {
         let (ridge, goal, level, algebra) = (self.ridge, self.goal, self.level, work.algebra);
         let mut contacts = self.moments.contacts(ridge, self.terms(), cubic);
         let (mut before, mut moves) = (None, 0);
-        let mut balance = cubic.map_or(0.0, Cubic::first_balance);
+        let mut tau = cubic.map_or(0.0, Cubic::first_tau);
         for _ in 0..MAX_ROUNDS {
             work.count(if cubic.is_some() { Rung::ThirdOrder } else { Rung::SecondOrder }, 1);
             let quadratic = Quadratic::new(ridge, self.terms(), contacts.clone(), cubic, work);
             let directions = || self.directions.get_or_init(|| ridge.slopes.to_dense(algebra));
             let relaxation = &mut self.relaxation;
             let minorant = if has_few_terms(ridge) {
+                assert!(ridge.factor.denominator().is_none(), "a denominator needs the matrix");
                 Minorant::Factored(&quadratic, directions(), quadratic.linear(directions()))
             } else {
                 let room = SINGLE_SHARE * (self.low.value - goal);
@@ -126,11 +130,11 @@ impl<'a, 'w> Rounds<'a, 'w> {
                 match cubic {
                     None => Minorant::of(ridge, form),
                     Some(cubic) => {
-                        cubic.balanced((ridge, &form), (&mut balance, relaxation), goal, work)
+                        cubic.with_best_tau((ridge, &form), (&mut tau, relaxation), goal, work)
                     }
                 }
             };
-            relaxation.improve(&minorant, [goal, 0.01], work);
+            relaxation.improve(&minorant, &*ridge.frame.set, [goal, 0.01], work);
             let reached = relaxation.value;
             let falls_short = reached <= goal + minorant.parts().2.get();
             if falls_short {
@@ -149,16 +153,23 @@ impl<'a, 'w> Rounds<'a, 'w> {
                 }
             }
 
-            let ties = quadratic.ties(ridge);
-            let Some(dual) = minorant.solve(&mut self.relaxation, &ties, goal, work) else { break };
-            let (found, choices) = (dual.cholesky.bound, cubic.map(|cubic| cubic.choices(balance)));
+            let Some(dual) = minorant.solve(&mut self.relaxation, (&quadratic, ridge), goal, work)
+            else {
+                break;
+            };
+            let (found, choices) = (dual.cholesky.bound, cubic.map(|cubic| cubic.choices(tau)));
             self.best =
                 self.best.max(if self.narrowed.is_some() { found.capped(level) } else { found });
-            let (contact, multipliers) = (contacts.clone(), dual.multipliers);
-            self.done.push(SecondOrderRound { contacts: contact, multipliers, cubic: choices });
+            self.done.push(SecondOrderRound {
+                contacts: contacts.clone(),
+                multipliers: dual.multipliers,
+                cubic: choices,
+                narrows: false,
+            });
             // Narrowing is worth it only if a few more like the last would reach the goal.
-            let hope = HOPE[usize::from(cubic.is_some())] * (self.low.value - reached);
-            let gain = before.map_or(hope, |before| 3.0 * (reached - before));
+            let expected =
+                FIRST_NARROWING[usize::from(cubic.is_some())] * (self.low.value - reached);
+            let gain = before.map_or(expected, |before| 3.0 * (reached - before));
             if !self.is_open(work) || gain <= goal - reached || gain <= 0.0 {
                 break;
             }
@@ -166,6 +177,7 @@ impl<'a, 'w> Rounds<'a, 'w> {
                 dual.cholesky.ranges(dual.reduced.as_ref().unwrap_or_else(directions), level, work);
             let terms = self.narrowed.get_or_insert_with(|| ridge.terms.clone());
             narrow(ridge, terms, &ranges);
+            self.done.last_mut().into_iter().for_each(|round| round.narrows = true);
             cubic.iter().for_each(|cubic| *terms = terms.including(&cubic.arguments, &ridge.terms));
             contacts = self.moments.contacts(ridge, terms, cubic);
             (before, moves) = (Some(reached), 0);
@@ -200,7 +212,7 @@ fn narrow(ridge: &Ridge<'_>, terms: &mut Terms, ranges: &[(f64, f64)]) {
             let [low, high] = ends(term);
             [1.0 - high.min(reach), 1.0 - low.max(-reach)].map(|end| end.clamp(0.5, 1.5))
         });
-    for i in (0..ranges.len()).filter(|&i| ridge.factor.nonlinear_term() != Some(i)) {
+    for i in (0..terms.len()).filter(|&i| ridge.factor.nonlinear_term() != Some(i)) {
         let [low, high] = ends(i);
         let low = ridge.origins[i] + low / if low < 0.0 { least } else { most };
         let high = ridge.origins[i] + high / if high > 0.0 { least } else { most };

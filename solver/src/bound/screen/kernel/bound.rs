@@ -7,6 +7,7 @@
 //! g ≥ Σ lineᵢ(zᵢ) + bias − α r·|Σ μᵢsᵢ + μ₀c|,   zᵢ ± Tᵢ,   Tᵢ = α|sᵢ|·r
 //! ```
 //!
+//! On a ball of radius R, both products with r become R times a dual norm.
 //! For RBF the bias is the term of slope μ₀, as in [`crate::kernel::rbf`].
 //!
 //! Rounding has three parts: the f32 error ηᵢ of zᵢ and Tᵢ widens the interval and costs |μᵢ|ηᵢ; the
@@ -16,12 +17,12 @@
 use std::array::from_fn;
 
 use pulp::Simd;
-use svmcert_common::rounding::{ErrorBound, LowerBound, TINY};
-use svmcert_common::{Bounds, Evaluator, Expansion};
+use svmcert_common::rounding::{ErrorBound, LowerBound, TINY, norm_from_squares};
+use svmcert_common::{Bounds, Evaluator, Expansion, Neighbourhood, Order};
 
 use super::lanes::{LANES, Lanes};
-use super::{FLOOR, KernelScreen, VectorFacts};
-use crate::algebra::simd::{Pack, Packs, dispatch, dot};
+use super::{FLOOR, KernelScreen, VectorFacts, products};
+use crate::algebra::simd::{Pack, Packs, absolute_sum, dispatch, dot};
 use crate::domain::Domain;
 use crate::kernel::relax::{Line, Term};
 use crate::kernel::{Curve, Shape, rbf};
@@ -30,6 +31,10 @@ use crate::kernel::{Curve, Shape, rbf};
 #[derive(Default)]
 pub(super) struct Panel {
     pub boxes: Vec<[Lanes; 2]>,
+    /// How many lanes are in use.
+    pub count: usize,
+    /// The norm, if they are balls. Their r is then zero, and `radius_norm` is their radius.
+    pub order: Option<Order>,
     /// γ‖c‖², for RBF.
     pub decayed: [f64; LANES],
     /// At least ‖c‖ + ‖r‖.
@@ -62,26 +67,16 @@ pub(super) struct Sums<T> {
 type PanelSums = Sums<[f64; LANES]>;
 
 impl KernelScreen {
-    /// For each of at most [`LANES`] boxes, a bound on each signed score.
+    /// For each of a panel's regions, a bound on each signed score. Any thresholds, by region and then
+    /// by score, are taken off an RBF score's bias.
     pub(super) fn panel_bounds(
         &self,
         evaluator: &Evaluator,
-        scores: &[(usize, f64)],
-        boxes: impl ExactSizeIterator<Item = Bounds>,
-    ) -> Vec<Vec<LowerBound>> {
-        self.shifted_bounds(evaluator, (scores, &[]), boxes)
-    }
-
-    /// The same with any thresholds, by box and then by score, taken off an RBF score's bias.
-    pub(super) fn shifted_bounds(
-        &self,
-        evaluator: &Evaluator,
         (scores, thresholds): (&[(usize, f64)], &[f64]),
-        boxes: impl ExactSizeIterator<Item = Bounds>,
+        panel: Panel,
     ) -> Vec<Vec<LowerBound>> {
         let mut results: Vec<_> =
-            (0..boxes.len()).map(|_| Vec::with_capacity(scores.len())).collect();
-        let panel = self.panel(boxes);
+            (0..panel.count).map(|_| Vec::with_capacity(scores.len())).collect();
         let pairs = || scores.iter().copied();
 
         // The class's own vectors are in most of its pairs, so the pairs share one product.
@@ -92,7 +87,7 @@ impl KernelScreen {
                 rows.push(row);
             }
         }
-        let ranges = self.matrix.ranges(&rows, &panel.boxes);
+        let ranges = self.ranges(&rows, &panel);
 
         for (at, (index, sign)) in pairs().enumerate() {
             let pair = &evaluator.pairs()[index];
@@ -110,12 +105,73 @@ impl KernelScreen {
         results
     }
 
+    /// Each row's product with the centres, and how far that can move.
+    fn ranges(&self, rows: &[u32], panel: &Panel) -> Vec<[Lanes; 2]> {
+        let Some(order) = panel.order else { return self.matrix.ranges(rows, &panel.boxes) };
+        let centres: Vec<_> = panel.boxes.iter().map(|[centre, _]| [*centre]).collect();
+        let range = |(&row, [dots]): (&u32, [Lanes; 1])| {
+            let VectorFacts { length, largest, .. } = self.vectors[row as usize];
+            let norm = if order == Order::One { largest } else { length };
+            [dots, Lanes::narrow(&panel.radius_norm.map(|radius| radius * norm))]
+        };
+        rows.iter().zip(self.matrix.dots(rows, &centres)).map(range).collect()
+    }
+
+    /// A panel of balls in this norm, each of which holds one of the regions.
+    pub(super) fn panel_of_balls(
+        &self,
+        order: Order,
+        regions: impl Iterator<Item = Neighbourhood>,
+    ) -> Panel {
+        let mut panel = Panel { order: Some(order), ..self.panel(std::iter::empty()) };
+        let inflation = 1.0 + self.argument_error();
+        for (lane, region) in regions.enumerate() {
+            (panel.count, panel.square_norm[lane]) = (lane + 1, region.square_norm());
+            let mut centre = region.centre();
+            let radius =
+                match region.ball.filter(|ball| ball.order == order && ball.centre == centre) {
+                    Some(ball) => ball.largest_radius(),
+                    None => order.norm(
+                        region.bounds.high.iter().zip(&region.bounds.low).map(|(a, b)| a - b),
+                    ),
+                };
+            for ((c, origin), feature) in centre.iter_mut().zip(&self.origin).zip(&mut panel.boxes)
+            {
+                *c -= origin;
+                feature[0].0[lane] = *c as f32;
+            }
+            let radius = radius * inflation + f64::EPSILON * absolute_sum(&centre) + TINY;
+            let square = dot(&centre, &centre);
+            let dual = match order {
+                Order::One => centre.iter().fold(0.0, |most, c| c.abs().max(most)),
+                Order::Two => norm_from_squares(square),
+            };
+            self.set_sizes(&mut panel, lane, [square, radius * radius, dual * radius]);
+        }
+        panel
+    }
+
+    /// Takes a lane's ‖c‖², and the largest ‖x − c‖² and c·(x − c) in it.
+    fn set_sizes(
+        &self,
+        panel: &mut Panel,
+        lane: usize,
+        [centre_square, radius_square, along]: [f64; 3],
+    ) {
+        let inflation = 1.0 + self.argument_error();
+        panel.decayed[lane] = self.decay * centre_square;
+        panel.radius_norm[lane] = radius_square.sqrt() + FLOOR;
+        panel.span[lane] = centre_square.sqrt() + panel.radius_norm[lane];
+        panel.depth[lane] = self.decay * (radius_square + TINY) * inflation + TINY;
+        panel.bias_reach[lane] = 2.0 * self.decay * (along + TINY) * inflation;
+        panel.scales[lane] = rbf::scale_range(panel.bias_reach[lane], panel.depth[lane]);
+    }
+
     pub(super) fn panel(&self, boxes: impl Iterator<Item = Bounds>) -> Panel {
         let features = self.origin.len();
         let mut panel = Panel { boxes: vec![Default::default(); features], ..Panel::default() };
-        let inflation = 1.0 + self.argument_error();
         for (lane, bounds) in boxes.enumerate() {
-            panel.square_norm[lane] = bounds.square_norm();
+            (panel.count, panel.square_norm[lane]) = (lane + 1, bounds.square_norm());
             let Bounds { low: mut centre, high: mut radius } = bounds;
             for ((c, r), origin) in centre.iter_mut().zip(&mut radius).zip(&self.origin) {
                 let (low, high) = (*c - origin, *r - origin);
@@ -126,13 +182,8 @@ impl KernelScreen {
                 (feature[0].0[lane], feature[1].0[lane]) = (*c as f32, *r as f32);
                 *c = c.abs();
             }
-            let (centre_square, radius_square) = (dot(&centre, &centre), dot(&radius, &radius));
-            panel.decayed[lane] = self.decay * centre_square;
-            panel.radius_norm[lane] = radius_square.sqrt() + FLOOR;
-            panel.span[lane] = centre_square.sqrt() + panel.radius_norm[lane];
-            panel.depth[lane] = self.decay * (radius_square + TINY) * inflation + TINY;
-            panel.bias_reach[lane] = 2.0 * self.decay * (dot(&centre, &radius) + TINY) * inflation;
-            panel.scales[lane] = rbf::scale_range(panel.bias_reach[lane], panel.depth[lane]);
+            let sizes = [dot(&centre, &centre), dot(&radius, &radius), dot(&centre, &radius)];
+            self.set_sizes(&mut panel, lane, sizes);
         }
         panel
     }
@@ -161,7 +212,14 @@ impl KernelScreen {
                 Lanes::default()
             }
         });
-        sums.fall = self.matrix.fall(&pair.rows, &slopes, bias_slope, &panel.boxes).widen();
+        let gradient = self.matrix.gradient(&pair.rows, &slopes, bias_slope, &panel.boxes);
+        sums.fall = match panel.order {
+            None => products::fall(&gradient, &panel.boxes).widen(),
+            Some(order) => {
+                let norms = products::dual_norms(&gradient, order);
+                from_fn(|lane| norms[lane] * panel.radius_norm[lane])
+            }
+        };
         sums
     }
 

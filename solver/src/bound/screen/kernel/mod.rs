@@ -18,13 +18,15 @@ mod lanes;
 mod products;
 mod scores;
 
+use bound::Panel;
 use lanes::LANES;
 use products::{Entries, Matrix};
-use svmcert_common::rounding::{ErrorBound, LowerBound, TINY};
+use svmcert_common::rounding::{ErrorBound, LowerBound, TINY, norm_from_squares};
 use svmcert_common::{Dataset, Evaluator, Form, Score, SparseRows, Vector};
 
 use super::{Boxes, Screen, outer_boxes, subtract};
 use crate::Query;
+use crate::algebra::simd::dispatch;
 use crate::kernel::Curve;
 
 /// An f32 rounding of the square of this still exceeds an f32 underflow, times any √features.
@@ -55,6 +57,9 @@ struct VectorFacts {
     norm: f64,
     /// The f32 error of α s·x, divided by ‖x‖.
     dot_error: f64,
+    /// ‖s‖₂ and ‖s‖∞
+    length: f64,
+    largest: f64,
 }
 
 impl KernelScreen {
@@ -77,10 +82,10 @@ impl KernelScreen {
             let Vector { row: vector, constant, .. } = evaluator.vector(index);
             vector.add_to(1.0, &mut dense);
             let unshifted = vector.iter().map(|entry| entry.0).filter(|&j| origin[j] == 0.0);
-            let mut square_norm = 0.0;
+            let (mut square_norm, mut largest) = (0.0, 0.0);
             let entry = |j: usize| {
                 let value = std::mem::take(&mut dense[j]) - origin[j];
-                square_norm += value * value;
+                (square_norm, largest) = (square_norm + value * value, value.abs().max(largest));
                 (j as u32, value as f32)
             };
             let length = rows.push(shifted.iter().copied().chain(unshifted).map(entry));
@@ -91,10 +96,25 @@ impl KernelScreen {
                 Form::Dot { gamma, coef0 } => gamma * constant + coef0,
             };
             let offset_size = offset.abs() + kernel.coef0().abs() + TINY;
-            vectors.push(VectorFacts { offset, offset_size, norm, dot_error });
+            let length = norm_from_squares(square_norm);
+            vectors.push(VectorFacts { offset, offset_size, norm, dot_error, length, largest });
         }
         let (matrix, curve) = (Matrix::new(rows, features), Curve::of(kernel));
         Some(Self { matrix, curve, is_radial, factor, decay, origin, vectors })
+    }
+
+    fn panel_of_regions(
+        &self,
+        evaluator: &Evaluator,
+        query: Query<'_>,
+        tasks: &[(u32, f64)],
+    ) -> Panel {
+        let Query { data, region, .. } = query;
+        let Some(order) = region.order() else {
+            return self.panel(outer_boxes(evaluator, query, tasks));
+        };
+        let around = |&(sample, eps): &_| dispatch!(|_simd| region.around(data, sample, eps));
+        self.panel_of_balls(order, tasks.iter().map(|task| evaluator.prepare_region(around(task))))
     }
 
     /// The f64 error of a kernel's argument, relative to the absolute sum of its terms.
@@ -118,7 +138,17 @@ impl Screen for KernelScreen {
         scores: &[(usize, f64)],
         boxes: Boxes<'_>,
     ) -> Vec<Vec<LowerBound>> {
-        self.panel_bounds(evaluator, scores, boxes)
+        self.panel_bounds(evaluator, (scores, &[]), self.panel(boxes))
+    }
+
+    fn bound_regions(
+        &self,
+        evaluator: &Evaluator,
+        scores: &[(usize, f64)],
+        query: Query<'_>,
+        tasks: &[(u32, f64)],
+    ) -> Vec<Vec<LowerBound>> {
+        self.panel_bounds(evaluator, (scores, &[]), self.panel_of_regions(evaluator, query, tasks))
     }
 
     fn bound_above(
@@ -130,11 +160,8 @@ impl Screen for KernelScreen {
     ) -> Vec<Vec<LowerBound>> {
         // Under a common factor a bound is tight only near zero, so the threshold joins the bias.
         if self.is_radial {
-            self.shifted_bounds(
-                evaluator,
-                (scores, thresholds),
-                outer_boxes(evaluator, query, tasks),
-            )
+            let panel = self.panel_of_regions(evaluator, query, tasks);
+            self.panel_bounds(evaluator, (scores, thresholds), panel)
         } else {
             subtract(self.bound_regions(evaluator, scores, query, tasks), thresholds)
         }

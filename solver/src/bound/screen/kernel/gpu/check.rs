@@ -29,8 +29,7 @@ impl GpuScreen {
         if bounds.iter().enumerate().any(|(copy, found)| *found != bounds[copy % PROBES]) {
             return Err(Error::Disagreement("bounds"));
         }
-        let expected =
-            self.screen.panel_bounds(evaluator, &own, probes.iter().map(|p| p.1.clone()));
+        let expected = self.screen.bound(evaluator, &own, &mut probes.iter().map(|p| p.1.clone()));
         let exact: Vec<_> = probes.iter().map(|probe| plain_scores(evaluator, &probe.0)).collect();
 
         for (copy, (scores, bounds)) in scores.iter().zip(&bounds).enumerate() {

@@ -16,14 +16,16 @@ mod check;
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use svmcert_common::rounding::{ErrorBound, LowerBound};
 use svmcert_common::{Dataset, Evaluator, Expansion, Prepared, Score};
 use svmcert_cuda::{self as cuda, BoxFacts, Gpu, Resident};
 
 use super::bound::{Panel, Sums};
 use super::{FLOOR, KernelScreen, LANES, VectorFacts};
+use crate::Query;
 use crate::algebra::simd::dot;
-use crate::bound::screen::{Boxes, Screen};
+use crate::bound::screen::{Boxes, Screen, outer_boxes};
 use crate::kernel::Shape;
 
 /// A large model stays on the CPU if this many of its entries are zero for each one that is not.
@@ -116,6 +118,21 @@ impl Screen for GpuScreen {
     fn scores(&self, evaluator: &Evaluator, data: &Dataset, samples: &[u32]) -> Vec<Vec<Score>> {
         let points: Vec<_> = samples.iter().map(|&sample| data.point(sample)).collect();
         self.scores_at(evaluator, &points.iter().map(|x| evaluator.prepare(x)).collect::<Vec<_>>())
+    }
+
+    /// The kernels know only boxes.
+    fn bound_regions(
+        &self,
+        evaluator: &Evaluator,
+        scores: &[(usize, f64)],
+        query: Query<'_>,
+        tasks: &[(u32, f64)],
+    ) -> Vec<Vec<LowerBound>> {
+        if query.region.order().is_none() {
+            return self.bound(evaluator, scores, &mut outer_boxes(evaluator, query, tasks));
+        }
+        let on_cpu = |tasks| self.screen.bound_regions(evaluator, scores, query, tasks);
+        tasks.par_chunks(LANES).flat_map_iter(on_cpu).collect()
     }
 
     fn bound(

@@ -1,0 +1,53 @@
+//! How much each feature's move contributes to the change in a pair's score.
+//!
+//! Kernel i sees a number uᵢ whose change is a sum over the features, Δuᵢ = Σⱼ cᵢⱼ Δxⱼ. With mᵢ the
+//! kernel's mean slope along the way, Δf = Σⱼ (Σᵢ aᵢ mᵢ cᵢⱼ) Δxⱼ, and term j is feature j's effect.
+
+use super::Evaluator;
+use crate::{Form, Kernel};
+
+impl Evaluator {
+    /// Each feature's part of the score at `to` less the score at `from`.
+    pub fn effects(&self, pair: usize, from: &[f64], to: &[f64]) -> Vec<f64> {
+        let (model, ends) = (self.model(), [from, to].map(|end| self.prepare(end).point));
+        let (kernel, points) =
+            (model.kernel_of(pair), ends.each_ref().map(|x| self.kernel_point(x)));
+        let is_radial = match kernel.form() {
+            Form::Radial { .. } => true,
+            Form::Dot { .. } => false,
+        };
+
+        let (mut slopes, mut total_weight) = (vec![0.0; self.features()], 0.0);
+        for (row, coefficient) in self.pairs()[pair].terms() {
+            let vector = self.vector(row).row;
+            let inputs =
+                points.each_ref().map(|at| self.input(kernel, row, vector.dot(at.x), at).0);
+            let weight = coefficient * mean_slope(kernel, inputs);
+            vector.add_to(if is_radial { -2.0 * weight } else { weight }, &mut slopes);
+            total_weight += weight;
+        }
+        if is_radial {
+            // ‖Ay‖² − ‖Ax‖² = AᵀA(y + x) · (y − x)
+            for half in points.iter().map(|at| self.half_norm_gradient(at)) {
+                slopes
+                    .iter_mut()
+                    .zip(&*half)
+                    .for_each(|(slope, part)| *slope += total_weight * part);
+            }
+        }
+
+        let (mut effects, pipeline) = (vec![0.0; from.len()], model.parts().pipeline.as_ref());
+        for (at, slope) in slopes.into_iter().enumerate() {
+            let feature = pipeline.map_or(at, |pipeline| pipeline.columns[at] as usize);
+            effects[feature] += slope * (ends[1][at] - ends[0][at]);
+        }
+        effects
+    }
+}
+
+fn mean_slope(kernel: Kernel, [from, to]: [f64; 2]) -> f64 {
+    // The floor keeps rounding from swamping a step of almost no length.
+    let (middle, reach) = (from.midpoint(to), ((to - from).abs() / 2.0).max(1e-7 * from.abs()));
+    let rise = kernel.value(middle + reach) - kernel.value(middle - reach);
+    if reach > 0.0 { rise / (2.0 * reach) } else { 0.0 }
+}
