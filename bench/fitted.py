@@ -14,6 +14,7 @@ import joblib
 import numpy as np
 import onnxruntime
 import saver
+import svmcert
 from huggingface_hub import hf_hub_download
 from open_samples import fortunes, fortunes_tfidf, from_r
 from processes import Word
@@ -23,8 +24,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import normalize, scale
 from sklearn.svm import SVC
 from tokenizers import Tokenizer, Truncation
-
-import svmcert
 
 ROOT = Path("/")
 FOLDER = Path(__file__).resolve().parent.parent / "target/fitted"
@@ -64,12 +63,24 @@ def _garments(*classes: int) -> Callable[[], tuple[Any, Any]]:
 # The data, how many rows are fitted, and the estimator.
 RECIPES: dict[str, tuple[Callable[[], tuple[Any, Any]], int, Any]] = {
     "pullovers and coats": (_garments(2, 4), 4000, SVC(gamma=0.03, C=10)),
-    "sandals and sneakers, sigmoid": (_garments(5, 7), 4000, SVC(kernel="sigmoid", gamma=0.01, coef0=-1, C=10)),
-    "three garments, PCA": (_garments(0, 3, 6), 4500, make_pipeline(PCA(50, random_state=0), SVC(C=10))),
+    "sandals and sneakers, sigmoid": (
+        _garments(5, 7),
+        4000,
+        SVC(kernel="sigmoid", gamma=0.01, coef0=-1, C=10),
+    ),
+    "three garments, PCA": (
+        _garments(0, 3, 6),
+        4500,
+        make_pipeline(PCA(50, random_state=0), SVC(C=10)),
+    ),
     "embeddings": (embeddings, 3000, SVC(C=3)),
     "TF-IDF": (partial(fortunes_tfidf, ROOT), 4000, SVC(gamma=1, C=10)),
     "breast cancer": (_cancer, 269, SVC(C=10)),
-    "vehicle": (partial(from_r, ROOT, "mlbench", "Vehicle", "Class"), 546, SVC(kernel="poly", coef0=1, C=10)),
+    "vehicle": (
+        partial(from_r, ROOT, "mlbench", "Vehicle", "Class"),
+        546,
+        SVC(kernel="poly", coef0=1, C=10),
+    ),
     "satellite": (partial(from_r, ROOT, "mlbench", "Satellite", "classes"), 3000, SVC(C=10)),
     "spam": (partial(from_r, ROOT, "kernlab", "spam", "type"), 3000, SVC(C=10)),
 }
@@ -87,7 +98,11 @@ def fitted(name: str) -> tuple[Any, Any, Any]:
 
 def files(name: str) -> list[Word]:
     """The model and its samples, as arguments for the command line."""
-    (estimator, x, y), model, data = fitted(name), FOLDER / f"{name}.svmcert", FOLDER / f"{name}.txt"
+    (estimator, x, y), model, data = (
+        fitted(name),
+        FOLDER / f"{name}.svmcert",
+        FOLDER / f"{name}.txt",
+    )
     if not model.exists():
         if isinstance(x, np.ndarray):
             saver.write_samples(data, x, y)

@@ -46,7 +46,14 @@ def radii(data: Path, programs: dict[str, Path], scratch: Path) -> None:
             found, seconds = radius_gaps(mnist(data, model, scratch, 30) + search, program)
             gaps = [1 - proved / refuted for proved, refuted in found]
             grid = mean(TOLERANCE / refuted for _, refuted in found)
-            row(model, build, f"{mean(gaps):.2%}", f"{grid:.2%}", f"{max(gaps):.1%}", f"{seconds:.1f}")
+            row(
+                model,
+                build,
+                f"{mean(gaps):.2%}",
+                f"{grid:.2%}",
+                f"{max(gaps):.1%}",
+                f"{seconds:.1f}",
+            )
 
 
 def fixed_radii(data: Path, programs: dict[str, Path], scratch: Path) -> None:
@@ -55,7 +62,13 @@ def fixed_radii(data: Path, programs: dict[str, Path], scratch: Path) -> None:
         arguments = mnist(data, "mnist-rbf-16k", scratch, samples)
         for build, program in programs.items():
             cost = timed("verify", *arguments, "--eps", eps, "--json", program=program)
-            row(eps, samples, build, cost.classifier["rows"][0]["unknown"], f"{cost.cpu_seconds:.2f}")
+            row(
+                eps,
+                samples,
+                build,
+                cost.classifier["rows"][0]["unknown"],
+                f"{cost.cpu_seconds:.2f}",
+            )
 
 
 def dense_models(programs: dict[str, Path]) -> None:
@@ -67,7 +80,10 @@ def dense_models(programs: dict[str, Path]) -> None:
         for build, program in programs.items():
             cost = timed("verify", *fitted.files(name), *options, program=program)
             rows = cost.classifier["rows"]
-            span, unknown = f"{rows[0]['vulnerable']} to {rows[-1]['vulnerable']}", [r["unknown"] for r in rows]
+            span, unknown = (
+                f"{rows[0]['vulnerable']} to {rows[-1]['vulnerable']}",
+                [r["unknown"] for r in rows],
+            )
             row(name, build, span, f"{mean(unknown):.1f}", max(unknown), f"{cost.cpu_seconds:.1f}")
 
 

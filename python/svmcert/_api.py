@@ -11,17 +11,21 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _core
+from ._errors import UnsupportedError
 from ._matrices import floats
 from ._model import EstimatorModel
 from ._progress import Progress, progress_callback
 from ._region import read_region
 from ._reports import BoundsReport, RadiusReport, Report
 from ._samples import Samples, encode_labels, read_labels
+from ._text import starts_with_text, vectorise
 
 
 class Options(TypedDict, total=False):
     """The keywords that `verify`, `radius` and `bounds` share. Most are the command line's options."""
 
+    norm: Literal["inf", "2", "1", "cosine"] | float
+    """How eps is measured. By default each feature may move by eps, which is "inf"."""
     clip: tuple[Any, Any] | None
     """The input domain. Each end is a number, one for each column, or a mapping by column."""
     feature_radii: Any
@@ -77,7 +81,8 @@ def verify(
     """Decides whether each sample keeps its label when every feature moves by up to eps.
 
     X is an array, a data frame or a sparse matrix, and eps is in X's units. eps is a number, a
-    list, or text such as "0.01:0.1:0.01". The labels y are needed only for accuracy.
+    list, or text such as "0.01:0.1:0.01". The labels y are needed only for accuracy. A pipeline
+    that starts with a text vectoriser takes texts, and eps is in the units of its output.
 
     A regressor's output must instead stay `within` a distance of its prediction, such as 10 or
     "5%", or on its side of a `threshold`. That can also be for a two-class `decision_function`.
@@ -129,6 +134,11 @@ def export(estimator: Any, path: str | os.PathLike[str], X: Any = None) -> None:
     The model is first checked against the estimator's `predict`: on some of X if that is given,
     and else on points between its support vectors.
     """
+    if starts_with_text(estimator):
+        raise UnsupportedError(
+            "a model file cannot hold a text vectoriser; export the steps after it, such as "
+            "pipeline[1:], and verify those on its output"
+        )
     model = EstimatorModel(estimator, X)
     if X is None:
         model.check(model.probes(), "test points")
@@ -182,17 +192,25 @@ def _answer(
 ) -> tuple[_core.RunResults, EstimatorModel, Samples, NDArray[Any] | None]:
     for unknown in options.keys() - Options.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {unknown!r}")
+    name, text = type(estimator).__name__, None
+    if starts_with_text(estimator):
+        text = vectorise(estimator, X)
+        estimator, X = text.estimator, text.matrix
     is_exact = options.get("arithmetic") == "exact"
     model = EstimatorModel(estimator, X, in_float64=is_exact)
     if options.get("decision") not in (None, "vote", "score"):
         raise ValueError('decision must be "vote" or "score"; probabilities are not supported yet')
     model.ask(asked, is_score=options.get("decision") == "score")
     samples = _read_and_check(X, model)
+    if text is not None:
+        samples.names, samples.index = text.terms, text.row_labels
     labels = None if y is None else read_labels(y, samples.count)
     encoded = None if labels is None else encode_labels(labels.tolist(), model)
-    region = read_region(samples, *map(options.get, ["clip", "feature_radii", "frame", "boxes"]))
+    region = read_region(
+        samples, *map(options.get, ["norm", "clip", "feature_radii", "frame", "boxes"])
+    )
     settings: dict[str, Any] = dict.fromkeys(Options.__optional_keys__)
-    settings |= {"name": type(estimator).__name__, **options}
+    settings |= {"name": name, **options, "units": text and text.units}
     settings["feature_names"] = [str(name) for name in samples.names or []]
     settings["property"] = asked
     settings["label_rule"] = "predict" if model.has_probabilities and asked is None else None

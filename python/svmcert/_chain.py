@@ -111,14 +111,18 @@ class Chain:
             raise ValueError(f"{name} takes {other.inputs} features, but gets {self.outputs}")
         kept = other.columns
         if self.normalises and not equal(kept, np.arange(self.outputs)):
-            raise UnsupportedError(f"{name} chooses columns after a Normalizer, which cannot be verified")
+            raise UnsupportedError(
+                f"{name} chooses columns after a Normalizer, which cannot be verified"
+            )
         if self.matrix is None:
             steps = _select(self.steps, kept) + other.steps
             return replace(other, inputs=self.inputs, columns=self.columns[kept], steps=steps)
         if other.matrix is not None:
             raise UnsupportedError(f"{name} is a second projection, which cannot be verified")
         if other.normalises:
-            raise UnsupportedError(f"{name} normalises after a projection, which cannot be verified")
+            raise UnsupportedError(
+                f"{name} normalises after a projection, which cannot be verified"
+            )
         if any(step.operation == "clip" for step in other.steps):
             raise UnsupportedError(f"{name} clips after a projection, which cannot be verified")
         after = _select(self.after, kept) + other.steps

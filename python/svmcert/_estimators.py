@@ -192,7 +192,9 @@ def _one_vs_one(ensemble: Any, storage: Storage) -> Description:
 
 def _behind(transformers: list[Any], last: Any, inputs: int, storage: Storage) -> Description:
     transformers = [step for step in transformers if not is_skipped(step)]
-    nystroem = transformers.pop() if transformers and kind_of(transformers[-1]) == "Nystroem" else None
+    nystroem = (
+        transformers.pop() if transformers and kind_of(transformers[-1]) == "Nystroem" else None
+    )
     chain = describe_steps(transformers, inputs, storage)
     description = describe(last, chain.output if nystroem is None else Storage())
     if nystroem is not None:

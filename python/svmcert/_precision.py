@@ -11,7 +11,14 @@ from ._estimators import first_part
 from ._kinds import kind_of
 
 # These convert all of their input to one type. Others may pass each column on in its own.
-_CONVERTERS = {"StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler", "Normalizer", "PCA"}
+_CONVERTERS = {
+    "StandardScaler",
+    "MinMaxScaler",
+    "MaxAbsScaler",
+    "RobustScaler",
+    "Normalizer",
+    "PCA",
+}
 
 
 def is_single(X: Any, estimator: Any, chain: Chain, names: list[str] | None) -> bool:

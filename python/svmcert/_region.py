@@ -17,7 +17,9 @@ class Region(NamedTuple):
     boxes: tuple[Matrix, Matrix] | None
 
 
-def read_region(samples: Samples, clip: Any, radii: Any, frame: Any, boxes: Any, norm: Any = None) -> Region:
+def read_region(
+    samples: Samples, norm: Any, clip: Any, radii: Any, frame: Any, boxes: Any
+) -> Region:
     scale, domain, corners = None, None, None
     if radii is not None:
         scale = _per_feature(samples, radii, 1.0, "feature_radii")

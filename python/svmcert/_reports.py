@@ -79,6 +79,17 @@ class _Verdicts(_Findings):
         point = self._results.counterexample(self._position(row), eps)
         return None if point is None else self._data.as_given(point, row)
 
+    def changes(
+        self, sample: int | None = None, *, label: Hashable = None, position: int | None = None
+    ) -> dict[Hashable, tuple[float, float]] | None:
+        """Each feature or term that a row's counterexample moves, with its value before and after.
+
+        The largest move is first. It is None if no counterexample is known.
+        """
+        row = self._data.row(sample, label, position)
+        point = self._results.counterexample(self._position(row), np.inf)
+        return None if point is None else self._data.changes(point, row)
+
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draws the robust share against eps. The true one lies in the band above each line."""
         from matplotlib import pyplot

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ._matrices import canonical
+from ._matrices import canonical, dense
 from ._model import EstimatorModel
 from ._types import Floats, Indices, Matrix
 
@@ -121,6 +121,14 @@ class Samples:
             return []
         found = self.index.get_loc(label)
         return [found] if isinstance(found, int) else list(np.arange(self.count)[found].ravel())
+
+    def changes(self, point: Floats, row: int) -> dict[Hashable, tuple[float, float]]:
+        """The features in which a point differs from a row, the farthest first."""
+        sample = dense(self.matrix[[row]])[0]
+        moved = np.flatnonzero(point != sample)
+        order = moved[np.argsort(-np.abs(point - sample)[moved], kind="stable")].tolist()
+        names = self.names or range(len(sample))
+        return {names[j]: (float(sample[j]), float(point[j])) for j in order}
 
     def as_given(self, point: Floats, row: int) -> Any:
         """A row's counterexample in X's type: an array, or a Series if X is a data frame."""

@@ -175,7 +175,7 @@ class Doubled(SelectKBest):  # type: ignore[misc]
         (KernelRidge(kernel="laplacian"), "laplacian"),
         (Flipped(), "Flipped"),
         (pipe(Doubled(k=2), SVC()), "Doubled"),
-        (pipe(Normalizer(), SVC()), "Normalizer"),
+        (pipe(Normalizer("l1"), SVC()), "Normalizer"),
         (pipe(FunctionTransformer(np.abs), SVC()), "FunctionTransformer"),
         (pipe(PCA(), PCA(), SVC()), "second projection"),
         (pipe(PCA(), MinMaxScaler(clip=True), SVC()), "clips after"),

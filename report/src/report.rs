@@ -118,7 +118,7 @@ impl<'a> Report<'a> {
             radii: self.shown.iter().map(|&index| self.job.radii[index]).collect(),
             tolerance: question.step(),
             property: self.job.property,
-            region: RegionSummary::of(&self.job.region),
+            region: RegionSummary::of(&self.job.region, self.metadata.units.as_deref()),
             features: self.job.data.features(),
             index_base,
             decision: self.metadata.decision.clone(),

@@ -281,7 +281,7 @@ pub struct RegionSummary {
 }
 
 impl RegionSummary {
-    pub(crate) fn of(region: &Region) -> Self {
+    pub(crate) fn of(region: &Region, units: Option<&str>) -> Self {
         let frozen_features = region.scale.iter().flatten().filter(|&&scale| scale == 0.0).count();
         let common = |ends: &[f64]| ends.first().copied().filter(|a| ends.iter().all(|b| a == b));
         let clip = region.domain.as_ref().and_then(|d| Some([common(&d.low)?, common(&d.high)?]));
@@ -301,13 +301,10 @@ impl RegionSummary {
             None if region.domain.is_some() => description += ", clipped to each feature's domain",
             None => description += ", not clipped",
         }
+        description
+            .extend(units.map(|units| format!(", with eps in {units} units and not in words")));
         let clip = clip.filter(|ends| ends.iter().all(|end| end.is_finite()));
         let norm = region.order().map(|_| region.norm.name().to_owned());
         Self { description, clip, frozen_features, norm }
-    }
-
-    /// Says what ε is measured in.
-    pub fn name_units(&mut self, units: &str) {
-        self.description += &format!(", with eps in {units} units and not in words");
     }
 }

@@ -10,6 +10,7 @@ mod gpu;
 mod guesses;
 #[cfg(target_os = "linux")]
 mod large_inputs;
+mod norms;
 mod numerics;
 mod older_proofs;
 mod page;
