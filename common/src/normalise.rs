@@ -8,6 +8,9 @@ use crate::rounding::Precision;
 use crate::sparse::dense_dot;
 use crate::{Bounds, Order};
 
+/// A sparse row is divided however short it is, and a subnormal square can round down by a third.
+const LARGEST_AFTER_UNDERFLOW: f64 = 1.5;
+
 /// The share of itself that a result is off by, where this many features may not be zero.
 pub fn error(precision: Precision, features: usize) -> f64 {
     let roundings = features as f64;
@@ -31,7 +34,7 @@ pub fn enclose(Bounds { low, high }: &mut Bounds, precision: Precision) {
     let ceiling = |end: f64| match end {
         _ if has_overflowed => f64::NAN,
         0.0 => 0.0,
-        _ if !is_divided => f64::from(end > 0.0) * (1.0 + error),
+        _ if !is_divided => f64::from(end > 0.0) * (LARGEST_AFTER_UNDERFLOW + error),
         _ if end > 0.0 => (end / least).min(1.0) * (1.0 + error) + precision.floor,
         _ => (end / most * (1.0 - error) + precision.floor).min(0.0),
     };

@@ -28,7 +28,8 @@ pub enum Step {
     RoundToSingle,
     /// The nearest number with this many significant decimal digits, from 1 to 17.
     RoundToDigits(u8),
-    /// x / ‖x‖₂, as in scikit-learn's `Normalizer`, which leaves a point near zero as it is.
+    /// x / ‖x‖₂, as in scikit-learn's `Normalizer`, which may leave a point near zero as it is. Such a
+    /// point's label is in doubt.
     Normalise {
         /// Whether it is computed in f32.
         is_single: bool,

@@ -52,6 +52,10 @@ def behind_nystroem(nystroem: Any, linear: Description, storage: Storage) -> Des
 
     def expand(score: Score) -> Score:
         products = matrix.T * (score.coefficients[0] * dense(linear.vectors[score.rows])[0])
+        if not np.isfinite(products).all():
+            raise UnsupportedError(
+                "a Nystroem model whose weights are not finite cannot be verified"
+            )
         sums = [math.fsum(own[side * own > 0]) for own in products for side in (1, -1)]
         return Score(rows, np.array(sums), score.bias)
 

@@ -81,7 +81,7 @@ pub struct VerifyArgs {
 
 #[derive(Debug, Args)]
 pub struct RadiiArgs {
-    /// L∞ radii in the data's units: numbers and START:STOP:STEP ranges, separated by commas
+    /// Radii in the data's units: numbers and START:STOP:STEP ranges, separated by commas
     #[arg(
         long,
         value_name = "LIST",

@@ -43,11 +43,13 @@ impl Neighbourhood {
                 | Step::RoundToSingle
                 | Step::RoundToDigits(_) => ball.follow(step, &bounds, &image),
             }
+            // Nothing is known of a point that has overflowed, even if a later step clips it.
+            if image.low.iter().chain(&image.high).any(|end| !end.is_finite()) {
+                ball.radii.fill(f64::INFINITY);
+            }
             bounds = image;
         }
-        // Nothing is known of a point that has overflowed.
-        let finite = bounds.clone().without_overflow();
-        if finite == bounds { Self::cut(finite, ball) } else { finite.into() }
+        Self::cut(bounds.without_overflow(), ball)
     }
 
     /// The box cut by the ball, or the box alone if the ball has overflowed or adds nothing.

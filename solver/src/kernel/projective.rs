@@ -13,13 +13,14 @@
 //! For any λ, if (Eᵢ − λv)·y ≤ N then τᵢ ≤ λ + (N − λ) / (1 + u). That is tight where N is near λ.
 //!
 //! Rounding: the computed v defines the factor, and V ≤ 1/2. So the sums in τᵢ and in its range are
-//! at most [`SIZE`] times those in zᵢ + Dᵢ·y, and a minorant's error grows by (1 + V)² at most.
+//! at most [`SIZE`] times those in zᵢ + Dᵢ·y, and a minorant's error grows by (1 + V)² at most. On a
+//! ball, ‖v‖₁ can exceed V, and the sums grow in proportion.
 
 use svmcert_common::rounding::{ErrorBound, LowerBound, TINY};
 
 use super::Minorants;
 use crate::algebra::Slopes;
-use crate::algebra::simd::dot;
+use crate::algebra::simd::{absolute_sum, dot};
 use crate::ridge::{CommonFactor, Denominator, Derivatives, Point, Ridge};
 
 /// The largest V.
@@ -65,8 +66,9 @@ pub fn divide(plain: Ridge<'_>, degree: u32, term: usize, minorants: Minorants) 
         return plain;
     }
 
-    let mut sizes: Vec<f64> = plain.sizes.iter().map(|size| SIZE * size).collect();
-    sizes[term] = SIZE;
+    let growth = SIZE * (2.0 * absolute_sum(&slopes.shift)).max(1.0);
+    let mut sizes: Vec<f64> = plain.sizes.iter().map(|size| growth * size).collect();
+    sizes[term] = growth;
     let [low, high] = [(-1.0, down), (1.0, up)].map(|(side, lambdas)| {
         slopes.multiples = origins.iter().zip(&lambdas).map(|(z, t)| z + side * t).collect();
         let end = |(i, most): (usize, f64)| {

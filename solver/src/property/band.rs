@@ -164,7 +164,7 @@ impl<D: Domain> Task<D> for BandTask<D> {
         let next =
             open.min_by(|a, b| priority(a).partial_cmp(&priority(b)).expect("no bound is NaN"));
         let verdict = match (next, limit_reached(settings, work)) {
-            (None, _) => Verdict::Unknown(self.cause(), *settings),
+            (None, _) => Verdict::Unknown(self.cause(input), *settings),
             (Some(_), Some(reason)) => Verdict::Unknown(reason, *settings),
             (Some(at), None) => Verdict::Vulnerable(self.take_turn(at, input, work)?),
         };
@@ -221,13 +221,15 @@ impl<D: Domain> BandTask<D> {
     }
 
     /// Why a side can be neither proved nor refuted.
-    fn cause(&self) -> Reason {
+    fn cause(&self, input: &TaskInput<'_, D, BandGoal>) -> Reason {
         let has = |is_wanted: fn(&SearchState<D>) -> bool| {
             self.sides.iter().any(|side| is_wanted(&side.state))
         };
         if has(|state| matches!(state, SearchState::Ascending(_))) {
             Reason::Budget
-        } else if has(|state| matches!(state, SearchState::Stuck)) {
+        } else if has(|state| matches!(state, SearchState::Stuck))
+            || self.sides.iter().any(|side| input.is_unreachable(side))
+        {
             Reason::Gap
         } else {
             Reason::Rounding

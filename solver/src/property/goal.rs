@@ -14,7 +14,7 @@ use crate::Query;
 use crate::bound::screen::Screen;
 use crate::domain::Domain;
 use crate::search::sparsify::sparsify;
-use crate::search::subproblem::BoundContext;
+use crate::search::subproblem::{BoundContext, SearchState, Subproblem};
 use crate::workspace::Workspace;
 
 /// Work units in one unit of the budget.
@@ -104,6 +104,21 @@ impl<D, G> TaskInput<'_, D, G> {
         let mut point = self.context.model.evaluator.restore(prepared.to_vec(), self.sample);
         self.inner.clamp(&mut point);
         point
+    }
+
+    /// Whether a subproblem stopped at a point that no point of the region is prepared to, as where
+    /// a scaler comes before a `Normalizer`.
+    pub fn is_unreachable(&self, subproblem: &Subproblem<D>) -> bool {
+        let (SearchState::Violated, Some((lowest, _))) = (&subproblem.state, &subproblem.lowest)
+        else {
+            return false;
+        };
+        let distance = |point: &[f64]| -> f64 {
+            let prepared = self.context.model.evaluator.prepare(point).point;
+            prepared.iter().zip(lowest).map(|(a, b)| (a - b).abs()).sum()
+        };
+        let size: f64 = lowest.iter().map(|x| x.abs()).sum();
+        distance(&self.restore(lowest)) > 0.01 * distance(self.sample) + 1e-5 * size
     }
 
     /// See [`sparsify`].

@@ -266,6 +266,7 @@ impl<D: Domain> LabelTask<D> {
         if self.has(|state| matches!(state, SearchState::Ascending(_))) {
             Reason::Budget
         } else if self.has(|state| matches!(state, SearchState::Stuck))
+            || self.parts.iter().any(|part| input.is_unreachable(&part.1))
             || votes::ties_are_unprovable(input.context.model.evaluator.model())
         {
             Reason::Gap

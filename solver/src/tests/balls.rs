@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use svmcert_common::rounding::LowerBound;
 use svmcert_common::{
-    Ball, Bounds, Evaluator, Kernel, Model, Neighbourhood, Norm, Order, Pipeline, Rung, Runtime,
-    Settings, Step, Verdict,
+    Ball, Bounds, Evaluator, Expansion, Kernel, Model, Neighbourhood, Norm, Order, Pipeline, Rung,
+    Runtime, Settings, Step, Verdict,
 };
 
 use super::bounds::{exact_score, higher_orders, workspace};
 use super::oracle::{Real, is_below, power, real};
-use super::problems::Random;
+use super::problems::{Random, build};
 use super::runs::Run;
 use super::verdicts::{grid, random_run};
 use crate::bound::first_order::{self, Stop};
@@ -340,4 +340,28 @@ fn a_normalised_sample_gets_the_verdicts_of_exhaustive_search() {
     let count = |name: &str| verdicts.iter().filter(|verdict| verdict.0 == name).count();
     let counts = ["robust", "vulnerable", "unknown"].map(count);
     assert!(counts[0] > 300 && counts[1] > 200 && counts[2] < 50, "{counts:?}");
+}
+
+fn behind(steps: Vec<Step>, weights: Vec<f64>, bias: f64) -> Arc<Model> {
+    let score = Expansion { rows: vec![0], coefficients: vec![1.0], bias };
+    let columns = (0..weights.len() as u32).collect();
+    let mut parts = build(Kernel::Linear, 2, &[weights], vec![score]).parts().clone();
+    (parts.pipeline, parts.runtime) =
+        (Some(Pipeline { columns, steps, projection: None }), Runtime::Double);
+    Arc::new(parts.try_into().unwrap())
+}
+
+#[test]
+fn overflow_and_underflow_in_a_pipeline_give_no_proof() {
+    let clip = Step::Clip(Bounds { low: vec![-100.0], high: vec![100.0] });
+    let overflowing = vec![Step::Multiply(vec![1e308]), Step::Multiply(vec![1e-308]), clip];
+    // At 1.9 the product overflows, and is clipped to 100.
+    let mut first = Run::new(behind(overflowing, vec![-1.0], 10.0), &[vec![1.0]], &[0.95]);
+    // scikit-learn normalises the sparse row (2.7e-162, 0) to (1.2147, 0).
+    let normalising = behind(vec![Step::Normalise { is_single: false }], vec![-1.0, 0.0], 1.1);
+    let mut second = Run::new(normalising, &[vec![0.1, 0.1]], &[0.5]);
+    for run in [&mut first, &mut second] {
+        run.region.norm = Norm::Two;
+        assert_ne!(run.findings()[0].attempts()[0].verdict.name(), "robust");
+    }
 }
