@@ -4,7 +4,7 @@
 //! one unit in the last place each time, holds the runtime's result and that of real arithmetic.
 
 use crate::limits::MAX_STEPS;
-use crate::{Evaluator, Invalid, Model, Score, Step};
+use crate::{Evaluator, Invalid, Model, Runtime, Score, Step};
 
 /// A regressor's output at a point.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -105,7 +105,11 @@ impl Model {
 impl Evaluator {
     /// A regressor's output at a sample.
     pub fn output(&self, sample: &[f64]) -> Output {
-        let (model, Score { value: score, error }) = (self.model(), self.scores(sample)[0]);
+        let (model, Score { value: score, mut error }) = (self.model(), self.scores(sample)[0]);
+        // That counts the runtime's rounding again for ours, which in f64 is far less than f32's.
+        if model.parts().runtime == Runtime::Single && error.is_finite() {
+            error -= 0.99 * self.tolerance_at(0, &self.prepare(sample)).get();
+        }
         let [low, high] = End::BOTH.map(|end| model.output_end(end, score - end.sign() * error));
         let value = model.parts().output.iter().fold(score, |value, step| after(step, value));
         Output { score, value, low, high }

@@ -24,10 +24,10 @@ def pairwise_kernel(owner: Any, vectors: Matrix, given: dict[str, Any], storage:
     values |= {key: value for key, value in given.items() if value is not None}
     if name == "poly" and values["degree"] != int(values["degree"]):
         raise UnsupportedError(f"{kind} with a degree that is not whole cannot be verified")
-    if storage.is_single and vectors.dtype == np.float32:
+    if storage.is_single and vectors.dtype != np.float64:
         raise UnsupportedError(
-            f"a {kind} that was fitted on float32 needs float64 X; pass X.astype(float), both "
-            "here and to predict"
+            f"a {kind} that was not fitted on float64 needs float64 X; pass X.astype(float), "
+            "both here and to predict"
         )
     return Kernel(name, float(values["gamma"]), float(values["coef0"]), int(values["degree"]))
 

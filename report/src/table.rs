@@ -100,7 +100,7 @@ impl Summary {
                 format!("Robust: the output stays within {} of the prediction.", distance(amount))
             }
             Property::Range(amount) => format!(
-                "Tight: each proved end of the {output}'s range is within {}{} of an attained value.",
+                "Tight: the {output}'s proved and attained ends differ by at most {}{}.",
                 distance(amount),
                 if let Amount::Percent(_) = amount { " of the width" } else { "" },
             ),

@@ -58,6 +58,8 @@ def pages(tmp_path_factory):
         "pairs": ["verify", *DIGITS, "--eps", "0.05,0.1", "--pairs", "--limit", "10"],
         "models": ["verify", other, *DIGITS, "--eps", "0.001,0.01,0.1", "--limit", "30"],
         "table": ["radius", *table, "--max-eps", "0.3"],
+        "threshold": ["verify", *table, "--eps", "0.05,0.1", "--threshold", "0.25"],
+        "ranges": ["bounds", *table, "--eps", "0.05,0.1"],
     }
     for name, arguments in runs.items():
         svmcert(folder, *arguments, "--out", name)

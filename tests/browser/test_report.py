@@ -3,7 +3,7 @@
 import pytest
 from conftest import FEATURES, LABELS, MODEL
 
-PAGES = ["images", "one radius", "pairs", "models", "table", "audit"]
+PAGES = ["images", "one radius", "pairs", "models", "table", "audit", "threshold", "ranges"]
 # The elements that reach past the window's edge, outside the tables that scroll by themselves.
 OVERFLOWING = """() => [...document.querySelectorAll('body *:not(.scroll *)')]
     .filter(element => {
@@ -16,7 +16,7 @@ OVERFLOWING = """() => [...document.querySelectorAll('body *:not(.scroll *)')]
 @pytest.mark.parametrize("width", [390, 1200])
 def test_a_page_loads_cleanly_and_fits(visit, name, width):
     page = visit(name, width)
-    assert "provably keep" in page.get_by_role("heading", level=1).inner_text()
+    assert "provably " in page.get_by_role("heading", level=1).inner_text()
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert page.evaluate(OVERFLOWING) == []
     assert page.evaluate("[...document.images].every(image => image.naturalWidth && image.alt)")
@@ -27,6 +27,13 @@ def test_the_examples_tables_need_no_scrolling(visit, width):
     cut = "all => all.filter(box => box.scrollWidth > box.clientWidth).map(box => box.ariaLabel)"
     for name in ["images", "long radii", "pairs", "models", "passed", "failed"]:
         assert visit(name, width).locator(".scroll").evaluate_all(cut) == []
+
+
+def test_ranges_are_plotted_and_the_widest_are_listed(visit):
+    page = visit("ranges")
+    assert page.title() == f"{MODEL} · svmcert"
+    assert page.locator(".chart polyline[stroke-width='2']").count() == 2 * 100
+    assert page.locator(".widest tbody tr").count() == 10
 
 
 def test_images_are_images_and_tables_are_not(visit):

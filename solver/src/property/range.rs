@@ -30,8 +30,9 @@ use crate::workspace::Workspace;
 const SLACK: f64 = 0.95;
 /// The share that it keeps beyond the runtime's rounding, even if it then misses the tolerance.
 const LEAST_SLACK: f64 = 0.25;
-/// In f64, how many times the runtime's rounding the bounds' own may be.
-const OWN_ROUNDING: f64 = 64.0;
+/// How many times the runtime's rounding a proof needs, in f64 and in f32. A bound has its own, and
+/// loses a share of the runtime's to a common factor.
+const ROUNDING_ROOM: [f64; 2] = [64.0, 1.25];
 /// How much more slack each question gets after one that could not be answered.
 const BACKOFF: f64 = 4.0;
 
@@ -204,8 +205,8 @@ impl<D: Domain> RangeTask<D> {
         let (context, search) = (&input.context, &mut self.ends[end as usize]);
         let model = context.model.evaluator.model();
         let tolerance = input.goal.tolerance.of(self.range.attained_width()) / model.output_gain();
-        let rounding =
-            search.margin * if model.parts().runtime.is_single() { 1.01 } else { OWN_ROUNDING };
+        let rounding = search.margin
+            * if model.parts().runtime.is_single() { ROUNDING_ROOM[1] } else { ROUNDING_ROOM[0] };
         let slack = (SLACK * tolerance).max(rounding + LEAST_SLACK * tolerance);
         let ending = if search.setbacks == 0 && rounding > LEAST_SLACK * tolerance {
             Reason::Rounding
@@ -214,7 +215,8 @@ impl<D: Domain> RangeTask<D> {
         };
         let (threshold, mut subproblem) = search.question.take().unwrap_or_else(|| {
             let threshold = search.lowest.1 - slack * BACKOFF.powi(search.setbacks);
-            (threshold, Subproblem::new(1, LowerBound::NONE))
+            // The descent has done what a first, quick turn is for.
+            (threshold, Subproblem { turns: 1, ..Subproblem::new(1, LowerBound::NONE) })
         });
         if !threshold.is_finite() || threshold <= search.proved {
             search.ending = Some(if threshold.is_finite() { ending } else { Reason::Rounding });

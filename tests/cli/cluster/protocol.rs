@@ -3,7 +3,8 @@
 use svmcert_common::PROOF_VERSION;
 use svmcert_proto::LinkError;
 use svmcert_proto::limits::version;
-use svmcert_proto::v1::attempt::{Point, Rung, Verdict};
+use svmcert_proto::v1::attempt::range::{End, end};
+use svmcert_proto::v1::attempt::{Point, Range, Rung, Verdict};
 use svmcert_proto::v1::report_request::Entry;
 use svmcert_proto::v1::work_client::WorkClient;
 use svmcert_proto::v1::{Attempt, LeaseRequest, Progress, ReportRequest};
@@ -74,6 +75,43 @@ fn a_counterexample_that_does_not_replay_is_an_error_and_can_be_retried() {
     let _worker = cluster.worker();
     cluster.sandbox.ok(&format!("{job} {CLIENT} --out run"));
     assert_eq!(cluster.sandbox.verdicts("run"), "v");
+}
+
+#[test]
+fn a_point_that_does_not_attain_its_output_is_an_error() {
+    let cluster = Cluster::start("");
+    // The first sample's score is 0.75, and moves by 0.9. It is 0.25 at (1, 0.375).
+    let range = |proved: f64, attained: f64, values: [f64; 2]| {
+        let point = Some(end::Point::Dense(Point { values: values.into() }));
+        let [lower, upper] =
+            [proved, 2.0].map(|proved| Some(End { proved, attained, point: point.clone() }));
+        Verdict::Bounded(Box::new(Range { lower, upper, shortfall: None }))
+    };
+    let (bounds, threshold) = (JOB.replace("verify", "bounds"), format!("{JOB} --threshold 0"));
+    for (job, output, verdict, code) in [
+        (&bounds, 0.75, range(-1.0, 0.5, [1.0, 0.375]), 3),
+        (&bounds, 0.75, range(-1.0, -1.0, [1.0, 1.0]), 3),
+        (&bounds, 0.75, range(0.5, 0.25, [1.0, 0.375]), 3),
+        (&bounds, 0.5, range(-1.0, 0.25, [1.0, 0.375]), 3),
+        (&bounds, 0.75, Verdict::Robust(1.0), 3),
+        (&bounds, 0.75, range(-1.0, 0.25, [1.0, 0.375]), 0),
+        (&threshold, 0.75, point(&[1.0, 0.375]), 3),
+        (&threshold, 0.75, point(&[0.75, 0.4]), 0),
+    ] {
+        let id = cluster.detach(&format!("{job} --limit 1"));
+        let (rung, verdict) = (Rung::Attack.into(), Some(verdict));
+        let attempts = vec![Attempt { eps: 0.3, verdict, rung, ..Attempt::default() }];
+        let (output, proof_version) = (Some(output), PROOF_VERSION);
+        let (progress, lease) =
+            (Progress { output, attempts, proof_version, ..Progress::default() }, lease(&cluster));
+        let request = ReportRequest {
+            entries: [Some(progress), None].map(|progress| Entry { lease, progress }).to_vec(),
+        };
+        cluster
+            .call("worker", async |to| WorkClient::new(to).report(request.clone()).await)
+            .unwrap();
+        cluster.sandbox.run(&format!("jobs fetch {id} {CLIENT}")).exited(code);
+    }
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use svmcert_common::{Kernel, Parts, Pipeline, Rule, Runtime, SparseRows};
+use svmcert_common::{Kernel, Parts, Pipeline, Rule, Runtime, SparseRows, Step};
 
 use super::features::FeatureTensor;
 use super::graph::GraphReader;
@@ -17,7 +17,7 @@ pub fn read(
     path: &[&NodeProto],
     reader: &mut GraphReader<'_>,
 ) -> Result<Parts, Cause> {
-    let parts = match node.standard_operator() {
+    let mut parts = match node.standard_operator() {
         // It computes what a one-class model takes the sign of.
         "SVMRegressor" => classifier::read(node, reader)?,
         _ => linear(node, reader)?,
@@ -31,7 +31,14 @@ pub fn read(
             _ => reader.apply(later, &mut output).map_err(|cause| later.locate(cause))?,
         }
     }
-    let (classes, output) = (Vec::new(), output.pipeline.steps);
+    let (classes, mut output) = (Vec::new(), output.pipeline.steps);
+    // onnxruntime fuses this addition into the product, so it is rounded as a bias is.
+    if node.operator == "MatMul"
+        && let Some(Step::Add(offset)) = output.first()
+    {
+        parts.scores[0].bias = offset[0];
+        output.remove(0);
+    }
     Ok(Parts { classes, rule: Rule::Regression, output, ..parts })
 }
 
