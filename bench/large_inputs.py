@@ -6,6 +6,7 @@ Needs NumPy, SciPy and scikit-learn. Every counterexample is checked with scikit
 import argparse
 import tempfile
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import scipy.sparse
@@ -50,7 +51,7 @@ def sparse(program: Path, folder: Path, samples: int, features: int, eps: float)
             raise SystemExit("a counterexample is wrong")
 
 
-def dense(program: Path, folder: Path, kind: str, order: str) -> None:
+def dense(program: Path, folder: Path, kind: str, order: Literal["C", "F"]) -> None:
     rng, path = np.random.default_rng(0), folder / "dense.npy"
     rows = 400_000 // np.dtype(kind).itemsize
     np.save(path, np.asarray(rng.random((rows, 784)), dtype=kind, order=order))
@@ -71,8 +72,9 @@ def main() -> None:
         for samples, features in [(1000, 100_000), (800, 1_000_000)]:
             for eps in [0.01, 0.001]:
                 sparse(program, Path(name), samples, features, eps)
-        for kind, order in [("float32", "C"), ("float64", "C"), ("float32", "F")]:
-            dense(program, Path(name), kind, order)
+        dense(program, Path(name), "float32", "C")
+        dense(program, Path(name), "float64", "C")
+        dense(program, Path(name), "float32", "F")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 //! Sizes past which input is refused.
 
 /// Features in a model or a data set.
-pub const MAX_FEATURES: usize = 1 << 22;
+pub const MAX_FEATURES: usize = 1 << 21;
 /// Support vectors in one model.
 pub const MAX_VECTORS: usize = 10_000_000;
 /// Classes in one model.

@@ -21,7 +21,7 @@ fn what_is_past_a_limit_is_refused() {
         ("/dev/zero --data points.csv --eps 1", "a line exceeds the limit"),
         ("line.model --data points.csv --labels /dev/zero --eps 1", "expected an IDX header"),
         ("line.model --data points.csv --eps 1 --cluster /dev/zero", "not an access file"),
-        ("line.model --data wide.svm --eps 1", "4194304"),
+        ("line.model --data wide.svm --eps 1", "2097152"),
         ("line.model --data points.csv --eps 0:1:0.000001", "10001"),
     ] {
         shell(&sandbox, &format!("$0 verify {arguments} --out run")).exited(2).said(cause);
@@ -61,4 +61,13 @@ fn sparse_samples_get_sparse_counterexamples_that_are_stored_whole() {
     let first = std::fs::read(sandbox.path("run/counterexamples.npz")).unwrap();
     shell(&sandbox, run).exited(0).said("reusing 20 of 20");
     assert!(first == std::fs::read(sandbox.path("run/counterexamples.npz")).unwrap());
+}
+
+#[test]
+fn the_most_features_fit() {
+    let sandbox = Sandbox::new();
+    sandbox.write("wide.svm", "1 1:1 2097152:1\n2 2:1\n1 1:0.01\n");
+    let run = "$0 verify line.model --data wide.svm --features 2097152 --index-base 1 --eps 0.1";
+    shell(&sandbox, &format!("{run} --out run")).exited(0);
+    assert_eq!(sandbox.verdicts("run"), "rrv");
 }

@@ -93,7 +93,7 @@ fn bad_saver_models_name_the_line_and_the_cause() {
         ("linear", "polynomial 2.5 0", 2, "whole number"),
         ("linear", "polynomial 1e12 0", 2, "at most 1000"),
         ("cat 1", "cat 1000000000000", 3, "support vectors exceed"),
-        ("2 2\nlinear\ncat 1", "4000000 2\nlinear\ncat 9000000", 8, "cut short"),
+        ("2 2\nlinear\ncat 1", "2000000 2\nlinear\ncat 9000000", 8, "cut short"),
         ("1 0\n", "1 NaN\n", 6, "finite"),
         ("0 1\n0\n", "0 1\n", 7, "ends after 6 of 7 numbers"),
         ("0 1\n0\n", "0 1\n0\n5\n", 9, "goes on after"),

@@ -74,10 +74,16 @@ pub fn outer_boxes(
     })
 }
 
+/// Each thread's panel of samples is dense, and would take gigabytes past this.
+const MAX_KERNEL_FEATURES: usize = 1 << 20;
+
 /// The fastest screen for a model, if it has one.
 pub fn choose(evaluator: &Evaluator, gpu: Option<&Arc<Gpu>>) -> Option<Box<dyn Screen>> {
     if let Some(linear) = LinearScreen::new(evaluator) {
         return Some(Box::new(linear));
+    }
+    if evaluator.features() > MAX_KERNEL_FEATURES {
+        return None;
     }
     let screen = KernelScreen::new(evaluator)?;
     // The GPU keeps one bias for all samples, and a regressor's thresholds differ between them.
