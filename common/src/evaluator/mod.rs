@@ -259,7 +259,8 @@ impl Evaluator {
             }
             let error = 2.0 * self.tolerance_at(index, &sample_point).get() + own;
             let value = value + pair.bias;
-            let is_certain = value.abs() > error;
+            // A collapsed weight can overflow where the runtime's products do not.
+            let is_certain = value.is_finite() && value.abs() > error;
             Score {
                 value: if is_certain { value } else { self.model.replay_score(index, sample) },
                 error,

@@ -75,7 +75,8 @@ impl<'a> Slopes<'a> {
         let squares =
             |row: &[f64], sign: f64| weighted_row(row, sign, rates).map(|d| d * d).sum::<f64>();
         let shifts = [squares(&self.shift, -1.0), squares(&self.shift, 1.0)];
-        let shifted = |beta: &f64| beta * beta * shifts[usize::from(*beta < 0.0)];
+        // β² alone could underflow, and lose a long shift.
+        let shifted = |beta: &f64| beta * (beta * shifts[usize::from(*beta < 0.0)]);
         let mut sums: Vec<f64> = self.multiples.iter().map(shifted).collect();
         dispatch!(|_simd| for (j, (feature, scale, shift)) in self.columns().enumerate() {
             let rates = rates.map(|rates| rates[j]);
