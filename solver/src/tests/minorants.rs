@@ -26,9 +26,9 @@ fn square_form(matrix: &Matrix<'_>, y: &[f64]) -> Real {
     matrix.each_column().zip(y).fold(real(0.0), |sum, (column, &x)| sum + dot(column, y) * real(x))
 }
 
-/// The score times the common factor, from the definitions of both.
-fn exact_ridge(ridge: &Ridge<'_>, sign: f64, y: &[f64]) -> Real {
-    let (frame, model) = (&ridge.frame, ridge.objective.evaluator().model());
+/// The point x at `y`, and there the exponent of RBF's common factor, over γ.
+pub fn exact_point(ridge: &Ridge<'_>, y: &[f64]) -> (Vec<Real>, Real) {
+    let frame = &ridge.frame;
     let mut x: Vec<Real> = frame.centre.iter().copied().map(real).collect();
     let mut exponent = real(0.0);
     for (k, &j) in frame.free.iter().enumerate() {
@@ -37,6 +37,12 @@ fn exact_ridge(ridge: &Ridge<'_>, sign: f64, y: &[f64]) -> Real {
         exponent += (real(2.0) * from_anchor + &step) * &step;
         x[j] += step;
     }
+    (x, exponent)
+}
+
+/// The score times the common factor, from the definitions of both.
+fn exact_ridge(ridge: &Ridge<'_>, sign: f64, y: &[f64]) -> Real {
+    let (model, (x, exponent)) = (ridge.objective.evaluator().model(), exact_point(ridge, y));
     let score = real(sign) * oracle::score_at(model, 0, &x);
     match model.kernel() {
         Kernel::Rbf { gamma } => score * oracle::exp(real(gamma) * exponent),
@@ -48,7 +54,7 @@ fn exact_ridge(ridge: &Ridge<'_>, sign: f64, y: &[f64]) -> Real {
 }
 
 /// Asserts that a minorant of the terms gives one of the ridge. Returns whether it says anything.
-fn check(ridge: &Ridge<'_>, sign: f64, form: QuadraticForm<'_>, points: &[Vec<f64>]) -> bool {
+pub fn check(ridge: &Ridge<'_>, sign: f64, form: QuadraticForm<'_>, points: &[Vec<f64>]) -> bool {
     let Minorant::Formed(form) = Minorant::of(ridge, form) else { unreachable!() };
     let numbers = form.matrix.entries().iter().chain(&form.linear);
     if !numbers.chain([&form.constant, &form.error.get()]).all(|x| x.is_finite()) {

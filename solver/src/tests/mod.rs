@@ -3,6 +3,7 @@
 mod balls;
 mod bounds;
 mod curves;
+mod error_terms;
 #[cfg(target_os = "linux")]
 mod gpu;
 mod minorants;

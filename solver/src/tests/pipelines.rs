@@ -139,7 +139,7 @@ fn rbf_bounds_behind_a_projection_are_sound() {
 }
 
 /// A score with every operation in f32.
-fn single_score(model: &Model, point: &[f64]) -> f32 {
+pub fn single_score(model: &Model, point: &[f64]) -> f32 {
     let (score, kernel) = (&model.scores()[0], model.kernel());
     score.terms().fold(score.bias as f32, |sum, (row, a)| {
         let vector = model.vectors().row(row).to_dense(point.len());

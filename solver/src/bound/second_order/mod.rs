@@ -21,6 +21,8 @@ mod rounds;
 pub mod vertices;
 pub mod wide;
 
+#[cfg(test)]
+pub use rounds::narrow;
 pub use rounds::{Rounds, SINGLE_SHARE};
 
 use crate::ridge::Ridge;

@@ -201,7 +201,7 @@ fn attack_from(
 }
 
 /// Intersects each term's interval with what its range of Dᵢ·y allows.
-fn narrow(ridge: &Ridge<'_>, terms: &mut Terms, ranges: &[(f64, f64)]) {
+pub fn narrow(ridge: &Ridge<'_>, terms: &mut Terms, ranges: &[(f64, f64)]) {
     let ends = |i: usize| {
         let (middle, half_width) = ranges[i];
         let error = ErrorBound::double(ridge.roundings, ridge.sizes[i] + middle.abs() + half_width);

@@ -14,7 +14,7 @@ mod adam;
 mod affine;
 mod block;
 mod gpu;
-mod network;
+pub mod network;
 mod squares;
 
 use std::sync::Arc;
