@@ -104,6 +104,7 @@ impl Evaluator {
             features: pipeline.map_or(features, |pipeline| pipeline.outputs()),
             largest_norm: stored.iter().map(|vector| vector.0).fold(0.0, f64::max),
             projection: affine.as_ref().map(|affine| affine.sizes),
+            starts_from_bias: kernel == Kernel::Linear && model.is_regressor(),
         };
         let mut sources = Vec::new();
         if model.parts().rule == Rule::Argmax {

@@ -41,6 +41,9 @@ pub struct Arithmetic {
     /// The norm of the longest support vector.
     pub largest_norm: f64,
     pub projection: Option<Sizes>,
+    /// Whether a product may be added to the bias a term at a time, as a fused matrix product does.
+    /// That matters for a linear regressor, whose bias can be far larger than its terms.
+    pub starts_from_bias: bool,
 }
 
 /// Σ wᵢ, and (Σ wᵢ‖sᵢ‖ᵈ / Σ wᵢ)^(1/d), for some weights on a score's terms.
@@ -164,7 +167,8 @@ impl Tolerance {
                     self.magnitude(self.by_entries, norm, at) + 4.0 * magnitude
                 };
                 let longest = Moments { weight: 1.0, mean_norm: largest_norm };
-                (growth * sums, self.magnitude(longest, norm, at) + largest_norm * norm)
+                let bias = if arithmetic.starts_from_bias { n * self.bias } else { 0.0 };
+                (growth * sums + bias, self.magnitude(longest, norm, at) + largest_norm * norm)
             }
         };
         // A runtime that overflows anywhere, even under a zero coefficient, obeys no bound.
