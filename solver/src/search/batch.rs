@@ -23,14 +23,16 @@ pub struct Screened<G> {
     untried: Range<usize>,
 }
 
-/// Each sample's goal, and its [`Goal::on_target`].
+/// A sample's own goal, and its [`Goal::on_target`].
+pub type Goals<G> = (Screened<G>, Option<Box<Screened<G>>>);
+
 pub fn screen<G: Goal>(
     screen: Option<&dyn Screen>,
     evaluator: &Evaluator,
     query: Query<'_>,
     batch: Vec<(u32, Progress)>,
     supervisor: &dyn Supervisor,
-) -> Vec<(Screened<G>, Option<Box<Screened<G>>>)> {
+) -> Vec<Goals<G>> {
     let (model, samples) = (evaluator.model(), Vec::from_iter(batch.iter().map(|item| item.0)));
     let start = |((sample, mut progress), goal): ((u32, Progress), G)| {
         let on_target = goal.on_target(model, query, sample);
@@ -39,7 +41,7 @@ pub fn screen<G: Goal>(
         (Screened::new(sample, progress, goal, query), on_target)
     };
     let goals = G::of_samples(screen, evaluator, query, &samples);
-    let mut batch: Vec<(_, Option<Box<_>>)> = batch.into_iter().zip(goals).map(start).collect();
+    let mut batch: Vec<Goals<G>> = batch.into_iter().zip(goals).map(start).collect();
     let Some(screen) = screen.filter(|_| query.settings.method != Method::Subgradient) else {
         return batch;
     };

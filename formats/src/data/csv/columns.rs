@@ -69,9 +69,9 @@ impl ColumnRoles {
             (None, Some(_)) if options.labels.is_some() => None,
             (None, Some(matched)) => {
                 let is_spare = |c: &usize| {
-                    !matched.contains(c)
-                        && !head.is_unnamed(*c, required)
-                        && !(required.has_targets && head.is_headed_as_index(*c))
+                    let is_index = head.is_unnamed(*c, required)
+                        || (required.has_targets && head.is_headed_as_index(*c));
+                    !matched.contains(c) && !is_index
                 };
                 head.label_among(
                     &features.iter().copied().filter(is_spare).collect::<Vec<_>>(),
