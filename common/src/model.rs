@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::invalid::validated_serde;
 use crate::limits::{MAX_CLASSES, MAX_FOLDED_ENTRIES, MAX_VECTORS};
+use crate::rounding::{ErrorBound, LIBM_ROUNDINGS};
 use crate::{
     Invalid, Kernel, Pipeline, Rule, Runtime, Score, SparseRows, Standings, Step, ZeroVote, output,
     rule,
@@ -69,6 +70,9 @@ pub struct Parts {
     pub runtime: Runtime,
     /// What is done to a regressor's score last. Each step has one operand, and none decreases.
     pub output: Vec<Step>,
+    /// A score this near to zero may give either label. See [`Model::with_boundary`].
+    #[serde(default)]
+    pub undecided: f64,
 }
 
 impl Parts {
@@ -117,13 +121,15 @@ impl Model {
             rule,
             runtime,
             output: Vec::new(),
+            undecided: 0.0,
         }
         .try_into()
     }
 
     fn validate(&self) -> Result<(), Invalid> {
-        let Parts { pipeline, kernel, gammas, classes, vectors, scores, rule, runtime, output } =
-            &self.parts;
+        let Parts {
+            pipeline, kernel, gammas, classes, vectors, scores, rule, runtime, output, ..
+        } = &self.parts;
         kernel.validate()?;
         if self.is_regressor() {
             Invalid::check_count("classes", if classes.is_empty() { 0 } else { 2 }, classes.len())?;
@@ -153,6 +159,7 @@ impl Model {
             Invalid::check_count("values of gamma", expected, gammas.len())?;
             gammas.iter().try_for_each(|&gamma| Invalid::check_not_negative("gamma", gamma))?;
         }
+        Invalid::check_not_negative("the band of undecided scores", self.parts.undecided)?;
         runtime.check(&self.parts)?;
         let Some(pipeline) = pipeline else { return Ok(()) };
         pipeline.validate()?;
@@ -262,6 +269,7 @@ impl Model {
             rule,
             runtime: self.parts.runtime,
             output: Vec::new(),
+            undecided: self.parts.undecided,
         };
         Self { parts }
     }
@@ -294,6 +302,27 @@ impl Model {
         let classes = [positive, 1 - positive].map(|class| self.classes()[class].clone()).into();
         let (scores, rule) = (vec![score], Rule::Regression);
         Some(Self { parts: Parts { classes, scores, rule, ..self.parts.clone() } })
+    }
+
+    /// The two-class model whose label is the class `above` from the score `high` up, the other
+    /// from `low` down, and either in between. Its score is measured from the middle.
+    pub fn with_boundary(&self, [low, high]: [f64; 2], above: usize) -> Result<Self, Invalid> {
+        let mut parts = self.parts.clone();
+        let is_plain = parts.undecided == 0.0 && !parts.runtime.is_single();
+        let (Rule::Vote(_), [score], true) = (parts.rule, &mut parts.scores[..], is_plain) else {
+            return Err(Invalid::Unsupported("a threshold on anything but one f64 score"));
+        };
+        let (middle, sign) = (low.midpoint(high), if above == 0 { 1.0 } else { -1.0 });
+        // The runtime still rounds its sum with the old bias.
+        let roundings = score.rows.len() + 32 + 2 * LIBM_ROUNDINGS;
+        let shift = ErrorBound::double(roundings, score.bias.abs() + middle.abs());
+        parts.undecided = (high - middle).max(middle - low) + shift.get();
+        score.coefficients.iter_mut().for_each(|coefficient| *coefficient *= sign);
+        score.bias = sign * (score.bias - middle);
+        if parts.runtime == Runtime::Libsvm {
+            parts.runtime = Runtime::Double;
+        }
+        parts.try_into()
     }
 
     /// The same parameters in real arithmetic, with none of the runtime's rounding.

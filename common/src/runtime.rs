@@ -34,7 +34,7 @@ impl Runtime {
     /// Refuses a model whose rounding this runtime's error bounds would not cover.
     pub(crate) fn check(
         self,
-        Parts { pipeline, kernel, vectors, rule, .. }: &Parts,
+        Parts { pipeline, kernel, vectors, rule, undecided, .. }: &Parts,
     ) -> Result<(), Invalid> {
         let projection = pipeline.as_ref().and_then(|pipeline| pipeline.projection.as_ref());
         let breaks_ties = matches!(rule, Rule::VoteThenScores(_));
@@ -46,6 +46,8 @@ impl Runtime {
         };
         let problem = if self == Self::Libsvm && (breaks_ties || projection.is_some()) {
             "a projection, or breaking ties by scores, in LIBSVM's arithmetic"
+        } else if self == Self::Libsvm && *undecided > 0.0 {
+            "undecided scores in LIBSVM's arithmetic"
         } else if self == Self::DoubleWithLongerVectors && projection.is_some() {
             "a projection in front of rounded support vectors"
         } else if self == Self::Libsvm && pipeline.as_ref().is_some_and(Pipeline::normalises) {

@@ -33,10 +33,20 @@ pub enum Error {
     )]
     NotRegressor(String),
     #[error(
-        "{0} may also have probabilities, and a threshold on those is not supported yet. If \
-         --threshold is for its plain score, pass --decision score"
+        "{0} may also have probabilities. If --threshold is for those, pass --decision \
+         probability, and if it is for its plain score, --decision score"
     )]
     ScoreOrProbability(String),
+    #[error("{0} {1}")]
+    Rule(String, svmcert_formats::RuleError),
+    #[error("{0} takes its labels from a calibration or a threshold, so leave out --decision vote")]
+    NoVote(String),
+    #[error("--threshold is for a probability here, so it must lie between 0 and 1")]
+    NotProbability,
+    #[error("the range of a probability cannot be bounded. With --decision score, the score's can")]
+    ProbabilityRange,
+    #[error("--threshold would be for one model's probability and another's score; run them apart")]
+    MixedThresholds,
     #[error("{0} has no single score: only a regressor or a two-class model has one")]
     NoScore(String),
     #[error("--classes and --pairs choose labels to verify, and cannot be used for an output")]

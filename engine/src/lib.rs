@@ -12,6 +12,7 @@
 //! ```
 //!
 //! - `request`, `select` and `grid`: from files and options to a job's classifiers, samples and radii.
+//! - `subject`: whether a question is about a model's vote, its probabilities or its score.
 //! - `folder` and `cache`: whose results a run's folder holds, and the store that audits share.
 //! - `session`: a run's stored results and its report. `collect` puts findings in the report's order.
 //! - `local` and `cluster`: solving what is left in this process, or through a coordinator.
@@ -32,6 +33,7 @@ mod runtime_labels;
 mod select;
 pub mod sensitivity;
 mod session;
+mod subject;
 
 use std::num::NonZeroUsize;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -41,6 +43,7 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
+use svmcert_common::Property;
 use svmcert_formats::{Decision, ReadOptions};
 use svmcert_proto::Digests;
 pub use svmcert_proto::v1::{JobStatus, Pace, WorkerStatus, job_status};
@@ -60,8 +63,9 @@ pub use folder::FolderError;
 pub use grid::{GridError, parse_radii, search_grid};
 pub use request::{Request, Run};
 pub use runtime_labels::RuntimeLabels;
-pub use select::{Scores, Selection, classifiers, subject};
+pub use select::{Selection, classifiers};
 use session::{Session, open_results};
+pub use subject::{Candidate, Subject};
 
 /// How often a wait looks at the stop flag.
 const STOP_POLL: Duration = Duration::from_millis(50);
@@ -156,9 +160,12 @@ impl Engine {
             let (named, data) = (inputs.models.remove(0), inputs.data);
             let model = if reading.decision == Some(Decision::Score) && !named.model.is_regressor()
             {
-                named.score().ok_or(Error::NoScore(named.name))?.into()
-            } else {
+                Candidate::of(&named.name, &named).score()?
+            } else if named.model.is_regressor() && reading.decision != Some(Decision::Probability)
+            {
                 named.model
+            } else {
+                Candidate::of(&named.name, &named).subject(Property::Label, reading.decision)?.model
             };
             let samples: Vec<u32> = (0..data.points().len() as u32).collect();
             let classes = (!model.is_regressor()).then(|| model.classes().to_vec());

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use svmcert_common::limits::{MAX_LISTED_RADII, MAX_SUMMARY_ROWS};
 use svmcert_common::{Invalid, Job, Property, Radii, Settings};
-use svmcert_formats::{Decision, Inputs, NamedModel, ReadOptions, RegionOptions, Source};
+use svmcert_formats::{Inputs, LabelRule, NamedModel, ReadOptions, RegionOptions, Source};
 use svmcert_report::{InputFile, Metadata, Question};
 
-use crate::{Error, Scores, Selection, classifiers, subject};
+use crate::{Candidate, Error, Selection, Subject, classifiers};
 
 /// What to verify, in terms of files.
 #[derive(Debug, Clone, PartialEq)]
@@ -85,18 +85,25 @@ impl Request {
         if self.radii.iter().any(|&eps| eps > 0.0) {
             inputs.check_unmentioned_features(self.region.lists_features())?;
         }
-        let metadata = self.metadata(&inputs);
+        let mut metadata = self.metadata(&inputs);
         let names = self.model_names(&inputs.models);
-        let mut chosen = Vec::new();
+        let (mut chosen, mut decisions, mut shared) = (Vec::new(), Vec::new(), None);
         for (name, named) in names.iter().zip(inputs.models.drain(..)) {
-            let may_be_probabilities =
-                named.may_have_probabilities() && self.reading.decision != Some(Decision::Score);
-            let scores = Scores { score: || named.score(), may_be_probabilities };
-            let model = subject(name, Arc::clone(&named.model), self.property, scores)?;
+            let Subject { model, property, rule } =
+                Candidate::of(name, &named).subject(self.property, self.reading.decision)?;
+            if *shared.get_or_insert(property) != property {
+                return Err(Error::MixedThresholds);
+            }
+            if property.is_label() && (named.has_probabilities || rule != LabelRule::Vote) {
+                decisions.push(rule.describe(model.classes()));
+            }
             chosen.extend(classifiers(name, model, &inputs.data, &self.selection, self.limit)?);
         }
-        let data = Arc::clone(&inputs.data);
-        let Self { property, radii, settings, .. } = self;
+        decisions.sort();
+        decisions.dedup();
+        metadata.decision = (!decisions.is_empty()).then(|| decisions.join("; "));
+        let (data, property) = (Arc::clone(&inputs.data), shared.unwrap_or(self.property));
+        let Self { radii, settings, .. } = self;
         let job = Job { classifiers: chosen, data, property, region, radii, settings };
         job.validate().map_err(|invalid| inputs.explain(invalid))?;
         Run::reportable(job, metadata)
@@ -120,9 +127,7 @@ impl Request {
             inputs: inputs.sources.iter().map(input_file).collect(),
             index_base: inputs.index_base.map(|base| base as u8),
             feature_names: inputs.source_map.headings().to_vec(),
-            decision: (self.property.is_label()
-                && inputs.models.iter().any(|m| m.has_probabilities))
-            .then(|| "vote".to_owned()),
+            decision: None,
             sample_axes: inputs.sample_axes.clone(),
             units: None,
         }

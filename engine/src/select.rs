@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use svmcert_common::{Classifier, Dataset, Model, Property};
+use svmcert_common::{Classifier, Dataset, Model};
 
 use crate::Error;
 
@@ -17,37 +17,6 @@ pub enum Selection {
     Classes(String, String),
     /// The same for every pair of classes.
     Pairs,
-}
-
-/// What the users of a classifier have besides its labels.
-#[derive(Debug)]
-pub struct Scores<F> {
-    /// Makes the regressor whose output is its score, if it has just one.
-    pub score: F,
-    /// Whether they may mean a probability by a threshold, and have not said that they do not.
-    pub may_be_probabilities: bool,
-}
-
-/// The model that a property is about: the given one, or else a two-class model's score.
-pub fn subject(
-    name: &str,
-    model: Arc<Model>,
-    property: Property,
-    Scores { score, may_be_probabilities }: Scores<impl FnOnce() -> Option<Model>>,
-) -> Result<Arc<Model>, Error> {
-    let refusal = match (property, model.is_regressor()) {
-        (Property::Label, true) => Error::NoProperty,
-        (Property::Label, false) | (_, true) => return Ok(model),
-        (Property::Within(_), false) => Error::NotRegressor,
-        (Property::Threshold(limit), _) if may_be_probabilities && 0.0 < limit && limit < 1.0 => {
-            Error::ScoreOrProbability
-        }
-        (Property::Threshold(_) | Property::Range(_), false) => match score() {
-            Some(score) => return Ok(Arc::new(score)),
-            None => Error::NoScore,
-        },
-    };
-    Err(refusal(name.to_owned()))
 }
 
 /// The classifiers that `selection` takes from a model, each with its first `limit` samples.

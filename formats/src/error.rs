@@ -139,11 +139,9 @@ pub enum Cause {
     )]
     FactorCodes,
     #[error(
-        "the model has probabilities, and `svm-predict -b 1` or R's `probability = TRUE` can give another label than the vote; pass --decision vote if you predict without them. --decision probability is not supported yet"
+        "the model has probabilities, and `svm-predict -b 1` or R's `probability = TRUE` can give another label than the vote; pass --decision vote if you predict without them, and --decision probability if with"
     )]
     Decision,
-    #[error("--decision probability is not supported yet; only vote and score are")]
-    ProbabilityDecision,
     #[error(
         "e1071 scaled this regressor's targets too. Pass --target-scale FILE, with the yscale.file from write.svm"
     )]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use svmcert_common::limits::MAX_FEATURES;
-use svmcert_common::{Arithmetic, Dataset, Invalid, Kernel, Model, Parts, Runtime};
+use svmcert_common::{Arithmetic, Dataset, Invalid, Kernel, Model, Runtime};
 
 use crate::checks::alignment::{Alignment, FileRows, align};
 use crate::checks::usage::may_omit_features;
@@ -18,7 +18,7 @@ use crate::rows::Layout;
 use crate::samples::RawData;
 use crate::text::Text;
 use crate::{
-    Cause, DecimalMark, Decision, Error, IndexBase, ReadOptions, Role, Scale, Source, SourceMap,
+    Cause, DecimalMark, Error, IndexBase, Labelling, ReadOptions, Role, Scale, Source, SourceMap,
     data, model, names, source,
 };
 
@@ -58,6 +58,8 @@ pub struct NamedModel {
     pub svm_type: Option<SvmType>,
     /// Whether it also has probabilities, whose most likely class can differ from its label.
     pub has_probabilities: bool,
+    /// How its users can turn its scores into labels.
+    pub labelling: Labelling,
     score: ScoreConvention,
 }
 
@@ -67,15 +69,20 @@ impl NamedModel {
         self.score.may_have_probabilities
     }
 
-    /// A two-class model's score as a regressor, with the sign that its own library gives it.
-    pub fn score(&self) -> Option<Model> {
-        let Self { model, score, svm_type, .. } = self;
-        let score = model.score_of(score.positive)?;
+    /// The class that its own library's score is high for, if it has two.
+    pub fn positive_score(&self) -> usize {
+        self.score.positive
+    }
+
+    /// The model, for a question about the value of its score and not just the sign.
+    pub fn for_scores(&self) -> Model {
+        let Self { model, svm_type, .. } = self;
+        let mut parts = model.parts().clone();
         // Among LIBSVM files, only those with an e1071 scale file get this runtime.
-        if svm_type.is_none() || model.parts().runtime != Runtime::Double {
-            return Some(score);
+        if svm_type.is_some() && parts.runtime == Runtime::Double {
+            parts.runtime = Runtime::DoubleWithLongerVectors;
         }
-        Parts { runtime: Runtime::DoubleWithLongerVectors, ..score.parts().clone() }.try_into().ok()
+        parts.try_into().expect("a LIBSVM file has no projection")
     }
 }
 
@@ -160,13 +167,10 @@ fn read_models(paths: &[&Path], options: &ReadOptions) -> Result<ModelFiles, Err
             model.rename_classes(&options.class_names)?;
         }
         // An ONNX graph has one label output, so only LIBSVM's users have a choice to state.
-        match options.decision {
-            Some(Decision::Probability) => Err(Cause::ProbabilityDecision.into()),
-            None if model.has_probabilities && model.svm_type.is_some() => {
-                Err(Cause::Decision.into())
-            }
-            Some(Decision::Vote | Decision::Score) | None => Ok(model),
+        if options.decision.is_none() && model.has_probabilities && model.svm_type.is_some() {
+            return Err(Cause::Decision.into());
         }
+        Ok(model)
     };
     let models: Vec<_> =
         paths.par_iter().map(|path| source::read(Role::Model, path, read)).collect();
@@ -228,6 +232,7 @@ fn load_data(
         let (file, reading) = (&sources[position].path, &alignment.models[position]);
         raw.check_factor_codes(&data, options).map_err(|cause| cause.in_file(path))?;
         let RawModel { svm_type, has_probabilities, layout, input_bits, score, .. } = raw;
+        let labelling = raw.labelling.clone();
         let model =
             raw.finish(reading.base).map_err(|invalid| Cause::from(invalid).in_file(file))?;
         let name = || file.display().to_string();
@@ -257,7 +262,14 @@ fn load_data(
             return Err(Cause::FloatType { bits, model: name() }.in_file(path));
         }
         let model = options.arithmetic.apply(Arc::new(model));
-        Ok(NamedModel { name: default_name(file), model, svm_type, has_probabilities, score })
+        Ok(NamedModel {
+            name: default_name(file),
+            model,
+            svm_type,
+            has_probabilities,
+            labelling,
+            score,
+        })
     };
     let models: Vec<_> = models.into_par_iter().enumerate().map(finish).collect();
     let first_feature = data_base.unwrap_or(IndexBase::One) as usize;

@@ -25,6 +25,7 @@
 //! | `data` | Readers of CSV, svmlight, NumPy and IDX data, and of labels and weights |
 //! | `requirements` | The classes and features that the models expect, which identify a table's columns |
 //! | `raw_model`, `samples`, `rows` | What the readers return, with the file's own indices |
+//! | `decision` | Turns a probability or a threshold into a boundary on a two-class score |
 //! | `source`, `text` | Open, hash and decompress a file, and parse its lines in parallel |
 //! | `source_map` | A sample's line and a feature's name, for messages |
 //! | `names`, `number` | Match features by name, and parse numbers |
@@ -32,6 +33,7 @@
 
 mod checks;
 mod data;
+mod decision;
 mod error;
 mod inputs;
 pub mod limits;
@@ -49,6 +51,7 @@ mod source_map;
 mod text;
 
 pub use data::weights::read_weights;
+pub use decision::{Calibration, LabelRule, Labelling, RuleError};
 pub use error::{Cause, Error};
 pub use inputs::{Inputs, NamedModel, load, load_both};
 pub use model::native::write::write_model;

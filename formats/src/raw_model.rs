@@ -7,7 +7,7 @@ use svmcert_common::{Dataset, Expansion, Invalid, Kernel, Model, Parts, Pipeline
 
 use crate::error::quote;
 use crate::rows::{Layout, RawRows};
-use crate::{Cause, Error, IndexBase, ReadOptions, names};
+use crate::{Cause, Error, IndexBase, Labelling, ReadOptions, names};
 
 /// The problem that training solved, which a model's numbers do not show.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -46,6 +46,7 @@ pub(crate) struct RawModel {
     /// The size of the floats that its pipeline is about, if its runtime computes in the input's.
     pub input_bits: Option<usize>,
     pub score: ScoreConvention,
+    pub labelling: Labelling,
 }
 
 impl RawModel {
@@ -68,6 +69,7 @@ impl RawModel {
             rule,
             runtime: Runtime::Libsvm,
             output: Vec::new(),
+            undecided: 0.0,
         };
         Self {
             parts,
@@ -78,6 +80,7 @@ impl RawModel {
             has_probabilities: false,
             input_bits: None,
             score: ScoreConvention::default(),
+            labelling: Labelling::default(),
         }
     }
 
@@ -100,6 +103,7 @@ impl RawModel {
             has_probabilities: false,
             input_bits: None,
             score: ScoreConvention::default(),
+            labelling: Labelling::default(),
         })
     }
 

@@ -22,8 +22,18 @@ same_variants!(Runtime, RuntimeKind, [
 
 impl Content for Model {
     fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        let Parts { pipeline, kernel, gammas, classes, vectors, scores, rule, runtime, output } =
-            self.parts();
+        let Parts {
+            pipeline,
+            kernel,
+            gammas,
+            classes,
+            vectors,
+            scores,
+            rule,
+            runtime,
+            output,
+            undecided,
+        } = self.parts();
         let (kind, degree) = match *kernel {
             Kernel::Linear => (KernelKind::Linear, 0),
             Kernel::Polynomial { degree, .. } => (KernelKind::Polynomial, degree),
@@ -57,6 +67,7 @@ impl Content for Model {
                 ),
             }),
             output: write_steps(output),
+            undecided: *undecided,
             vectors: None,
             projection: projection.map(|_| v1::Rows::default()),
         };
@@ -99,6 +110,7 @@ impl Content for Model {
             rule,
             runtime: runtime.try_into()?,
             output: read_steps(model.output)?,
+            undecided: model.undecided,
         };
         Ok(parts.try_into()?)
     }

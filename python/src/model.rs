@@ -8,8 +8,8 @@ use svmcert_common::{
     self as common, Evaluator, Expansion, Kernel, Parts, Pipeline, Projection, Rule, Runtime,
     SparseRows, Step, ZeroVote,
 };
-use svmcert_engine::{Scores, subject};
-use svmcert_formats::write_model;
+use svmcert_engine::{Candidate, Subject};
+use svmcert_formats::{Calibration, LabelRule, Labelling, write_model};
 
 use crate::run::{failure, property};
 use crate::{arrays, bad_input};
@@ -28,6 +28,28 @@ struct Description<'py> {
     #[pyo3(from_py_with = steps)]
     output: Vec<Step>,
     expands_distances: bool,
+    #[pyo3(from_py_with = labelling)]
+    labelling: Labelling,
+}
+
+fn labelling(labelling: &Bound<'_, PyAny>) -> PyResult<Labelling> {
+    let (rule, class, threshold, calibration): (String, usize, f64, Option<_>) =
+        labelling.extract()?;
+    let rule = match rule.as_str() {
+        "vote" => LabelRule::Vote,
+        "most-probable" => LabelRule::MostProbable,
+        "probability" => LabelRule::Probability { class, threshold },
+        "score" => LabelRule::Score { class, threshold },
+        _ => return Err(bad_input(format!("the decision {rule:?} cannot be verified"))),
+    };
+    let read =
+        |(name, first, second): (String, Vec<f64>, Vec<f64>)| match (&*name, &*first, &*second) {
+            ("coupled", &[a], &[b]) => Ok(Calibration::Coupled { a, b }),
+            ("sigmoid", &[a], &[b]) => Ok(Calibration::Sigmoid { a, b }),
+            ("isotonic", ..) => Ok(Calibration::Isotonic { scores: first, probabilities: second }),
+            _ => Err(bad_input(format!("the calibration {name:?} cannot be verified"))),
+        };
+    Ok(Labelling { rule, calibration: calibration.map(read).transpose()?, positive: class })
 }
 
 fn kernel(kernel: &Bound<'_, PyAny>) -> PyResult<Kernel> {
@@ -73,9 +95,12 @@ fn pipeline(chain: &Bound<'_, PyAny>) -> PyResult<Option<Pipeline>> {
 
 /// A valid model.
 #[pyclass(frozen, module = "svmcert._core")]
+#[derive(Clone)]
 pub struct CompiledModel {
     pub model: Arc<common::Model>,
     pub features: usize,
+    /// How `model`'s scores can become labels. A subject has only its vote left.
+    labelling: Labelling,
 }
 
 impl CompiledModel {
@@ -103,6 +128,7 @@ impl CompiledModel {
             zero_votes_first,
             output,
             expands_distances,
+            labelling,
         } = description;
         let zero = if zero_votes_first { ZeroVote::First } else { ZeroVote::Second };
         let score = |(rows, coefficients, bias)| {
@@ -129,12 +155,14 @@ impl CompiledModel {
                 Runtime::Double
             },
             output,
+            undecided: 0.0,
         };
+        labelling.validate(parts.classes.len()).map_err(bad_input)?;
         let model = common::Model::try_from(parts).map_err(bad_input)?;
         if model.inputs() > features {
             return Err(bad_input("the model's steps disagree on the number of features"));
         }
-        Ok(Self { model: Arc::new(model), features })
+        Ok(Self { model: Arc::new(model), features, labelling })
     }
 
     /// Each sample's class, or −1 where rounding could decide it.
@@ -163,17 +191,32 @@ impl CompiledModel {
         Ok(PyArray2::from_vec2(py, &rows)?)
     }
 
-    /// The model that a property is about: this one, or its `decision_function` as a regressor.
+    /// The model that a property is about, and whether that is a regressor. If its labels are not
+    /// those of `predict`, also the class that a threshold is for. Last, its decision in words.
     fn subject(
         &self,
         name: &str,
         asked: &Bound<'_, PyAny>,
-        may_be_probabilities: bool,
-    ) -> PyResult<Self> {
-        let score = || self.model.score_of(self.model.parts().positive_in_scikit_learn());
-        let scores = Scores { score, may_be_probabilities };
-        let model = subject(name, Arc::clone(&self.model), property(asked)?, scores);
-        Ok(Self { model: model.map_err(failure)?, features: self.features })
+        decision: Option<&str>,
+        may_have_probabilities: bool,
+    ) -> PyResult<(Self, bool, Option<usize>, Option<String>)> {
+        let decision = decision.map(str::parse).transpose();
+        let decision = decision.map_err(|expected| bad_input(format!("decision: {expected}")))?;
+        let candidate = Candidate {
+            name,
+            model: Arc::clone(&self.model),
+            file: None,
+            labelling: &self.labelling,
+            positive_score: self.model.parts().positive_in_scikit_learn(),
+            may_have_probabilities,
+        };
+        let Subject { model, rule, .. } =
+            candidate.subject(property(asked)?, decision).map_err(failure)?;
+        let is_label = !model.is_regressor();
+        let class = (is_label && rule != self.labelling.rule).then_some(self.labelling.positive);
+        let words = (rule != LabelRule::Vote).then(|| rule.describe(model.classes()));
+        let subject = Self { model, features: self.features, labelling: Labelling::default() };
+        Ok((subject, !is_label, class, words))
     }
 
     /// Samples on the model's own scale: for each, the given mixture of two of its vectors.
@@ -211,6 +254,7 @@ impl CompiledModel {
                 self.features,
                 names.as_deref(),
                 Some(probabilities),
+                &self.labelling,
             )
         })?;
         Ok(bytes)

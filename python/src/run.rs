@@ -57,7 +57,7 @@ pub struct Keywords {
     feature_names: Vec<String>,
     /// Not an option: what the features are measured in, if that is not X's own units.
     units: Option<String>,
-    /// Not an option: what gives the label, if the estimator also has probabilities.
+    /// Not an option: what gives the label, if the estimator has probabilities or a threshold.
     label_rule: Option<String>,
     /// Not an option: the keyword that states the property, and its value.
     #[pyo3(from_py_with = property)]
@@ -115,9 +115,17 @@ impl Keywords {
 }
 
 pub fn failure(error: Error) -> PyErr {
-    if let Error::NoProperty(_) | Error::NotRegressor(_) | Error::ScoreOrProbability(_) = error {
+    if let Error::NoProperty(_)
+    | Error::NotRegressor(_)
+    | Error::ScoreOrProbability(_)
+    | Error::NoVote(_)
+    | Error::NotProbability
+    | Error::ProbabilityRange = error
+    {
         let keywords = [
             ("--decision score", "decision=\"score\""),
+            ("--decision vote", "decision=\"vote\""),
+            ("--decision probability", "decision=\"probability\""),
             ("--within D", "within=D"),
             ("--threshold T", "threshold=T"),
             ("--", ""),

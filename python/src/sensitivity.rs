@@ -104,7 +104,7 @@ impl Solutions {
         problem.check_memory(problem.pairs()).map_err(bad_input)?;
         let solve = |&pair| compute(py, threads, || problem.solve(pair))?.map_err(bad_input);
         let solutions = problem.pairs().iter().map(solve).collect::<PyResult<_>>()?;
-        let model = CompiledModel { model: Arc::clone(&model.model), features: model.features };
+        let model = model.clone();
         Ok(Self { model, rows: data.points().len(), problem, solutions, threads })
     }
 

@@ -36,8 +36,8 @@ class Options(TypedDict, total=False):
     """The lower and upper corners, shaped like X, of a box to use in place of each sample."""
     classes: Sequence[Any] | None
     """Two labels: verify their binary classifier, on the samples that have them."""
-    decision: Literal["vote", "score"] | None
-    """With "score", it says that `threshold` is not meant for the estimator's probabilities."""
+    decision: Literal["vote", "score", "probability"] | None
+    """For an estimator that also has probabilities: whether labels and `threshold` go by those."""
     arithmetic: Literal["runtime", "exact"]
     """Whether to cover scikit-learn's rounding, or to use real arithmetic on the parameters."""
     method: Literal["auto", "first-order", "subgradient"]
@@ -85,7 +85,8 @@ def verify(
     that starts with a text vectoriser takes texts, and eps is in the units of its output.
 
     A regressor's output must instead stay `within` a distance of its prediction, such as 10 or
-    "5%", or on its side of a `threshold`. That can also be for a two-class `decision_function`.
+    "5%", or on its side of a `threshold`. That can also be for a two-class `decision_function`
+    or, with decision="probability", for the second column of `predict_proba`.
     """
     radii, asked = _radii("verify", eps, options), _property(within, threshold)
     return Report(*_answer(estimator, X, y, Sweep(radii), asked, options), radii)
@@ -140,6 +141,9 @@ def export(estimator: Any, path: str | os.PathLike[str], X: Any = None) -> None:
             "pipeline[1:], and verify those on its output"
         )
     model = EstimatorModel(estimator, X)
+    whole = model.compiled
+    if not model.is_regressor:
+        model.ask(None, None)
     if X is None:
         model.check(model.probes(), "test points")
     else:
@@ -148,7 +152,7 @@ def export(estimator: Any, path: str | os.PathLike[str], X: Any = None) -> None:
     draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
     try:
         with draft.open("xb") as file:
-            file.write(model.compiled.export(model.names, model.has_probabilities))
+            file.write(whole.export(model.names, model.has_probabilities))
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
@@ -198,9 +202,9 @@ def _answer(
         estimator, X = text.estimator, text.matrix
     is_exact = options.get("arithmetic") == "exact"
     model = EstimatorModel(estimator, X, in_float64=is_exact)
-    if options.get("decision") not in (None, "vote", "score"):
-        raise ValueError('decision must be "vote" or "score"; probabilities are not supported yet')
-    model.ask(asked, is_score=options.get("decision") == "score")
+    model.ask(asked, options.get("decision"))
+    # A threshold on a probability gives labels.
+    asked = asked if model.is_regressor else None
     samples = _read_and_check(X, model)
     if text is not None:
         samples.names, samples.index = text.terms, text.row_labels
@@ -213,7 +217,7 @@ def _answer(
     settings |= {"name": name, **options, "units": text and text.units}
     settings["feature_names"] = [str(name) for name in samples.names or []]
     settings["property"] = asked
-    settings["label_rule"] = "predict" if model.has_probabilities and asked is None else None
+    settings["label_rule"] = model.decision
     if (pair := options.get("classes")) is not None:
         if asked is not None:
             raise ValueError("classes chooses labels to verify, and cannot be used for an output")

@@ -34,6 +34,23 @@ class Score(NamedTuple):
         return Score(self.rows, -self.coefficients, -self.bias)
 
 
+class Calibration(NamedTuple):
+    """How a two-class score becomes a probability: a slope and an offset, or scores and values."""
+
+    name: Literal["coupled", "sigmoid", "isotonic"]
+    first: list[float]
+    second: list[float]
+
+
+class Labelling(NamedTuple):
+    """What `predict` does with the scores. A threshold is for the class `positive`."""
+
+    rule: Literal["vote", "most-probable", "probability", "score"] = "vote"
+    positive: int = 1
+    threshold: float = 0.0
+    calibration: Calibration | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Description:
     chain: Chain
@@ -50,6 +67,9 @@ class Description:
     output: Steps = ()
     # Whether an RBF distance is computed from a dot product, which rounds more.
     expands_distances: bool = False
+    labelling: Labelling = field(default_factory=Labelling)
+    # Whether a two-class `decision_function` is the negated score itself.
+    has_plain_score: bool = True
 
 
 def pool_vectors(members: Sequence[Description]) -> tuple[Matrix, list[Score]]:

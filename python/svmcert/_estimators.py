@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from ._chain import Chain, Storage
-from ._description import Description, Kernel, Rule, Score, pool_vectors
-from ._errors import UnsupportedError
-from ._kinds import is_skipped, kind_of, reader_for, require_fitted
+from ._decisions import WRAPPERS, describe_wrapper, wrapped
+from ._description import Calibration, Description, Kernel, Labelling, Rule, Score, pool_vectors
+from ._errors import Refusals, UnsupportedError
+from ._kinds import is_skipped, kind_of, reader_for, require_fitted, steps_of
 from ._matrices import canonical, dense, floats
 from ._pairwise import behind_nystroem, pairwise_kernel
 from ._transformers import describe_inverse, describe_steps
@@ -22,7 +23,8 @@ _NO_CLASSES = np.empty(0)
 
 def describe(estimator: Any, storage: Storage) -> Description:
     """Describes what the estimator does with input that is stored in this way."""
-    reader = reader_for(estimator, _READERS)
+    with Refusals() as refusals, refusals.noting("refit with a supported estimator in its place"):
+        reader = reader_for(estimator, _READERS, "estimators")
     require_fitted(estimator)
     return reader(estimator, storage)
 
@@ -31,10 +33,12 @@ def first_part(estimator: Any) -> Any:
     """The part that first looks at the samples, and so knows their features. It may be None."""
     kind = kind_of(estimator)
     if kind == "Pipeline":
-        parts = (first_part(step) for _, step in estimator.steps)
+        parts = (first_part(step) for step in steps_of(estimator))
         return next((part for part in parts if part is not None), None)
     if _READERS.get(kind) is _search:
         return first_part(getattr(estimator, "best_estimator_", None))
+    if kind in WRAPPERS:
+        return first_part(wrapped(estimator))
     if kind == "TransformedTargetRegressor":
         return first_part(getattr(estimator, "regressor_", None))
     return estimator if hasattr(estimator, "n_features_in_") else None
@@ -43,7 +47,10 @@ def first_part(estimator: Any) -> Any:
 def _kernel(svm: Any) -> Kernel:
     if callable(svm.kernel) or svm.kernel == "precomputed":
         what = "custom" if callable(svm.kernel) else "precomputed"
-        raise UnsupportedError(f"{kind_of(svm)} with a {what} kernel cannot be verified")
+        raise UnsupportedError(
+            f"{kind_of(svm)} with a {what} kernel cannot be verified; refit it with the linear, "
+            "poly, rbf or sigmoid kernel"
+        )
     if svm.kernel == "linear":
         return Kernel("linear")
     # `gamma` may be "scale" or "auto".
@@ -75,6 +82,9 @@ def _svc(svc: Any, storage: Storage) -> Description:
         used = terms != 0
         scores.append(Score(np.concatenate([rows[a], rows[b]])[used], terms[used], float(bias)))
     description = _libsvm(svc, svc.classes_, scores)
+    if len(counts) == 2 and hasattr(svc, "predict_proba") and svc._probA.size:
+        platt = Calibration("coupled", svc._probA.tolist(), svc._probB.tolist())
+        return replace(description, labelling=Labelling(calibration=platt))
     if svc.break_ties and len(counts) > 2:
         # This vote is counted in Python, where only a negative score is for the second class.
         return replace(description, rule="vote-then-scores", zero_votes_first=True)
@@ -151,7 +161,7 @@ def _ensemble(ensemble: Any, storage: Storage, rule: Rule) -> Description:
     if any(kind_of(part) == "OneVsOneClassifier" for part in parts):
         raise UnsupportedError(f"{name} over OneVsOneClassifier cannot be verified")
     for member in members:
-        if member.classes.tolist() != [0, 1]:
+        if member.classes.tolist() != [0, 1] or member.labelling.rule != "vote":
             raise UnsupportedError(f"{name} over anything but binary SVMs cannot be verified")
         if not member.chain.same_as(first.chain):
             raise UnsupportedError(
@@ -172,6 +182,7 @@ def _ensemble(ensemble: Any, storage: Storage, rule: Rule) -> Description:
         scores=scores,
         rule=rule,
         gammas=gammas if len(set(gammas)) > 1 else [],
+        labelling=Labelling(),
     )
 
 
@@ -187,7 +198,7 @@ def _one_vs_rest(ensemble: Any, storage: Storage) -> Description:
 
 def _one_vs_one(ensemble: Any, storage: Storage) -> Description:
     rule: Rule = "vote-then-scores" if len(ensemble.estimators_) > 1 else "vote"
-    return _ensemble(ensemble, storage, rule)
+    return replace(_ensemble(ensemble, storage, rule), has_plain_score=False)
 
 
 def _behind(transformers: list[Any], last: Any, inputs: int, storage: Storage) -> Description:
@@ -195,15 +206,18 @@ def _behind(transformers: list[Any], last: Any, inputs: int, storage: Storage) -
     nystroem = (
         transformers.pop() if transformers and kind_of(transformers[-1]) == "Nystroem" else None
     )
-    chain = describe_steps(transformers, inputs, storage)
-    description = describe(last, chain.output if nystroem is None else Storage())
+    chain = Chain.identity(inputs, storage)
+    with Refusals() as refusals:
+        with refusals.noting():
+            chain = describe_steps(transformers, inputs, storage)
+        description = describe(last, chain.output if nystroem is None else Storage())
     if nystroem is not None:
         description = behind_nystroem(nystroem, description, chain.output)
     return replace(description, chain=chain.then(description.chain, kind_of(last)))
 
 
 def _pipeline(pipeline: Any, storage: Storage) -> Description:
-    *transformers, last = (step for _, step in pipeline.steps)
+    *transformers, last = steps_of(pipeline)
     first = first_part(pipeline)
     if is_skipped(last) or first is None:
         raise UnsupportedError("a Pipeline that does not end in an SVM cannot be verified")
@@ -222,6 +236,10 @@ def _elimination(rfe: Any, storage: Storage) -> Description:
 
 def _frozen(frozen: Any, storage: Storage) -> Description:
     return describe(frozen.estimator, storage)
+
+
+def _wrapper(wrapper: Any, storage: Storage) -> Description:
+    return describe_wrapper(wrapper, storage, describe)
 
 
 _READERS: dict[str, Callable[[Any, Storage], Description]] = {
@@ -243,4 +261,5 @@ _READERS: dict[str, Callable[[Any, Storage], Description]] = {
     "RFE": _elimination,
     "RFECV": _elimination,
     "FrozenEstimator": _frozen,
+    **dict.fromkeys(WRAPPERS, _wrapper),
 }

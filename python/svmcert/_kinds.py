@@ -7,6 +7,8 @@ from ._errors import UnsupportedError
 
 T = TypeVar("T")
 
+_SAMPLING_PIPELINE = "imblearn.pipeline.Pipeline"
+
 
 def is_builtin(kind: type) -> bool:
     return kind.__module__.startswith("sklearn.")
@@ -15,14 +17,25 @@ def is_builtin(kind: type) -> bool:
 def kind_of(estimator: object) -> str:
     """The name of scikit-learn's class. Any other class, even a subclass, has its full path."""
     kind = type(estimator)
-    return kind.__name__ if is_builtin(kind) else f"{kind.__module__}.{kind.__qualname__}"
+    return kind.__name__ if is_builtin(kind) or _path(kind) == _SAMPLING_PIPELINE else _path(kind)
 
 
-def reader_for(estimator: object, readers: Mapping[str, T]) -> T:
+def _path(kind: type) -> str:
+    return f"{kind.__module__}.{kind.__qualname__}"
+
+
+def steps_of(pipeline: Any) -> list[Any]:
+    """The steps that a pipeline runs when it predicts. imbalanced-learn's skips its samplers."""
+    skips = _path(type(pipeline)) == _SAMPLING_PIPELINE
+    return [step for _, step in pipeline.steps if not (skips and hasattr(step, "fit_resample"))]
+
+
+def reader_for(estimator: object, readers: Mapping[str, T], what: str) -> T:
     """The entry for exactly this class. A subclass may compute anything, so it has none."""
     kind = kind_of(estimator)
     if kind not in readers:
-        raise UnsupportedError(f"{kind} cannot be verified; supported here: {', '.join(readers)}")
+        note = f"Supported {what}: {', '.join(readers)}"
+        raise UnsupportedError(f"{kind} cannot be verified", notes=[note])
     return readers[kind]
 
 

@@ -1,7 +1,9 @@
 """An estimator and its model, and the check that they agree."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,11 +26,22 @@ _CHECK_SAMPLES = (16, 1000)
 _CHECK_VALUES = 4_000_000
 
 
+def _by_probability(estimator: Any, positive: int, threshold: float | None, X: Any) -> Any:
+    probabilities = estimator.predict_proba(X)
+    if threshold is None:
+        return estimator.classes_[probabilities.argmax(axis=1)]
+    is_positive = probabilities[:, positive] >= threshold
+    return estimator.classes_[np.where(is_positive, positive, 1 - positive)]
+
+
 class EstimatorModel:
     def __init__(self, estimator: Any, X: object = None, in_float64: bool = False) -> None:
         """Describes what the estimator does with input like X: sparse or dense, and of X's type."""
         description = describe(estimator, Storage())
         self.estimator = estimator
+        # What the verdicts are about, and its name if a reader could assume something else.
+        self._method: Callable[[Any], Any] = estimator.predict
+        self.decision: str | None = None
         self.is_regressor = description.rule == "regression"
         self.has_probabilities = hasattr(estimator, "predict_proba")
         self.classes: NDArray[Any] = description.classes
@@ -63,15 +76,24 @@ class EstimatorModel:
             return False
         return True
 
-    def ask(self, asked: tuple[str, str] | None, is_score: bool) -> None:
+    def ask(self, asked: tuple[str, str] | None, decision: str | None) -> None:
         """Takes a property's keyword and value. A classifier's output is `decision_function`."""
-        name, is_ambiguous = type(self.estimator).__name__, self.has_probabilities and not is_score
-        self.compiled = self.compiled.subject(name, asked, is_ambiguous)
-        self.is_regressor = asked is not None
+        name = type(self.estimator).__name__
+        subject = self.compiled.subject(name, asked, decision, self.has_probabilities)
+        self.compiled, self.is_regressor, positive, words = subject
+        if not self.is_regressor:
+            self.decision = words or ("predict" if self.has_probabilities else None)
+        if positive is not None:
+            threshold = None if asked is None else float(asked[1])
+            self._method = partial(_by_probability, self.estimator, positive, threshold)
+        elif self.is_regressor and len(self.classes) > 0:
+            if not hasattr(self.estimator, "decision_function"):
+                raise ValueError(
+                    f"{name} has no decision_function; pass the SVM that it calibrates"
+                )
+            self._method = self.estimator.decision_function
 
     def _predict(self, samples: Matrix) -> NDArray[Any]:
-        is_score = self.is_regressor and len(self.classes) > 0
-        predict = self.estimator.decision_function if is_score else self.estimator.predict
         # This copies too, since a scaler with `copy=False` overwrites its input.
         samples = samples.astype(np.float32 if self.is_single else np.float64)
         if self.names is not None and not sparse.issparse(samples):
@@ -81,7 +103,7 @@ class EstimatorModel:
             samples = pd.DataFrame(samples, columns=self.names)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "X (does not have valid|has) feature names")
-            return np.asarray(predict(samples))
+            return np.asarray(self._method(samples))
 
     def _as_verified(self, samples: Matrix) -> Matrix:
         return canonical(sparse.csr_array(samples)) if self.is_sparse else dense(samples)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._estimators import SEARCHES
-from ._kinds import is_skipped, kind_of, require_fitted
+from ._kinds import is_skipped, kind_of, require_fitted, steps_of
 from ._types import Matrix
 
 _UNITS = {
@@ -61,6 +61,6 @@ def _steps(estimator: Any) -> list[Any]:
         return _steps(estimator.best_estimator_)
     if kind == "Pipeline":
         return [
-            part for _, step in estimator.steps if not is_skipped(step) for part in _steps(step)
+            part for step in steps_of(estimator) if not is_skipped(step) for part in _steps(step)
         ]
     return [estimator]

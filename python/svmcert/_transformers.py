@@ -11,21 +11,46 @@ from typing import Any
 import numpy as np
 
 from ._chain import Chain, Steps, Storage, side_by_side
-from ._errors import UnsupportedError
-from ._kinds import is_builtin, is_skipped, kind_of, reader_for, require_fitted
+from ._errors import Refusals, UnsupportedError
+from ._kinds import is_builtin, is_skipped, kind_of, reader_for, require_fitted, steps_of
+
+_APPLY_FIRST = (
+    "apply it to X first and verify the steps after it, with eps in the units of its output"
+)
+_WAYS_OUT = {
+    **dict.fromkeys(
+        ["SimpleImputer", "KNNImputer", "IterativeImputer"],
+        "fill in X's missing values with it first, and verify the steps after it",
+    ),
+    **dict.fromkeys(
+        ["OneHotEncoder", "OrdinalEncoder", "TargetEncoder"],
+        "encode X with it first, verify the steps after it, and freeze its columns with feature_radii",
+    ),
+    "PolynomialFeatures": f'refit with SVC(kernel="poly") in its place, or {_APPLY_FIRST}',
+    "RBFSampler": f"refit with Nystroem in its place, or {_APPLY_FIRST}",
+}
 
 
 def describe_steps(steps: Iterable[Any], inputs: int, storage: Storage) -> Chain:
     """Describes transformers that are applied in turn."""
     chain = Chain.identity(inputs, storage)
-    for step in steps:
-        if is_skipped(step):
-            continue
-        reader = _selector if _is_plain_selector(step) else reader_for(step, _READERS)
-        require_fitted(step)
-        start = Chain.identity(getattr(step, "n_features_in_", chain.outputs), chain.output)
-        chain = chain.then(reader(step, start), kind_of(step))
+    with Refusals() as refusals:
+        for step in steps:
+            if is_skipped(step):
+                continue
+            with refusals.noting(way_out(step)):
+                is_selector = _is_plain_selector(step)
+                reader = _selector if is_selector else reader_for(step, _READERS, "steps")
+                require_fitted(step)
+                start = Chain.identity(getattr(step, "n_features_in_", chain.outputs), chain.output)
+                link = reader(step, start)
+                chain = link if refusals.problems else chain.then(link, kind_of(step))
     return chain
+
+
+def way_out(step: Any) -> str:
+    """What a user can do about a step that is refused."""
+    return _WAYS_OUT.get(kind_of(step), _APPLY_FIRST)
 
 
 def describe_inverse(scaler: Any) -> Steps:
@@ -132,24 +157,33 @@ def _function(transformer: Any, chain: Chain) -> Chain:
     return chain
 
 
+def _weighted(link: Chain, weight: Any) -> Chain:
+    if weight is None:
+        return link
+    # Whether a NumPy number widens float32 depends on the container.
+    if link.output.is_single and type(weight) not in (int, float):
+        raise UnsupportedError(
+            "transformer_weights must be Python numbers for float32 X; use float()"
+        )
+    return link.apply("multiply", _cast(weight, link))
+
+
 def _columns(transformer: Any, chain: Chain) -> Chain:
     branches = []
-    for name, inner, _ in transformer.transformers_:
-        columns = transformer._transformer_to_input_indices[name]
-        if (isinstance(inner, str) and inner == "drop") or len(columns) == 0:
-            continue
-        link = describe_steps([inner], len(columns), chain.output)
-        if (weight := (transformer.transformer_weights or {}).get(name)) is not None:
-            # Whether a NumPy number widens float32 depends on the container.
-            if link.output.is_single and type(weight) not in (int, float):
-                raise UnsupportedError("transformer_weights must be Python numbers for float32 X")
-            link = link.apply("multiply", _cast(weight, link))
-        branches.append(chain.select(columns).then(link, name))
+    with Refusals() as refusals:
+        for name, inner, _ in transformer.transformers_:
+            columns = transformer._transformer_to_input_indices[name]
+            if (isinstance(inner, str) and inner == "drop") or len(columns) == 0:
+                continue
+            with refusals.noting():
+                link = describe_steps([inner], len(columns), chain.output)
+                link = _weighted(link, (transformer.transformer_weights or {}).get(name))
+                branches.append(chain.select(columns).then(link, name))
     return side_by_side(branches, transformer.sparse_output_)
 
 
 def _pipeline(pipeline: Any, chain: Chain) -> Chain:
-    return describe_steps((step for _, step in pipeline.steps), chain.inputs, chain.output)
+    return describe_steps(steps_of(pipeline), chain.inputs, chain.output)
 
 
 def _frozen(frozen: Any, chain: Chain) -> Chain:

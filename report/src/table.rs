@@ -72,8 +72,11 @@ impl Summary {
 
     /// Sentences on what the verdicts are about, where a reader could assume something else.
     pub(crate) fn scope(&self) -> Vec<String> {
-        let decision = self.decision.as_ref().map(|decision| {
-            format!("Decision: {decision}. The model's probabilities can favour another class.")
+        let decision = self.decision.as_ref().map(|decision| match decision.as_str() {
+            "vote" | "predict" => {
+                format!("Decision: {decision}. The model's probabilities can favour another class.")
+            }
+            _ => format!("Decision: {decision}."),
         });
         let exact = "Arithmetic: exact. The rounding of the model's runtime is not covered.";
         self.property_in_words()

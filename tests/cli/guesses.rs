@@ -14,7 +14,6 @@ fn a_model_with_probabilities_asks_for_the_decision() {
     ] {
         sandbox.run(command).exited(2).said("pass --decision vote");
     }
-    sandbox.run(&format!("{verify} --decision probability")).exited(2).said("not supported yet");
     let table = sandbox.ok(&format!("{verify} --decision vote --out run")).stdout;
     assert_eq!(sandbox.verdicts("run"), "r");
     assert!(table.contains("Decision: vote."), "{table}");

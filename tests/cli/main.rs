@@ -5,6 +5,7 @@ mod audit;
 mod bad_input;
 mod cluster;
 mod damage;
+mod decisions;
 #[cfg(target_os = "linux")]
 mod gpu;
 mod guesses;

@@ -29,8 +29,8 @@ pub struct DataArgs {
     /// The yscale.file of an e1071 regressor [default: the --scale file's name, ending in .yscale]
     #[arg(long, value_name = "FILE", requires = "scale")]
     target_scale: Option<PathBuf>,
-    /// What you use of a model that also has probabilities: its vote, or its plain score.
-    /// `probability` is not supported yet
+    /// What you use of a model that also has probabilities: its vote, its plain score or, with two
+    /// classes, those probabilities, as in `svm-predict -b 1`
     #[arg(long, value_name = "vote|score|probability")]
     decision: Option<Decision>,
     /// `runtime` covers the rounding of the program that runs the model. `exact` is about its

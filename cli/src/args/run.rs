@@ -63,7 +63,8 @@ pub struct PropertyArgs {
     /// A regressor's output stays this near to its prediction: a number, or a percentage of it
     #[arg(long, value_name = "D|P%", allow_hyphen_values = true)]
     within: Option<Amount>,
-    /// A regressor's output, or a two-class model's plain score, stays on its side of this
+    /// A regressor's output, or a two-class model's plain score, stays on its side of this. With
+    /// `--decision probability`, the probability of the positive (larger) label does
     #[arg(long, value_name = "T", conflicts_with = "within", allow_hyphen_values = true)]
     #[arg(value_parser = values::finite)]
     threshold: Option<f64>,

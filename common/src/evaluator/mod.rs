@@ -22,6 +22,9 @@ use crate::{
     SparseRows,
 };
 
+/// Past this tolerance a score may be so large that its calibration overflows.
+const CALIBRATED_TOLERANCE: f64 = 1e250;
+
 /// A model prepared for samples with a fixed number of features.
 #[derive(Debug)]
 pub struct Evaluator {
@@ -209,10 +212,15 @@ impl Evaluator {
 
     /// How far the runtime's score for a pair can be from the exact value of [`Self::pairs`], at any
     /// prepared point with ‖x‖² ≤ `square_norm`. It also covers a few roundings of each coefficient
-    /// and, for a dot-product kernel, an f64 evaluation.
+    /// and, for a dot-product kernel, an f64 evaluation, and any band of undecided scores.
     #[inline]
     pub fn tolerance(&self, pair: usize, square_norm: f64) -> ErrorBound {
-        self.sum_over(pair, |score| score.runtime(&self.arithmetic, square_norm))
+        let rounding = self.sum_over(pair, |score| score.runtime(&self.arithmetic, square_norm));
+        match self.model.parts().undecided {
+            0.0 => rounding,
+            band if rounding.get() < CALIBRATED_TOLERANCE => rounding + ErrorBound::of(band),
+            _ => ErrorBound::UNBOUNDED,
+        }
     }
 
     /// The same at one sample, whose prepared point may itself be rounded.

@@ -2,7 +2,9 @@
 
 use std::collections::HashSet;
 
-use svmcert_formats::{Inputs, NamedModel, Role, SvmType, load_both, read_weights};
+use svmcert_formats::{
+    Decision, Inputs, LabelRule, NamedModel, Role, SvmType, load_both, read_weights,
+};
 use svmcert_report::InputFile;
 use svmcert_sensitivity::{Error as Cause, Training, check_kind};
 
@@ -50,6 +52,11 @@ impl Loaded {
 /// where the file rules that out. A stated C is checked against the coefficients.
 fn check_type(named: &NamedModel, request: &Request) -> Result<(), Error> {
     check_kind(&named.model).map_err(|cause| request.explain(cause))?;
+    if named.labelling.rule != LabelRule::Vote
+        || request.data.1.decision == Some(Decision::Probability)
+    {
+        return Err(request.explain(Cause::Unsupported("labels from a probability or a threshold")));
+    }
     match named.svm_type {
         Some(SvmType::NuSvc) => Err(request.explain(Cause::Unsupported("a nu-SVC"))),
         None if request.cost.is_none() => Err(Error::NoCost(request.model.clone())),

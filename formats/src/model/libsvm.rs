@@ -8,7 +8,7 @@ use crate::model::scores::{expansions, one_class, pair_count, regression};
 use crate::raw_model::{RawModel, ScoreConvention, SvmType};
 use crate::rows::{Layout, RawRows};
 use crate::text::{Lines, Text, split_word};
-use crate::{Cause, Error, number};
+use crate::{Calibration, Cause, Error, Labelling, number};
 
 /// The header's fields.
 pub(crate) const FIELDS: [&str; 13] = [
@@ -63,11 +63,20 @@ pub(crate) fn read(text: &mut Text<'_>) -> Result<RawModel, Error> {
         expansions(&counts, &biases, |vector, other| coefficients[vector * others + other]);
     // A one-class model's `prob_density_marks` leave its label alone.
     let has_probabilities = header.has("probA") && svm_type != SvmType::OneClass && others > 0;
+    let labelling = if has_probabilities && others == 1 {
+        let [a, b] = ["probA", "probB"].map(|field| header.one(field, number::finite).ok());
+        // The labels are in the order that training met them, so their values say which is positive.
+        let [first, second] = [0, 1].map(|class| classes[class].parse::<f64>().ok());
+        let calibration = a.zip(b).map(|(a, b)| Calibration::Libsvm { a, b });
+        Labelling { calibration, positive: usize::from(first <= second), ..Labelling::default() }
+    } else {
+        Labelling::default()
+    };
     let rule = Rule::Vote(ZeroVote::Second);
     let model = RawModel::new(kernel, classes, scores, rule, vectors, layout);
     let may_have_probabilities = has_probabilities || header.has("prob_density_marks");
     let score = ScoreConvention { positive: 0, may_have_probabilities };
-    Ok(RawModel { svm_type: Some(svm_type), has_probabilities, score, ..model })
+    Ok(RawModel { svm_type: Some(svm_type), has_probabilities, score, labelling, ..model })
 }
 
 fn svm_type(word: &[u8]) -> Result<SvmType, Cause> {

@@ -22,7 +22,15 @@ fn writing_what_was_read_gives_the_same_bytes() {
     let (model, data) = golden();
     let (inputs, mut written) = (load_texts(&model, data).unwrap(), Vec::new());
     let names = ["a", "b", "c", "d"].map(String::from);
-    write_model(&mut written, &inputs.models[0].model, names.len(), Some(&names), None).unwrap();
+    write_model(
+        &mut written,
+        &inputs.models[0].model,
+        names.len(),
+        Some(&names),
+        None,
+        &Default::default(),
+    )
+    .unwrap();
     assert_eq!(String::from_utf8(written).unwrap(), model);
 }
 

@@ -35,7 +35,7 @@ fn every_kind_predicts_as_its_runtime_did_and_survives_the_model_file() {
             assert!(ours.high - ours.low < 1e3 * numbers[0], "{name}: {ours:?}");
         }
         let (mut file, model) = (Vec::new(), &inputs.models[0].model);
-        write_model(&mut file, model, 4, None, Some(false)).unwrap();
+        write_model(&mut file, model, 4, None, Some(false), &Default::default()).unwrap();
         let again = load_texts(file, fixture_bytes("runtimes/points.csv")).unwrap();
         assert_eq!(again.models[0].model, *model, "{name}");
     }
@@ -99,7 +99,8 @@ fn a_score_has_the_sign_that_its_library_gives_it() {
         let mut inputs =
             load(&[model], fixture("runtimes/points.csv"), &Default::default()).unwrap();
         let labels = predictions(&inputs);
-        inputs.models[0].model = inputs.models[0].score().unwrap().into();
+        let named = &mut inputs.models[0];
+        named.model = named.for_scores().score_of(named.positive_score()).unwrap().into();
         assert_eq!(inputs.models[0].model.classes()[0], positive);
         for (output, label) in outputs(&inputs).iter().zip(labels) {
             assert_eq!(output.value > 0.0, label == positive, "{name}");

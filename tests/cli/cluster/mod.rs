@@ -1,6 +1,7 @@
 //! A real coordinator, workers and clients on loopback.
 
 mod audit;
+mod decisions;
 mod faults;
 #[cfg(target_os = "linux")]
 mod gpu;

@@ -94,7 +94,10 @@ pub(crate) fn read(text: &mut Text<'_>) -> Result<RawModel, Error> {
         rule: header.rule,
         runtime: header.runtime,
         output: loaded_steps(header.output),
+        undecided: 0.0,
     };
+    let labelling = header.decision.unwrap_or_default();
+    labelling.validate(parts.classes.len())?;
     let input_bits = parts.pipeline.as_ref().and_then(input_bits);
     let model = RawModel::with_dense_layout(parts, header.features, header.feature_names)?;
     let may_have_probabilities = header.probabilities != Some(false);
@@ -102,7 +105,8 @@ pub(crate) fn read(text: &mut Text<'_>) -> Result<RawModel, Error> {
         positive: model.parts.positive_in_scikit_learn(),
         may_have_probabilities,
     };
-    Ok(RawModel { input_bits, score, ..model })
+    let has_probabilities = labelling.calibration.is_some();
+    Ok(RawModel { input_bits, score, has_probabilities, labelling, ..model })
 }
 
 /// The size of the floats that an estimator was exported for, if it computes before its kernel.

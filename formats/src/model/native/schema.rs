@@ -6,6 +6,8 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use svmcert_common as common;
 
+use crate::Labelling;
+
 pub const FORMAT: &str = "svmcert-model";
 pub const VERSION: u32 = 1;
 
@@ -38,6 +40,8 @@ pub struct StoredHeader {
     /// Release 0.1.0 did not record it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub probabilities: Option<bool>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decision: Option<Labelling>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -7,6 +7,7 @@ use svmcert_common::{self as common, Expansion, Model, Parts, SparseRow};
 use super::schema::{
     FORMAT, StoredHeader, StoredLine, StoredPipeline, StoredProjection, StoredStep, VERSION,
 };
+use crate::Labelling;
 
 /// Writes a model for samples with `features` features, which may have names. `probabilities`
 /// says whether the estimator also has those, if that is known.
@@ -16,9 +17,23 @@ pub fn write_model(
     features: usize,
     feature_names: Option<&[String]>,
     probabilities: Option<bool>,
+    labelling: &Labelling,
 ) -> io::Result<()> {
-    let Parts { pipeline, kernel, gammas, classes, vectors, scores, rule, runtime, output } =
-        model.parts();
+    let Parts {
+        pipeline,
+        kernel,
+        gammas,
+        classes,
+        vectors,
+        scores,
+        rule,
+        runtime,
+        output,
+        undecided,
+    } = model.parts();
+    if *undecided > 0.0 {
+        return Err(io::Error::other("a model file holds a model and its decision apart"));
+    }
     let projection = pipeline.as_ref().and_then(|pipeline| pipeline.projection.as_ref());
     let header = StoredHeader {
         format: FORMAT.to_owned(),
@@ -41,6 +56,7 @@ pub fn write_model(
         vectors: vectors.len(),
         output: stored_steps(output),
         probabilities,
+        decision: Some(labelling.clone()).filter(|own| !own.is_vote_only()),
     };
     let outputs = (projection.iter().flat_map(|projection| projection.matrix.iter()))
         .map(|row| StoredLine::Output { indices: row.columns.into(), values: row.values.into() });

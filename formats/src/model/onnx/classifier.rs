@@ -78,6 +78,7 @@ fn voting(
         rule: Rule::Vote(ZeroVote::Second),
         runtime,
         output: Vec::new(),
+        undecided: 0.0,
     })
 }
 
@@ -113,5 +114,6 @@ fn linear(node: &NodeProto, width: usize) -> Result<Parts, Cause> {
         rule: Rule::Argmax,
         runtime: Runtime::Single,
         output: Vec::new(),
+        undecided: 0.0,
     })
 }

@@ -73,6 +73,7 @@ fn linear(node: &NodeProto, reader: &mut GraphReader<'_>) -> Result<Parts, Cause
         scores: linear_scores(&[bias]),
         rule: Rule::Regression,
         output: Vec::new(),
+        undecided: 0.0,
     })
 }
 
