@@ -4,13 +4,12 @@ The dense models need what `fitted.py` does.
 """
 
 import argparse
-import csv
 import tempfile
 from pathlib import Path
 from statistics import mean
 
 import fitted
-from processes import BINARY, Word, plain, timed
+from processes import BINARY, Word, plain, radius_brackets, timed
 from tables import header, row
 
 TOLERANCE = 0.001
@@ -28,22 +27,14 @@ def mnist(data: Path, model: str, scratch: Path, samples: int) -> list[Word]:
     return [files[0], "--data", files[1], "--clip", "0,1", "--limit", samples, "--threads", 1]
 
 
-def radius_gaps(arguments: list[Word], program: Path = BINARY) -> tuple[list[list[float]], float]:
-    """Each refuted sample's proved and refuted radius, and the CPU seconds."""
-    with tempfile.TemporaryDirectory() as out:
-        cost = timed("radius", *arguments, "--out", out, program=program)
-        with (Path(out) / "radii.csv").open() as file:
-            rows = [line for line in csv.DictReader(file) if line["smallest_refuted"]]
-    keys = "largest_proved", "smallest_refuted"
-    return [[float(line[key] or 0) for key in keys] for line in rows], cost.cpu_seconds
-
-
 def radii(data: Path, programs: dict[str, Path], scratch: Path) -> None:
     header("Model", "Build", "Mean gap", "The grid's part", "Worst", "CPU s")
     for model in ["mnist-rbf-16k", "mnist-poly3-60k", "mnist-poly9-60k"]:
         search: list[Word] = ["--max-eps", 0.4, "--tolerance", TOLERANCE]
         for build, program in programs.items():
-            found, seconds = radius_gaps(mnist(data, model, scratch, 30) + search, program)
+            found, seconds = radius_brackets(
+                *mnist(data, model, scratch, 30), *search, program=program
+            )
             gaps = [1 - proved / refuted for proved, refuted in found]
             grid = mean(TOLERANCE / refuted for _, refuted in found)
             row(

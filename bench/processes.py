@@ -1,5 +1,6 @@
 """Runs and measures the processes that the benchmarks compare. Needs Linux and GNU time."""
 
+import csv
 import json
 import lzma
 import os
@@ -57,6 +58,16 @@ def timed(*words: Word, log: Path | None = None, program: Path = BINARY) -> Cost
         out.seek(0)
         cpu_seconds = usage.ru_utime + usage.ru_stime
         return Cost(seconds, cpu_seconds, int(peak.read()) / 1024, out.read().decode())
+
+
+def radius_brackets(*words: Word, program: Path = BINARY) -> tuple[list[list[float]], float]:
+    """Runs `radius`. Returns each refuted sample's proved and refuted radius, and the CPU seconds."""
+    with tempfile.TemporaryDirectory() as out:
+        cost = timed("radius", *words, "--out", out, program=program)
+        with (Path(out) / "radii.csv").open() as file:
+            rows = [line for line in csv.DictReader(file) if line["smallest_refuted"]]
+    keys = "largest_proved", "smallest_refuted"
+    return [[float(line[key] or 0) for key in keys] for line in rows], cost.cpu_seconds
 
 
 @contextmanager

@@ -27,7 +27,9 @@ pub(crate) fn model_obstacle(new: &AuditedModel, record: &ModelRecord) -> Option
     // Proving more of a new model than was proved of the old one would hide a drop.
     let mut marks = record.classifiers.iter().flat_map(|classifier| &classifier.marks);
     let had_unknowns = marks.any(|mark| mark.unknown > 0);
-    if new.model_hash == old.model_hash && scale_file(new) == scale_file(old) {
+    let is_same_scale = scale_file(new) == scale_file(old)
+        && new.options.get("target_scale") == old.options.get("target_scale");
+    if new.model_hash == old.model_hash && is_same_scale {
         None
     } else if new.proof_version != old.proof_version {
         Some("its figures are from older proofs. Audit the earlier model once more first".into())

@@ -64,7 +64,12 @@ impl AuditedModel {
         (groups.zip(models))
             .map(|(group, file)| {
                 end += group.len();
+                // Which class a score is high for decides what a threshold on it asks.
+                let (model, mut options) = (&group[0].model, shared.options.clone());
+                let positive = model.classes().first().filter(|_| model.is_regressor());
+                options.extend(positive.map(|class| ("positive_class".into(), class.clone())));
                 Self {
+                    options,
                     name: name(&group[0]),
                     model_path: written(file.path.as_ref()),
                     model_hash: file.blake3.clone(),

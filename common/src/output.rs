@@ -23,7 +23,8 @@ impl Output {
     /// Whether another machine could have computed `value` in place of [`Self::value`].
     pub fn may_be(self, value: f64) -> bool {
         let (below, above) = (self.value - self.low, self.high - self.value);
-        !(value < self.low - below || value > self.high + above)
+        let is_outside = value < self.low - below || value > self.high + above;
+        !is_outside && value.is_nan() == self.value.is_nan()
     }
 }
 

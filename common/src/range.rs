@@ -39,7 +39,7 @@ impl OutputRange {
     /// The width of the proved range.
     pub fn width(&self) -> f64 {
         let width = self.proved[1] - self.proved[0];
-        if width > 0.0 { width.next_up() } else { 0.0 }
+        if width <= 0.0 { 0.0 } else { width.next_up().min(f64::INFINITY) }
     }
 
     /// Whether what is proved at one end is within the tolerance of what is attained.

@@ -160,7 +160,10 @@ def test_an_export_gets_the_same_verdicts(name: str, cli: str, tmp_path: Path) -
     estimator = clone(ESTIMATORS[name]).fit(*TRAINING)
     svmcert.export(estimator, tmp_path / "m.svmcert", X)
     np.savetxt(tmp_path / "x.csv", np.column_stack([LABELS[90:], X]), "%.17g", delimiter=",")
-    command = [cli, *["verify", "m.svmcert", "--data", "x.csv", "--eps", "0.4", "--norm", "2", "--out", "run"]]
+    command = [
+        cli,
+        *["verify", "m.svmcert", "--data", "x.csv", "--eps", "0.4", "--norm", "2", "--out", "run"],
+    ]
     subprocess.run(command, cwd=tmp_path, check=True)
     expected = svmcert.verify(estimator, X, eps=0.4, norm=2).verdicts[:, 0]
     assert pd.read_csv(tmp_path / "run/results.csv")["verdict"].tolist() == expected.tolist()

@@ -93,6 +93,16 @@ impl Validator {
 
     fn output_fault(&self, unit: Unit, found: &Findings, output: f64) -> Option<&'static str> {
         let (Job { data, property, region, .. }, Unit { classifier, sample }) = (&self.job, unit);
+        let label = &data.label_names()[data.label(sample)];
+        let is_correct =
+            property.is_correct(&self.job.classifiers[classifier as usize].model, label, output);
+        // Without the second proof, the first would count towards certified accuracy.
+        if is_correct == Some(true)
+            && property.target_band(label).is_some()
+            && found.on_target.is_none()
+        {
+            return Some("it says nothing about its target");
+        }
         let has_points =
             |verdict: &Verdict| matches!(verdict, Verdict::Vulnerable(_) | Verdict::Bounded(_));
         found.all_attempts().find(|attempt| has_points(&attempt.verdict))?;
@@ -110,7 +120,7 @@ impl Validator {
             })
         };
         let own = evaluator.output(&data.point(sample));
-        let target = property.target_band(&data.label_names()[data.label(sample)]);
+        let target = property.target_band(label);
         let holds = own.may_be(output)
             && replays(found, property.band(own))
             && found.on_target.as_deref().is_none_or(|found| replays(found, target));
