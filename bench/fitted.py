@@ -109,4 +109,5 @@ def files(name: str) -> list[Word]:
         else:
             datasets.dump_svmlight_file(x, y, str(data), zero_based=False)
         svmcert.export(estimator, model, x)
-    return [model, "--data", data, *([] if isinstance(x, np.ndarray) else ["--index-base", 1])]
+    indexed: list[Word] = [] if isinstance(x, np.ndarray) else ["--index-base", 1]
+    return [model, "--data", data, *indexed]

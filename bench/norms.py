@@ -1,4 +1,4 @@
-"""Measures L2, L1 and cosine regions: what stays unknown, the radius's gap, and the time beside a box's.
+"""Measures L2, L1 and cosine regions: unknowns, the radius's gap, and the time beside a box's.
 
 Each model is swept, and the radii at which 10% to 70% of its samples are vulnerable count. It needs
 what `fitted.py` does.
@@ -37,7 +37,7 @@ def arguments(name: str, data: Path, scratch: Path) -> list[Word]:
 
 
 def sweep(inputs: list[Word], norm: str, middle: float) -> tuple[float, int, float]:
-    """The mean percentage unknown, that vulnerable at the middle radius, and the milliseconds a sample."""
+    """The mean % unknown, the % vulnerable at the middle radius, and the ms a sample."""
     power = 2 if norm == "cosine" else 1
     radii = ",".join(f"{middle * share**power:.3g}" for share in (0.4, 0.6, 0.8, 1, 1.2))
     cost = timed("verify", *inputs, "--norm", norm, "--eps", radii, "--limit", SAMPLES, "--json")

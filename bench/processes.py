@@ -61,7 +61,7 @@ def timed(*words: Word, log: Path | None = None, program: Path = BINARY) -> Cost
 
 
 def radius_brackets(*words: Word, program: Path = BINARY) -> tuple[list[list[float]], float]:
-    """Runs `radius`. Returns each refuted sample's proved and refuted radius, and the CPU seconds."""
+    """Each refuted sample's proved and refuted radius, and the CPU seconds."""
     with tempfile.TemporaryDirectory() as out:
         cost = timed("radius", *words, "--out", out, program=program)
         with (Path(out) / "radii.csv").open() as file:

@@ -39,6 +39,7 @@ impl OutputRange {
     /// The width of the proved range.
     pub fn width(&self) -> f64 {
         let width = self.proved[1] - self.proved[0];
+        // Two infinite ends give NaN, which counts as infinite.
         if width <= 0.0 { 0.0 } else { width.next_up().min(f64::INFINITY) }
     }
 

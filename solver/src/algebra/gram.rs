@@ -166,8 +166,6 @@ fn combine<S: Simd>(simd: S, strip: &[Strip], column: &[(u32, f32)], weights: &[
         }
     }
     let mut total = Strip([0.0; STRIP]);
-    for index in 0..STRIP / S::F32_LANES {
-        S::as_mut_simd_f32s(&mut total.0).0[index] = sums[index];
-    }
+    S::as_mut_simd_f32s(&mut total.0).0.copy_from_slice(&sums[..STRIP / S::F32_LANES]);
     total
 }
