@@ -25,7 +25,9 @@ def describe(estimator: Any, storage: Storage) -> Description:
     """Describes what the estimator does with input that is stored in this way."""
     with Refusals() as refusals, refusals.noting("refit with a supported estimator in its place"):
         reader = reader_for(estimator, _READERS, "estimators")
-    require_fitted(estimator)
+    # A fixed threshold can predict through a fitted estimator without being fitted itself.
+    is_fixed = kind_of(estimator) == "FixedThresholdClassifier"
+    require_fitted(wrapped(estimator) if is_fixed else estimator)
     return reader(estimator, storage)
 
 

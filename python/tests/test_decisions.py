@@ -69,6 +69,21 @@ def test_a_wrapper_is_verified_as_it_predicts(name: str, cli: str, tmp_path: Pat
     np.testing.assert_array_equal(results.verdict, report.verdicts[:, 0])
 
 
+def test_a_fixed_threshold_needs_no_fit_of_its_own() -> None:
+    check_against_predict(fixed(SVC().fit(*TRAINING), 0.4), X, 0.4)
+
+
+def test_a_wrapper_takes_a_frames_columns_by_name() -> None:
+    def frame(points: Any) -> Any:
+        return pd.DataFrame(points, columns=list("abcdef"))
+
+    inner = make_sampling_pipeline(SMOTE(random_state=0), StandardScaler(), SVC())
+    estimator = fixed(calibrated(inner), 0.3).fit(frame(TRAINING[0]), TRAINING[1])
+    report = check_against_predict(estimator, X, 0.4, frame)
+    shuffled = svmcert.verify(estimator, frame(X)[list("fedcba")], eps=0.4)
+    np.testing.assert_array_equal(shuffled.verdicts, report.verdicts)
+
+
 def check_boundary(estimator: Any, label: Callable[[Any], Any], **options: Any) -> float:
     """Checks verdicts on a line, at every scale. Returns how far from the boundary one is unknown."""
     low, high = -30.0, 30.0

@@ -69,3 +69,21 @@ fn other_probabilities_are_refused() {
         sandbox.run(&format!("{command} --decision probability")).exited(2).said(message);
     }
 }
+
+#[test]
+fn a_wide_band_is_neither_proved_nor_refuted() {
+    // The score is x. From 1 down to −1 the first class has 1 − 0.3, which only rounds to 0.7.
+    let model = r#"{"format":"svmcert-model","version":1,"features":1,"feature_names":null,
+"classes":["a","b"],"rule":{"name":"vote","zero":"second"},"runtime":"double",
+"kernel":{"name":"linear"},"gammas":[],"pipeline":null,"vectors":1,
+"decision":{"rule":{"name":"probability","class":0,"threshold":0.7},"positive":0,
+"calibration":{"name":"isotonic","scores":[-2,-1,1,2],"probabilities":[0,0.3,0.3,1]}}}
+{"score":{"vectors":[0],"coefficients":[1],"bias":0}}
+{"vector":{"indices":[0],"values":[1]}}
+"#;
+    let sandbox = Sandbox::new();
+    sandbox.write("flat.model", model.replace(",\n", ","));
+    sandbox.write("flat.csv", "y,x\na,3\nb,-3\n");
+    sandbox.ok("verify flat.model --data flat.csv --scale none --eps 1.99,2.01,3.99,6 --out run");
+    assert_eq!(sandbox.verdicts("run"), "ruuvruuv");
+}
