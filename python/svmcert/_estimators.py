@@ -183,6 +183,7 @@ def _ensemble(ensemble: Any, storage: Storage, rule: Rule) -> Description:
         vectors=vectors,
         scores=scores,
         rule=rule,
+        expands_distances=any(member.expands_distances for member in members),
         gammas=gammas if len(set(gammas)) > 1 else [],
         labelling=Labelling(),
     )

@@ -72,3 +72,28 @@ def test_nothing_at_the_limit_is_robust(trained: Regressor, tmp_path: Path) -> N
             "verify", trained, point, tmp_path, "--eps", 0.1, *limit, "--out", tmp_path / str(at)
         )
         assert pd.read_csv(tmp_path / f"{at}/results.csv").verdict[0] != "robust"
+
+
+@pytest.mark.parametrize(
+    ("shifts", "arguments"), [((1.7e9, 0), "TRUE"), ((0, 1.7e12), "TRUE"), ((0, 0), "FALSE")]
+)
+def test_ranges_cover_the_digits_that_r_leaves_out(
+    shifts: tuple[float, float], arguments: str, tmp_path: Path
+) -> None:
+    """Its scale files lose digits of a large centre, and an unscaled model needs no such file."""
+    code = f"""
+        library(e1071); setwd('{tmp_path}'); set.seed(1)
+        z <- matrix(rnorm(60), 30); x <- z + {shifts[0]}; y <- sin(z[, 1]) + {shifts[1]}
+        m <- svm(x, y, scale = {arguments}); write.svm(m, 'model', 'model.scale', 'model.yscale')
+        cat(sprintf('%.17g', t(cbind(predict(m, x), x))))
+    """
+    table = np.array(run("Rscript", "-e", code.strip().replace("\n", ";")).split(), float).reshape(
+        30, 3
+    )
+    trained = Regressor(
+        tmp_path / "model", np.sum, tmp_path / "model.scale" if any(shifts) else None, 0
+    )
+    svmcert("bounds", trained, table[:, 1:], tmp_path, "--eps", 0, "--out", tmp_path / "run")
+    rows = pd.read_csv(tmp_path / "run/bounds.csv", converters={"lower": float, "upper": float})
+    assert ((rows.lower <= table[:, 0]) & (table[:, 0] <= rows.upper)).all()
+    assert (rows.upper - rows.lower).max() < 0.1

@@ -18,8 +18,8 @@ use tolerance::{Arithmetic, Tolerance};
 
 use crate::rounding::{ErrorBound, norm_from_squares};
 use crate::{
-    Bounds, Expansion, Form, Kernel, Model, Neighbourhood, Rule, Runtime, Score, SparseRow,
-    SparseRows,
+    Bounds, End, Expansion, Form, Kernel, Model, Neighbourhood, Order, Rule, Runtime, Score,
+    SparseRow, SparseRows,
 };
 
 /// Past this tolerance a score may be so large that its calibration overflows.
@@ -107,7 +107,14 @@ impl Evaluator {
             features: pipeline.map_or(features, |pipeline| pipeline.outputs()),
             largest_norm: stored.iter().map(|vector| vector.0).fold(0.0, f64::max),
             projection: affine.as_ref().map(|affine| affine.sizes),
-            starts_from_bias: kernel == Kernel::Linear && model.is_regressor(),
+            starts_from_bias: kernel == Kernel::Linear
+                && matches!(model.parts().rule, Rule::Regression | Rule::Argmax),
+            centres: [
+                pipeline.map_or(0.0, |p| {
+                    Order::Two.norm(p.prepare(&vec![0.0; p.inputs()]).into_iter())
+                }),
+                (model.output_end(End::Upper, 0.0) / model.output_gain()).abs(),
+            ],
         };
         let mut sources = Vec::new();
         if model.parts().rule == Rule::Argmax {

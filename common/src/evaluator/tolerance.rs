@@ -29,8 +29,10 @@ use crate::kernel::Form;
 use crate::rounding::{ErrorBound, LIBM_ROUNDINGS, Precision, TINY, norm_from_squares};
 use crate::{Expansion, Kernel, Runtime};
 
-/// Twice what printing eight digits loses. The rest covers the fifteen digits of R's scale files.
+/// Twice what printing a vector's eight digits loses. The rest covers the scales in R's scale files.
 const PRINTING_ERROR: f64 = 1e-7;
+/// Twice what printing the fifteen digits of those files loses.
+const SCALE_FILE_ERROR: f64 = 1e-14;
 
 /// What all of a model's scores share.
 #[derive(Debug)]
@@ -42,8 +44,10 @@ pub struct Arithmetic {
     pub largest_norm: f64,
     pub projection: Option<Sizes>,
     /// Whether a product may be added to the bias a term at a time, as a fused matrix product does.
-    /// That matters for a linear regressor, whose bias can be far larger than its terms.
+    /// That matters where a linear score can be far from zero, and is compared with more than zero.
     pub starts_from_bias: bool,
+    /// How far the centres of the scaling move the kernel's input, and those of the targets the score.
+    pub centres: [f64; 2],
 }
 
 /// Σ wᵢ, and (Σ wᵢ‖sᵢ‖ᵈ / Σ wᵢ)^(1/d), for some weights on a score's terms.
@@ -118,7 +122,9 @@ impl Tolerance {
                     Form::Radial { .. } => arithmetic.largest_norm + norm,
                     Form::Dot { .. } => norm,
                 };
-                self.moved_by(PRINTING_ERROR * length, norm)
+                let [inputs, targets] = arithmetic.centres;
+                self.moved_by(PRINTING_ERROR * length + SCALE_FILE_ERROR * inputs, norm)
+                    + SCALE_FILE_ERROR * (targets + self.bias)
             }
             Runtime::Single => self.evaluation(arithmetic, Precision::SINGLE, self.terms, norm),
             Runtime::SingleWithDoubleSums => {

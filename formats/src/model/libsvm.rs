@@ -1,7 +1,7 @@
 //! LIBSVM's text models: a header of named fields, `SV`, then a line for each vector.
 
 use svmcert_common::limits::MAX_VECTORS;
-use svmcert_common::{Kernel, Rule, ZeroVote};
+use svmcert_common::{Kernel, Rule, Runtime, ZeroVote};
 
 use crate::model::header::HeaderFields;
 use crate::model::scores::{expansions, one_class, pair_count, regression};
@@ -41,7 +41,12 @@ pub(crate) fn read(text: &mut Text<'_>) -> Result<RawModel, Error> {
         let rho = header.one("rho", number::finite)?;
         let (vectors, coefficients) = read_vectors(text, total, 1)?;
         let scores = regression(&coefficients, -rho);
-        let model = RawModel::new(kernel, Vec::new(), scores, Rule::Regression, vectors, layout);
+        let mut model =
+            RawModel::new(kernel, Vec::new(), scores, Rule::Regression, vectors, layout);
+        // Only e1071 writes labels for a regressor, and R predicts with more digits than it writes.
+        if header.has("label") {
+            model.parts.runtime = Runtime::DoubleWithLongerVectors;
+        }
         return Ok(RawModel { svm_type: Some(svm_type), ..model });
     }
     let (classes, counts) = if svm_type == SvmType::OneClass {
