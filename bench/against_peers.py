@@ -109,7 +109,7 @@ class Pair:
 
 
 def pairs(data: Path, scratch: Path) -> list[Pair]:
-    mnist = np.loadtxt(plain(data, "mnist-test.csv", scratch), delimiter=",", max_rows=6000)
+    mnist = np.loadtxt(plain(data, "mnist-test.csv", scratch), delimiter=",")
     mnist, garments = mnist[np.isin(mnist[:, 0], (4, 9))], (fashion.COAT, fashion.SHIRT)
     found = []
     for name, published, classes, (points, labels) in [
