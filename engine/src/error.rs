@@ -41,6 +41,11 @@ pub enum Error {
     Rule(String, svmcert_formats::RuleError),
     #[error("{0} takes its labels from a calibration or a threshold, so leave out --decision vote")]
     NoVote(String),
+    #[error(
+        "{0} puts its own threshold on minus its score. Leave out --threshold to verify that, or \
+         add --decision score for a threshold on the score itself"
+    )]
+    MirroredThreshold(String),
     #[error("--threshold is for a probability here, so it must lie between 0 and 1")]
     NotProbability,
     #[error("the range of a probability cannot be bounded. With --decision score, the score's can")]

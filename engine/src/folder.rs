@@ -89,11 +89,16 @@ impl Identity {
         if self.data != new.data {
             Some("other data: the file, or how it is read, has changed".into())
         } else if self.region != new.region {
-            Some("another region: the clipping, domain, boxes, radii or frame have changed".into())
+            Some(
+                "another region: the norm, clipping, domain, boxes, radii or frame have changed"
+                    .into(),
+            )
         } else if self.property != new.property {
             Some(format!("another property, {}", self.property.as_deref().unwrap_or("the label")))
         } else if let Some(name) = shared().find(|n| self.classifiers[*n] != new.classifiers[*n]) {
-            Some(format!("another model named {name:?}: that file has changed"))
+            Some(format!(
+                "another model named {name:?}: that file has changed, or the decision or arithmetic"
+            ))
         } else if shared().next().is_none() {
             let name = self.classifiers.keys().next()?;
             Some(format!(

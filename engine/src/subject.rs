@@ -69,6 +69,8 @@ impl<'a> Candidate<'a> {
         }
         let is_share = |limit: f64| 0.0 < limit && limit < 1.0;
         let is_ambiguous = self.may_have_probabilities && decision != Some(Decision::Score);
+        let is_mirrored =
+            matches!(own, LabelRule::Score { class, .. } if class != self.positive_score);
         let rule = match (property, is_probability) {
             (Property::Label, true) if !own.uses_probabilities() => LabelRule::MostProbable,
             (Property::Label, _) => own,
@@ -80,6 +82,9 @@ impl<'a> Candidate<'a> {
             (Property::Threshold(_), true) => return Err(Error::NotProbability),
             (Property::Threshold(limit), false) if is_ambiguous && is_share(limit) => {
                 return Err(Error::ScoreOrProbability(name));
+            }
+            (Property::Threshold(_), false) if is_mirrored && decision.is_none() => {
+                return Err(Error::MirroredThreshold(name));
             }
             (Property::Threshold(_) | Property::Range(_), false) => return output(self.score()?),
         };

@@ -119,6 +119,7 @@ pub fn failure(error: Error) -> PyErr {
     | Error::NotRegressor(_)
     | Error::ScoreOrProbability(_)
     | Error::NoVote(_)
+    | Error::MirroredThreshold(_)
     | Error::NotProbability
     | Error::ProbabilityRange = error
     {
