@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -94,9 +95,17 @@ class Pair:
         module = torch.nn.Module().eval()
         module.forward = lambda x: self.scores(x.double()).unsqueeze(1) * torch.tensor([1.0, -1.0])
         model, x = foolbox.PyTorchModel(module, bounds=(0, 1)), torch.tensor(self.points).float()
-        attacks = {
+        attacks: list[Any] = {
             2: [foolbox.attacks.L2FMNAttack, foolbox.attacks.DDNAttack],
-            1: [foolbox.attacks.L1FMNAttack],
+            1: [
+                foolbox.attacks.L1FMNAttack,
+                partial(
+                    foolbox.attacks.EADAttack,
+                    binary_search_steps=4,
+                    initial_const=1,
+                    decision_rule="L1",
+                ),
+            ],
         }[norm]
         lengths = []
         for attack in attacks:
@@ -189,7 +198,7 @@ def compare_attacks(pair: Pair, norm: int) -> None:
     row(
         pair.name,
         norm,
-        *(f"{np.mean(radii):.3f}" for radii in (proved, refuted, lengths)),
+        *(f"{np.median(radii):.3f}" for radii in (proved, refuted, lengths)),
         broken,
         missed,
     )

@@ -184,3 +184,9 @@ def test_one_error_lists_every_unsupported_step() -> None:
         "CalibratedClassifierCV",
     ]
     assert all("; " in problem and problem in str(raised.value) for problem in problems)
+
+
+def test_a_threshold_on_the_first_class_is_not_mirrored_silently() -> None:
+    estimator = fixed(LinearSVC(), 1.4, pos_label=0).fit(*TRAINING)
+    with pytest.raises(ValueError, match="minus its score"):
+        svmcert.verify(estimator, X, eps=0.1, threshold=1.4)
