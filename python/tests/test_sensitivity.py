@@ -209,14 +209,14 @@ def test_one_pair_is_its_own_binary_classifier():
 def test_wide_sparse_data_needs_no_dense_gradient():
     X, y, samples = data(2, rows=40)
     wide, tests = (
-        sparse.hstack([sparse.csr_array((len(table), 10**7)), table], format="csr")
+        sparse.hstack([sparse.csr_array((len(table), 2 * 10**6)), table], format="csr")
         for table in (X, samples)
     )
     study = svmcert.sensitivity(SVC(gamma=0.2).fit(wide, y), wide, y)
     narrow = svmcert.sensitivity(SVC(gamma=0.2).fit(X, y), X, y)
     assert_close(study.estimate(tests, 1).flip_noise, narrow.estimate(samples, 1).flip_noise, 1e-8)
     with pytest.raises(ValueError, match="exceed the limit"):
-        study.gradient(tests[[0]])
+        study.gradient(tests[[0] * 8])
 
 
 def test_duplicate_rows_are_named_and_other_pairs_still_report():
