@@ -56,7 +56,8 @@ fn a_job_that_kills_its_workers_fails_early_and_others_go_on() {
         eventually("a batch", || (is_doomed() || client.has_exited()).then_some(()));
         kills += usize::from(is_doomed());
     }
-    assert!((5..20).contains(&kills), "{kills} workers were killed");
+    // Until the first lease runs out, each of the 60 samples can take a worker with it.
+    assert!((5..70).contains(&kills), "{kills} workers were killed");
     let ended = client.wait().exited(3).said("keeps losing its workers");
     assert!(!ended.stdout.contains("0 correct (0"), "{}", ended.stdout);
     assert_eq!(sandbox.verdicts("run"), "e".repeat(60));
