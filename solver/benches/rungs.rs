@@ -78,7 +78,13 @@ fn rungs(criterion: &mut Criterion) {
         let method = if rung == Rung::Subgradient { Method::Subgradient } else { Method::Auto };
         let settings = Settings { method, ..Settings::default() };
         let radii = Radii::new(vec![eps]).unwrap();
-        let query = Query { data: &data, property: Default::default(), region: &region, radii: &radii, settings: &settings };
+        let query = Query {
+            data: &data,
+            property: Default::default(),
+            region: &region,
+            radii: &radii,
+            settings: &settings,
+        };
         let all_end_here = |samples: &[u32]| {
             let settled = Settled::default();
             let batch = samples.iter().map(|&sample| (sample, Progress::default()));
