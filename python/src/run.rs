@@ -12,8 +12,8 @@ use svmcert_common::{
     Amount, Arithmetic, Bounds, Dataset, Job, Method, Property, Radii, Region, Settings, SparseRows,
 };
 use svmcert_engine::{
-    Device, Engine, Error, Metadata, Question, Run, RunOptions, RuntimeLabels, Selection, Summary,
-    classifiers, search_grid,
+    Deadline, Device, Engine, Error, Metadata, Question, Run, RunOptions, RuntimeLabels, Selection,
+    Summary, classifiers, parse_duration, search_grid,
 };
 use svmcert_formats::ImageFrame;
 
@@ -70,6 +70,7 @@ pub struct Keywords {
     max_steps: Option<u64>,
     rates: Option<[f64; 2]>,
     timeout: Option<f64>,
+    deadline: Option<String>,
     threads: Option<i64>,
     device: Option<String>,
     out: Option<PathBuf>,
@@ -110,7 +111,16 @@ impl Keywords {
         let checkpoint_every = (self.checkpoint_every)
             .map_or(Ok(default.checkpoint_every), Duration::try_from_secs_f64)
             .map_err(|_| bad_input("checkpoint_every must be a number of seconds"))?;
-        Ok(RunOptions { out: self.out, cluster: self.cluster, checkpoint_every, ..default })
+        let after = self.deadline.as_deref().map(parse_duration).transpose();
+        let after = after.map_err(|expected| bad_input(format!("deadline: {expected}")))?;
+        let deadline = after.map(|after| Deadline::start(after, &default.stop));
+        Ok(RunOptions {
+            out: self.out,
+            cluster: self.cluster,
+            checkpoint_every,
+            deadline,
+            ..default
+        })
     }
 }
 

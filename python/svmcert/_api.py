@@ -46,6 +46,8 @@ class Options(TypedDict, total=False):
     max_steps: int
     rates: tuple[float, float]
     timeout: float | None
+    deadline: float | str | None
+    """Seconds, or a time such as "6h", after which the tasks that are left stay `pending`."""
     threads: int | None
     device: str
     out: str | os.PathLike[str] | None
@@ -216,6 +218,8 @@ def _answer(
     settings: dict[str, Any] = dict.fromkeys(Options.__optional_keys__)
     settings |= {"name": name, **options, "units": text and text.units}
     settings["feature_names"] = [str(name) for name in samples.names or []]
+    if (deadline := options.get("deadline")) is not None:
+        settings["deadline"] = _text(deadline)
     settings["property"] = asked
     settings["label_rule"] = model.decision
     if (pair := options.get("classes")) is not None:

@@ -169,3 +169,11 @@ def test_an_export_matches_columns_by_name(cli: str, tmp_path: Path) -> None:
     command = [cli, "predict", "named.model", "--data", "data.csv"]
     printed = subprocess.check_output(command, cwd=tmp_path, encoding="utf-8")
     assert printed.splitlines() == fitted.predict(table).tolist()
+
+
+def test_a_deadline_leaves_tasks_pending_and_the_run_resumes(tmp_path: Path) -> None:
+    stopped = svmcert.verify(MODEL, X, y, out=tmp_path, deadline=0.3, **ENDLESS)
+    assert "pending" in stopped.verdicts and not stopped.summary["complete"]
+    assert svmcert.verify(MODEL, X, y, eps=0.6, out=tmp_path, deadline="1h").summary["complete"]
+    with pytest.raises(ValueError, match="deadline: expected a time"):
+        svmcert.verify(MODEL, X, eps=0.1, deadline="soon")

@@ -214,10 +214,14 @@ impl<D: Domain> BandTask<D> {
         let check = |point: &[f64]| {
             Counterexample::replay_output(evaluator, &input.inner, &input.goal.band, point)
         };
-        let (margin, found) = check(&input.restore(prepared))?;
+        let point = input.restore(prepared);
+        let (margin, found) = check(&point)?;
         self.upper = self.upper.min(margin);
-        let limits = input.goal.sides.iter().map(|&(end, threshold)| (0, end.sign() * threshold));
-        Some(input.sparsify(found?, limits, |point| check(point)?.1))
+        let overshoots = input.goal.sides.iter().filter_map(|&(end, threshold)| {
+            let excess = end.sign() * evaluator.output(&point).score - threshold;
+            (excess <= 0.0).then_some((0, end.sign() * excess))
+        });
+        Some(input.sparsify(found?, overshoots, |point| check(point)?.1))
     }
 
     /// Why a side can be neither proved nor refuted.

@@ -125,10 +125,15 @@ impl<D, G> TaskInput<'_, D, G> {
     pub fn sparsify(
         &self,
         found: Counterexample,
-        limits: impl Iterator<Item = (usize, f64)>,
+        overshoots: impl Iterator<Item = (usize, f64)>,
         replay: impl Fn(&[f64]) -> Option<Counterexample>,
     ) -> Counterexample {
-        sparsify(found, (&self.context.model.evaluator, &self.inner, self.sample), limits, replay)
+        sparsify(
+            found,
+            (&self.context.model.evaluator, &self.inner, self.sample),
+            overshoots,
+            replay,
+        )
     }
 
     /// A task's result, with bounds on its deciding score.

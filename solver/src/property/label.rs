@@ -363,8 +363,10 @@ fn replay<D>(
         Some((scores, found))
     };
     let (scores, found) = check(&point)?;
-    let limits = PairFlip::signed_scores(model, *class).into_iter().map(|(pair, _)| (pair, 0.0));
-    let found = found.map(|found| input.sparsify(found, limits, |point| check(point)?.1));
+    let pairs = PairFlip::signed_scores(model, *class).into_iter();
+    let lost = pairs.filter(|&(pair, sign)| sign * scores[pair].value <= 0.0);
+    let overshoots = lost.map(|(pair, _)| (pair, scores[pair].value));
+    let found = found.map(|found| input.sparsify(found, overshoots, |point| check(point)?.1));
     Some((votes::deciding_score_ceiling(model, *class, &scores), found))
 }
 

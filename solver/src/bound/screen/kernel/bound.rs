@@ -212,11 +212,11 @@ impl KernelScreen {
                 Lanes::default()
             }
         });
-        let gradient = self.matrix.gradient(&pair.rows, &slopes, bias_slope, &panel.boxes);
+        let gradient = self.matrix.gradient(&pair.rows, &slopes, panel.boxes.len());
         sums.fall = match panel.order {
-            None => products::fall(&gradient, &panel.boxes).widen(),
+            None => products::fall(&gradient, bias_slope, &panel.boxes).widen(),
             Some(order) => {
-                let norms = products::dual_norms(&gradient, order);
+                let norms = products::dual_norms(&gradient, bias_slope, &panel.boxes, order);
                 from_fn(|lane| norms[lane] * panel.radius_norm[lane])
             }
         };

@@ -64,16 +64,10 @@ impl Matrix {
         dispatch!(|simd| self.project::<_, 2, 4, 2>(simd, rows, boxes))
     }
 
-    /// Σ weightsᵢ sᵢ + centre_weight·c
-    pub fn gradient(
-        &self,
-        rows: &[u32],
-        weights: &[Lanes],
-        centre_weight: Lanes,
-        boxes: &[[Lanes; 2]],
-    ) -> Vec<Lanes> {
+    /// Σ weightsᵢ sᵢ
+    pub fn gradient(&self, rows: &[u32], weights: &[Lanes], features: usize) -> Vec<Lanes> {
         dispatch!(|simd| {
-            let mut gradient = vec![Lanes::default(); boxes.len()];
+            let mut gradient = vec![Lanes::default(); features];
             match self {
                 Self::Sparse(matrix) => {
                     for (&row, weight) in rows.iter().zip(weights) {
@@ -93,11 +87,6 @@ impl Matrix {
                             }
                         }
                     }
-                }
-            }
-            for (gradient, [centre, _]) in gradient.iter_mut().zip(boxes) {
-                for (lane, slope) in gradient.0.iter_mut().enumerate() {
-                    *slope += centre_weight.0[lane] * centre.0[lane];
                 }
             }
             gradient
@@ -132,19 +121,31 @@ impl Matrix {
     }
 }
 
-/// r·|gradient|: how far a linear function can fall in each box.
-pub fn fall(gradient: &[Lanes], boxes: &[[Lanes; 2]]) -> Lanes {
-    let mut fall = Lanes::default();
-    dispatch!(|_simd| for (slopes, [_, radius]) in gradient.iter().zip(boxes) {
-        fall.0 = from_fn(|lane| fall.0[lane] + radius.0[lane] * slopes.0[lane].abs());
-    });
-    fall
+/// r·|gradient + centre_weight·c|: how far that linear function can fall in each box.
+pub fn fall(gradient: &[Lanes], centre_weight: Lanes, boxes: &[[Lanes; 2]]) -> Lanes {
+    dispatch!(|_simd| {
+        let mut fall = Lanes::default();
+        for (gradient, [centre, radius]) in gradient.iter().zip(boxes) {
+            for (lane, fall) in fall.0.iter_mut().enumerate() {
+                let slope = gradient.0[lane] + centre_weight.0[lane] * centre.0[lane];
+                *fall += radius.0[lane] * slope.abs();
+            }
+        }
+        fall
+    })
 }
 
 /// The same in balls of radius 1.
-pub fn dual_norms(gradient: &[Lanes], order: Order) -> [f64; LANES] {
+pub fn dual_norms(
+    gradient: &[Lanes],
+    centre_weight: Lanes,
+    boxes: &[[Lanes; 2]],
+    order: Order,
+) -> [f64; LANES] {
     let (mut squares, mut largest) = ([0.0; LANES], [0.0; LANES]);
-    dispatch!(|_simd| for slopes in gradient.iter().map(Lanes::widen) {
+    dispatch!(|_simd| for (own, [centre, _]) in gradient.iter().zip(boxes) {
+        let slopes =
+            Lanes(from_fn(|lane| own.0[lane] + centre_weight.0[lane] * centre.0[lane])).widen();
         squares = from_fn(|lane| squares[lane] + slopes[lane] * slopes[lane]);
         largest = from_fn(|lane| slopes[lane].abs().max(largest[lane]));
     });
@@ -264,7 +265,7 @@ fn dense_and_sparse_rows_give_the_exact_products_of_small_integers() {
     for matrix in [Matrix::Sparse(entries.clone()), Matrix::new(entries, features)] {
         let (dots, ranges) = (matrix.dots(&rows, &points), matrix.ranges(&rows, &boxes));
         let narrow = matrix.project::<_, 2, 4, 2>(pulp::Scalar, &rows, &boxes);
-        let fall = fall(&matrix.gradient(&rows, &weights, lanes(3), &boxes), &boxes);
+        let fall = fall(&matrix.gradient(&rows, &weights, features), lanes(3), &boxes);
         for lane in 0..LANES {
             let mut slopes: Vec<f32> =
                 boxes.iter().map(|[c, _]| lanes(3).0[lane] * c.0[lane]).collect();
