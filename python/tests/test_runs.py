@@ -172,7 +172,8 @@ def test_an_export_matches_columns_by_name(cli: str, tmp_path: Path) -> None:
 
 
 def test_a_deadline_leaves_tasks_pending_and_the_run_resumes(tmp_path: Path) -> None:
-    stopped = svmcert.verify(MODEL, X, y, out=tmp_path, deadline=0.3, **ENDLESS)
+    with pytest.warns(UserWarning, match="did not finish"):
+        stopped = svmcert.verify(MODEL, X, y, out=tmp_path, deadline=0.3, **ENDLESS)
     assert "pending" in stopped.verdicts and not stopped.summary["complete"]
     assert svmcert.verify(MODEL, X, y, eps=0.6, out=tmp_path, deadline="1h").summary["complete"]
     with pytest.raises(ValueError, match="deadline: expected a time"):
