@@ -16,7 +16,6 @@ use svmcert_common::{
 use super::goal::{Goal, Task, TaskInput, limit_reached};
 use crate::Query;
 use crate::bound::screen::Screen;
-use crate::bound::subgradient;
 use crate::domain::Domain;
 use crate::objective::Condition;
 use crate::search::descent;
@@ -149,9 +148,6 @@ impl<D: Domain> Task<D> for BandTask<D> {
         work: &mut Workspace<'_>,
     ) -> Option<Attempt> {
         let (evaluator, settings) = (&input.context.model.evaluator, input.context.settings);
-        if let Some(cause) = subgradient::refusal(evaluator, settings) {
-            return Some(Attempt::failed(input.eps, cause));
-        }
         let is_lost = |side: &Subproblem<D>| !side.is_open(settings) && !side.lower.is_positive();
         let turns = if self.sides.iter().any(is_lost) { LAST_TURNS } else { u64::MAX };
         let open = (0..self.sides.len()).filter(|&at| {

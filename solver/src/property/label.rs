@@ -19,7 +19,6 @@ use super::votes::{self, PairFlip, WinCondition};
 use crate::Query;
 use crate::bound::ladder::{Effort, Ladder};
 use crate::bound::screen::Screen;
-use crate::bound::subgradient;
 use crate::domain::Domain;
 use crate::objective::Condition;
 use crate::search::frontier::vacuous_bound;
@@ -137,9 +136,6 @@ impl<D: Domain> Task<D> for LabelTask<D> {
         let (evaluator, settings) = (&input.context.model.evaluator, input.context.settings);
         // With no own pairs left, every one of them would count as proved.
         assert_eq!(self.own_pairs + 1, evaluator.model().classes().len(), "the task has ended");
-        if let Some(cause) = subgradient::refusal(evaluator, settings) {
-            return Some(Attempt::failed(input.eps, cause));
-        }
         // Choosing a turn that is not taken costs nothing, so a larger budget resumes exactly.
         let (limit, spent) = (limit_reached(settings, work), work.spent);
         let verdict = match (self.next(input, work), limit) {

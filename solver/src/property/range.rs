@@ -18,7 +18,6 @@ use svmcert_common::{
 use super::goal::{Goal, Task, TaskInput, limit_reached};
 use crate::Query;
 use crate::bound::screen::Screen;
-use crate::bound::subgradient;
 use crate::domain::Domain;
 use crate::objective::Condition;
 use crate::search::descent;
@@ -136,10 +135,7 @@ impl<D: Domain> Task<D> for RangeTask<D> {
         input: &TaskInput<'_, D, RangeGoal>,
         work: &mut Workspace<'_>,
     ) -> Option<Attempt> {
-        let (evaluator, settings) = (&input.context.model.evaluator, input.context.settings);
-        if let Some(cause) = subgradient::refusal(evaluator, settings) {
-            return Some(Attempt::failed(input.eps, cause));
-        }
+        let settings = input.context.settings;
         if self.ends.is_empty() {
             self.begin(input, work);
         }

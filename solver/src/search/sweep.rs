@@ -12,6 +12,7 @@ use super::saved::{self, OpenTask};
 use super::subproblem::BoundContext;
 use crate::algebra::Algebra;
 use crate::algebra::simd::dispatch;
+use crate::bound::subgradient;
 use crate::domain::Domain;
 use crate::objective::SharedModel;
 use crate::property::{Goal, Task, TaskInput};
@@ -113,7 +114,10 @@ impl<'a, G: Goal> Sweep<'a, G> {
                 self.last_checkpoint = Instant::now();
             }
             let open = &mut self.tasks[slot];
-            let attempt = open.task.advance(&input, &mut work);
+            let attempt = match subgradient::refusal(&model.evaluator, settings) {
+                Some(cause) => Some(Attempt::failed(eps, cause)),
+                None => open.task.advance(&input, &mut work),
+            };
             open.spent = work.spent;
             if let Some(attempt) = attempt {
                 tracing::trace!(
