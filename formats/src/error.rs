@@ -74,6 +74,10 @@ pub enum Cause {
     Pickle(&'static str),
     #[error("{0} is not supported; save the table as CSV")]
     SaveAs(&'static str),
+    #[error("it is {what}; {remedy}")]
+    OtherFormat { what: &'static str, remedy: &'static str },
+    #[error("the graph has what skl2onnx writes for {0}")]
+    Estimators(String),
     #[error("it is not a whole ONNX file: {0}")]
     Onnx(prost::DecodeError),
     #[error("node {name}, of type {operator}: {cause}")]
