@@ -24,6 +24,18 @@ pub enum Invalid {
     Reversed { feature: usize, low: f64, high: f64 },
     #[error("sample {sample} has {value} in feature {feature}, outside its domain [{low}, {high}]")]
     OutsideDomain { sample: usize, feature: usize, value: f64, low: f64, high: f64 },
+    #[error("column {name:?} {problem}")]
+    Field { name: String, problem: String },
+    #[error("sample {sample} has {value} in feature {feature}, which must be a whole number")]
+    NotWhole { sample: usize, feature: usize, value: f64 },
+    #[error(
+        "sample {sample} has no value in feature {feature}, and the model has no imputer for it"
+    )]
+    Missing { sample: usize, feature: usize },
+    #[error(
+        "sample {sample} has {value} in feature {feature}, where its logarithm, root or power has no value"
+    )]
+    Refused { sample: usize, feature: usize, value: f64 },
     /// A region whose image under a `Normalizer` is not a cap of the sphere.
     #[error("a model with a Normalizer can be verified only under the norm 2 or cosine")]
     NormaliserNeedsNorm,

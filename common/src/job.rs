@@ -1,5 +1,6 @@
 //! One run's whole input.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -7,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::invalid::validated_serde;
 use crate::limits::MAX_RANGE_RADII;
 use crate::{
-    Dataset, Invalid, Method, Model, Norm, Order, Pipeline, Property, Radii, Region, Settings,
+    Dataset, FieldRules, Invalid, MISSING, Method, Model, Norm, Order, Pipeline, Property, Radii,
+    Region, Settings,
 };
 
 /// A model, and the samples to verify it on.
@@ -54,7 +56,19 @@ impl Job {
         if self.settings.method == Method::Subgradient && self.region.norm != Norm::Infinity {
             return Err(Invalid::Unsupported("the subgradient method under a norm other than inf"));
         }
+        let is_discrete =
+            |rules: &FieldRules| !rules.choices.is_empty() || !rules.integers.is_empty();
+        if self.settings.method == Method::Subgradient && self.region.fields.iter().any(is_discrete)
+        {
+            return Err(Invalid::Unsupported(
+                "the subgradient method on categories or whole numbers",
+            ));
+        }
         let mut selected = vec![false; self.data.points().len()];
+        let has_missing = self.data.points().iter().any(|row| row.values.contains(&MISSING));
+        if has_missing && self.region.norm == Norm::Cosine {
+            return Err(Invalid::Unsupported("a cosine distance between rows with missing values"));
+        }
         for Classifier { model, samples, .. } in &self.classifiers {
             self.property.validate(model)?;
             let normalises = model.parts().pipeline.as_ref().is_some_and(Pipeline::normalises);
@@ -68,7 +82,36 @@ impl Job {
                 return Err(Invalid::Indices("sample indices"));
             }
             samples.iter().for_each(|&sample| selected[sample as usize] = true);
+            self.validate_values(model, samples, has_missing)?;
         }
         self.region.validate(&self.data, (0..).zip(selected).filter(|s| s.1).map(|s| s.0))
+    }
+
+    /// Checks that a model can take its samples' gaps, and that its curves have values there.
+    fn validate_values(
+        &self,
+        model: &Model,
+        samples: &[u32],
+        has_missing: bool,
+    ) -> Result<(), Invalid> {
+        let pipeline = model.parts().pipeline.as_ref();
+        let (curved, mut filled) = (pipeline.filter(|own| own.has_curves()), HashSet::new());
+        for &row in samples.iter().take_while(|_| has_missing || curved.is_some()) {
+            let (sample, values) = (row as usize, self.data.points().row(row as usize));
+            for (feature, _) in values.iter().filter(|entry| entry.1 == MISSING) {
+                if filled.insert(feature)
+                    && !pipeline.is_some_and(|p| p.takes_missing(feature as u32))
+                {
+                    return Err(Invalid::Missing { sample, feature });
+                }
+            }
+            if let Some(pipeline) = curved
+                && let point = self.data.point(row)
+                && let Some(feature) = pipeline.refused_feature(&point)
+            {
+                return Err(Invalid::Refused { sample, feature, value: point[feature] });
+            }
+        }
+        Ok(())
     }
 }

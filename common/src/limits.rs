@@ -20,5 +20,7 @@ pub const MAX_RANGE_RADII: usize = 1_001;
 pub const MAX_SUMMARY_ROWS: usize = 1_000_000;
 /// Steps in a pipeline, before or after its projection.
 pub const MAX_STEPS: usize = 256;
+/// Values among which one column may move.
+pub const MAX_CHOICES: usize = 1 << 16;
 /// Support vectors times features before a projection, for a nonlinear kernel.
 pub const MAX_FOLDED_ENTRIES: usize = 1 << 27;

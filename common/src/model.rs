@@ -9,8 +9,8 @@ use crate::invalid::validated_serde;
 use crate::limits::{MAX_CLASSES, MAX_FOLDED_ENTRIES, MAX_VECTORS};
 use crate::rounding::{ErrorBound, LIBM_ROUNDINGS};
 use crate::{
-    Invalid, Kernel, Pipeline, Rule, Runtime, Score, SparseRows, Standings, Step, ZeroVote, output,
-    rule,
+    Invalid, Kernel, Pipeline, Rule, Runtime, Score, SparseRows, Standings, Step, ZeroVote, field,
+    output, rule,
 };
 
 /// A score f(x) = Σ coefficientᵢ k(x, vector rowsᵢ) + bias.
@@ -232,13 +232,7 @@ impl Model {
     /// The class that a label names: by its text, else as a number (`1`, `+1`, `1.0`), else
     /// ignoring letter case. A label that fits several classes equally well names none.
     pub fn class_of(&self, label: &str) -> Option<usize> {
-        let only = |fits: &dyn Fn(&str) -> bool| {
-            let mut found = (0..self.classes().len()).filter(|&class| fits(&self.classes()[class]));
-            found.next().filter(|_| found.next().is_none())
-        };
-        only(&|class| class == label)
-            .or_else(|| label.parse().ok().and_then(|n: f64| only(&|class| class.parse() == Ok(n))))
-            .or_else(|| only(&|class| class.to_lowercase() == label.to_lowercase()))
+        field::position_of(self.classes().iter().map(String::as_str), label)
     }
 
     /// The binary classifier of two different classes.

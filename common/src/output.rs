@@ -60,8 +60,8 @@ pub(crate) fn validate(steps: &[Step]) -> Result<(), Invalid> {
                 let (what, rule) = ("a factor on the output", "above 0");
                 Err(Invalid::OutOfRange { what, value: by[0], rule })
             }
-            Step::Clip(_) | Step::RoundToDigits(_) | Step::Normalise { .. } => {
-                Err(Invalid::Unsupported("clipping, normalising or decimal rounding of the output"))
+            _ if !step.is_affine() => {
+                Err(Invalid::Unsupported("a step on the output that is not affine"))
             }
             _ => Ok(()),
         }

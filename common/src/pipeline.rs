@@ -1,40 +1,14 @@
 //! What a model does to a sample before its kernel sees it.
 //!
-//! Columns are chosen, then each goes through the same arithmetic as in the model's own runtime,
-//! rounding included. Every such step is monotone, so running it on a box's two ends gives a box
-//! that holds the image of every point. A projection, such as PCA, may follow.
-//!
-//! Normalising is the exception. Its sum may be in any order, so it is enclosed and not repeated.
+//! Columns are chosen, and go through the steps. Lookups then set those that encode a category or fill
+//! a gap. A projection, such as PCA, may follow.
 
 use serde::{Deserialize, Serialize};
 
 use crate::limits::{MAX_FEATURES, MAX_STEPS};
-use crate::rounding::{Precision, TINY};
-use crate::sparse::dense_dot;
-use crate::{Bounds, Invalid, SparseRows, normalise};
-
-/// One operation on every feature, with an operand for each.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub enum Step {
-    /// x + a. Subtracting is adding the negation, bit for bit.
-    Add(Vec<f64>),
-    /// x × a
-    Multiply(Vec<f64>),
-    /// x / a, where a is not zero.
-    Divide(Vec<f64>),
-    /// The nearest value in an interval, whose ends may be infinite.
-    Clip(Bounds),
-    /// The nearest f32. An f32 operation is the f64 one and then this.
-    RoundToSingle,
-    /// The nearest number with this many significant decimal digits, from 1 to 17.
-    RoundToDigits(u8),
-    /// x / ‖x‖₂, as in scikit-learn's `Normalizer`, which may leave a point near zero as it is. Such a
-    /// point's label is in doubt.
-    Normalise {
-        /// Whether it is computed in f32.
-        is_single: bool,
-    },
-}
+use crate::rounding::Precision;
+use crate::step::Enclosing;
+use crate::{Bounds, Invalid, Lookup, MISSING, SparseRows, Step, normalise};
 
 /// A linear map, and the steps after it. Those are affine, or round to f32.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -46,115 +20,17 @@ pub struct Projection {
 }
 
 /// The way from a sample to the kernel's input.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Pipeline {
     /// The sample's feature that each column starts from. Its other features are ignored.
     pub columns: Vec<u32>,
     /// Applied to the columns, in order.
     pub steps: Vec<Step>,
+    /// Applied after the steps. They ascend by column.
+    #[serde(default)]
+    pub lookups: Vec<Lookup>,
     /// Applied last.
     pub projection: Option<Projection>,
-}
-
-impl Step {
-    pub(crate) fn validate(&self, features: usize) -> Result<(), Invalid> {
-        match self {
-            Self::Divide(divisors) if divisors.contains(&0.0) => {
-                Err(Invalid::OutOfRange { what: "a divisor", value: 0.0, rule: "another number" })
-            }
-            Self::Add(operands) | Self::Multiply(operands) | Self::Divide(operands) => {
-                Invalid::check_count("operands in a step", features, operands.len())?;
-                Invalid::check_finite("an operand in a step", operands)
-            }
-            Self::Clip(bounds) => bounds.validate(features),
-            Self::RoundToSingle | Self::RoundToDigits(1..=17) | Self::Normalise { .. } => Ok(()),
-            Self::RoundToDigits(digits) => {
-                let (what, rule) = ("the number of digits", "from 1 to 17");
-                Err(Invalid::OutOfRange { what, value: (*digits).into(), rule })
-            }
-        }
-    }
-
-    pub(crate) fn apply(&self, point: &mut [f64]) {
-        match self {
-            Self::Add(operands) => point.iter_mut().zip(operands).for_each(|(x, a)| *x += a),
-            Self::Multiply(operands) => point.iter_mut().zip(operands).for_each(|(x, a)| *x *= a),
-            Self::Divide(operands) => point.iter_mut().zip(operands).for_each(|(x, a)| *x /= a),
-            Self::Clip(bounds) => bounds.clamp(point),
-            Self::RoundToSingle => point.iter_mut().for_each(|x| *x = f64::from(*x as f32)),
-            Self::RoundToDigits(digits) => {
-                for x in point.iter_mut().filter(|x| **x != 0.0) {
-                    *x = format!("{x:.*e}", usize::from(*digits) - 1).parse().unwrap_or(*x);
-                }
-            }
-            Self::Normalise { is_single } => {
-                let length = dense_dot(point, point).sqrt();
-                if length >= 10.0 * Precision::of(*is_single).epsilon() {
-                    point.iter_mut().for_each(|x| *x /= length);
-                }
-            }
-        }
-    }
-
-    /// Makes a box hold what the step gives each of its points. If `is_exact`, it also holds the same
-    /// in real arithmetic.
-    pub(crate) fn apply_to_box(&self, bounds: &mut Bounds, is_exact: bool) {
-        if let Self::Normalise { is_single } = *self {
-            return normalise::enclose(bounds, Precision::of(is_single));
-        }
-        self.apply(&mut bounds.low);
-        self.apply(&mut bounds.high);
-        for (low, high) in bounds.low.iter_mut().zip(&mut bounds.high) {
-            // A NaN must not be dropped.
-            if *low > *high {
-                std::mem::swap(low, high);
-            }
-            if is_exact {
-                (*low, *high) = (low.next_down(), high.next_up());
-            }
-        }
-    }
-
-    /// The share of its result that an affine step may be off by, and what underflow may add.
-    pub(crate) fn rounding(&self) -> (f64, f64) {
-        match *self {
-            Self::RoundToSingle => (f32::EPSILON.into(), 1e-44),
-            Self::RoundToDigits(digits) => {
-                (10_f64.powi(1 - i32::from(digits)) + f64::EPSILON, TINY)
-            }
-            _ => (f64::EPSILON, TINY),
-        }
-    }
-
-    /// What the step does to a change of `value` in one feature, if it is affine but for rounding.
-    pub(crate) fn scale(&self, feature: usize, value: f64) -> f64 {
-        match self {
-            Self::Multiply(operands) => value * operands[feature],
-            Self::Divide(operands) => value / operands[feature],
-            Self::Add(_)
-            | Self::Clip(_)
-            | Self::RoundToSingle
-            | Self::RoundToDigits(_)
-            | Self::Normalise { .. } => value,
-        }
-    }
-
-    /// Whether the step only rounds, so that real arithmetic has no such step.
-    pub(crate) fn is_rounding(&self) -> bool {
-        matches!(self, Self::RoundToSingle | Self::RoundToDigits(_))
-    }
-
-    pub(crate) fn undo(&self, point: &mut [f64]) {
-        match self {
-            Self::Add(operands) => point.iter_mut().zip(operands).for_each(|(x, a)| *x -= a),
-            Self::Multiply(operands) => point.iter_mut().zip(operands).for_each(|(x, a)| *x /= a),
-            Self::Divide(operands) => point.iter_mut().zip(operands).for_each(|(x, a)| *x *= a),
-            Self::Clip(_)
-            | Self::RoundToSingle
-            | Self::RoundToDigits(_)
-            | Self::Normalise { .. } => {}
-        }
-    }
 }
 
 impl Pipeline {
@@ -162,18 +38,24 @@ impl Pipeline {
         Invalid::check_limit("features", self.columns.len().max(self.inputs()), MAX_FEATURES)?;
         Invalid::check_limit("steps", self.steps.len(), MAX_STEPS)?;
         self.steps.iter().try_for_each(|step| step.validate(self.columns.len()))?;
+        self.lookups.iter().try_for_each(Lookup::validate)?;
+        let in_range = self.lookups.iter().all(|own| (own.column as usize) < self.columns.len());
+        if !in_range || !self.lookups.is_sorted_by(|a, b| a.column < b.column) {
+            return Err(Invalid::Indices("the encoded columns"));
+        }
+        if self.normalises() && (self.has_curves() || !self.lookups.is_empty()) {
+            return Err(Invalid::Unsupported(
+                "a Normalizer with an encoder, an imputer or a curve",
+            ));
+        }
         let Some(Projection { matrix, steps }) = &self.projection else { return Ok(()) };
         Invalid::check_limit("features in a projection", matrix.width(), self.columns.len())?;
         Invalid::check_limit("features", matrix.len(), MAX_FEATURES)?;
         Invalid::check_limit("steps", steps.len(), MAX_STEPS)?;
-        steps.iter().try_for_each(|step| match step {
-            Step::Clip(_) | Step::RoundToDigits(_) | Step::Normalise { .. } => {
-                Err(Invalid::Unsupported(
-                    "clipping, normalising or decimal rounding after a projection",
-                ))
-            }
-            _ => step.validate(matrix.len()),
-        })
+        if !steps.iter().all(Step::is_affine) {
+            return Err(Invalid::Unsupported("a step that is not affine after a projection"));
+        }
+        steps.iter().try_for_each(|step| step.validate(matrix.len()))
     }
 
     /// How many features a sample needs.
@@ -194,6 +76,11 @@ impl Pipeline {
     pub(crate) fn prepare(&self, sample: &[f64]) -> Vec<f64> {
         let mut point = self.select(sample);
         self.steps.iter().for_each(|step| step.apply(&mut point));
+        for lookup in &self.lookups {
+            let column = lookup.column as usize;
+            let found = lookup.value(sample[self.columns[column] as usize]);
+            point[column] = found.unwrap_or(point[column]);
+        }
         point
     }
 
@@ -211,16 +98,79 @@ impl Pipeline {
         self.steps.iter().any(|step| matches!(step, Step::Normalise { .. }))
     }
 
+    /// Whether a step is a curve, which has no value at some points.
+    pub fn has_curves(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Step::Curves(_)))
+    }
+
+    /// Whether the runtime's prepared points can be repeated bit for bit.
+    pub(crate) fn is_repeatable(&self) -> bool {
+        !self.normalises() && !self.has_curves()
+    }
+
+    /// The columns that start from a feature.
+    pub(crate) fn columns_of(&self, feature: u32) -> impl Iterator<Item = usize> {
+        (0..self.columns.len()).filter(move |&column| self.columns[column] == feature)
+    }
+
+    pub(crate) fn lookup(&self, column: usize) -> Option<&Lookup> {
+        let found = self.lookups.binary_search_by_key(&column, |lookup| lookup.column as usize);
+        found.ok().map(|position| &self.lookups[position])
+    }
+
+    /// Whether every column of a feature has a value where that is missing.
+    pub fn takes_missing(&self, feature: u32) -> bool {
+        let fills = |lookup: &Lookup| lookup.value(MISSING).is_some();
+        self.columns_of(feature).all(|column| self.lookup(column).is_some_and(fills))
+    }
+
+    /// A feature of the sample that a curve has no value for, if there is one.
+    pub(crate) fn refused_feature(&self, sample: &[f64]) -> Option<usize> {
+        let column = self.prepare(sample).iter().position(|x| x.is_nan())?;
+        Some(self.columns[column] as usize)
+    }
+
     pub(crate) fn select_box(&self, bounds: &Bounds) -> Bounds {
         Bounds { low: self.select(&bounds.low), high: self.select(&bounds.high) }
+    }
+
+    pub(crate) fn enclosing(&self, is_exact: bool) -> Enclosing {
+        Enclosing { is_exact, curves: Precision::of(self.steps.contains(&Step::RoundToSingle)) }
     }
 
     /// A box that holds [`Self::prepare`] of every point of `bounds`. If `is_exact`, it also holds
     /// the same in real arithmetic.
     pub(crate) fn prepare_box(&self, bounds: &Bounds, is_exact: bool) -> Bounds {
-        let mut bounds = self.select_box(bounds);
-        self.steps.iter().for_each(|step| step.apply_to_box(&mut bounds, is_exact));
-        bounds.without_overflow()
+        let (mut image, how) = (self.select_box(bounds), self.enclosing(is_exact));
+        self.steps.iter().for_each(|step| step.apply_to_box(&mut image, how));
+        self.look_up_box(bounds, image.without_overflow())
+    }
+
+    /// Completes the `image` that the steps made of `bounds`.
+    pub(crate) fn look_up_box(&self, bounds: &Bounds, mut image: Bounds) -> Bounds {
+        for lookup in &self.lookups {
+            let (at, feature) = (lookup.column as usize, self.columns[lookup.column as usize]);
+            let ends = [&bounds.low, &bounds.high].map(|ends| ends[feature as usize]);
+            [image.low[at], image.high[at]] =
+                lookup.enclose(ends, || [image.low[at], image.high[at]]);
+        }
+        image
+    }
+
+    /// One column of [`Self::prepare_box`] at a single value. None if a curve refuses that.
+    pub(crate) fn image(&self, column: usize, value: f64, is_exact: bool) -> Option<[f64; 2]> {
+        if let Some(found) = self.lookup(column).and_then(|lookup| lookup.value(value)) {
+            return Some([found; 2]);
+        }
+        let ([mut low, mut high], how) = ([[value]; 2], self.enclosing(is_exact));
+        for step in &self.steps {
+            step.enclose_from(column, [&mut low, &mut high], how);
+            if !(low[0].is_finite() && high[0].is_finite()) {
+                let is_refused = matches!(step, Step::Curves(_)) && low[0].is_nan();
+                return (!is_refused).then_some([f64::MIN, f64::MAX]);
+            }
+        }
+        Some([low[0], high[0]])
     }
 
     /// Changes `sample` so that [`Self::prepare`] gives about `prepared`.
@@ -233,8 +183,12 @@ impl Pipeline {
                 normalise::undo(&mut prepared, &before);
             }
         }
-        for (&column, value) in self.columns.iter().zip(prepared).filter(|(_, x)| x.is_finite()) {
-            sample[column as usize] = value;
+        for (at, (&feature, value)) in self.columns.iter().zip(prepared).enumerate() {
+            let x = &mut sample[feature as usize];
+            if value.is_finite() && self.lookup(at).is_none_or(|lookup| lookup.value(*x).is_none())
+            {
+                *x = value;
+            }
         }
     }
 }

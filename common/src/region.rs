@@ -7,6 +7,9 @@
 //! Another [`Norm`] cuts that box by the ball ‖(x − sample) / scale‖ ≤ ε. A cosine distance of ε is
 //! the L2 radius ‖sample‖√(2ε), among the points that are as long as the sample.
 //!
+//! [`FieldRules`] scale a radius by the sample's value, keep a feature whole, or list its values. A
+//! missing value never moves.
+//!
 //! The ends are real numbers. They are rounded outward for proofs and inward for counterexamples,
 //! and not at all where they are exact, so a frozen feature keeps zero width.
 
@@ -14,9 +17,13 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::field_rules::whole_radius;
 use crate::neighbourhood::norm_slack;
 use crate::rounding::TINY;
-use crate::{Ball, Dataset, Invalid, Neighbourhood, Norm, Order, SparseRows, Sphere};
+use crate::{
+    Ball, Dataset, Discrete, FieldRules, Group, Invalid, MISSING, Neighbourhood, Norm, Order,
+    SparseRows, Sphere,
+};
 
 /// How far a point's length may be from the sample's in a cosine region, as a share of that. Few
 /// points of floating-point numbers are exactly as long.
@@ -89,6 +96,9 @@ pub struct Region {
     pub domain: Option<Bounds>,
     /// The lower and the upper corner of an explicit box for each sample, in place of the sample.
     pub boxes: Option<[SparseRows; 2]>,
+    /// How a table's columns move. With these, a counterexample changes as few as it can.
+    #[serde(default)]
+    pub fields: Option<FieldRules>,
 }
 
 impl Region {
@@ -109,14 +119,25 @@ impl Region {
             Invalid::check_count("boxes", data.points().len(), corners.len())?;
             Invalid::check_limit("features in a box", corners.width(), data.features())?;
         }
+        if let Some(rules) = &self.fields {
+            rules.validate(data.features())?;
+            if self.boxes.is_some()
+                || (self.norm != Norm::Infinity && *rules != FieldRules::default())
+            {
+                return Err(Invalid::Unsupported(
+                    "a share, a whole number or a category with boxes, or under a norm other than inf,",
+                ));
+            }
+        }
         if let Some(domain) = &self.domain {
             domain.validate(data.features())?;
-        } else if self.boxes.is_none() {
+        } else if self.boxes.is_none() && self.fields.is_none() {
             return Ok(());
         }
         // Where every domain holds zero, only a sample's stored values can be outside.
         let holds_zero = |domain: &&Bounds| domain.contains(&vec![0.0; data.features()]);
-        let plain = self.domain.as_ref().filter(|_| self.boxes.is_none()).filter(holds_zero);
+        let is_plain = self.boxes.is_none() && self.fields.is_none();
+        let plain = self.domain.as_ref().filter(|_| is_plain).filter(holds_zero);
         let is_inside = |sample: u32, Bounds { low, high }: &Bounds| {
             data.points().row(sample as usize).iter().all(|(j, x)| (low[j]..=high[j]).contains(&x))
         };
@@ -129,12 +150,13 @@ impl Region {
     fn validate_sample(&self, data: &Dataset, sample: u32) -> Result<(), Invalid> {
         let base = self.base(data, sample);
         base.validate(data.features())?;
+        self.fields.iter().try_for_each(|rules| rules.validate_sample(data, sample))?;
         let Some(domain) = &self.domain else { return Ok(()) };
         for (feature, (&low, &high)) in domain.low.iter().zip(&domain.high).enumerate() {
             // An explicit box only has to meet the domain.
             let value =
                 if base.low[feature] > high { base.low[feature] } else { base.high[feature] };
-            if base.low[feature] > high || base.high[feature] < low {
+            if (base.low[feature] > high || base.high[feature] < low) && value != MISSING {
                 let sample = sample as usize;
                 return Err(Invalid::OutsideDomain { sample, feature, value, low, high });
             }
@@ -156,15 +178,13 @@ impl Region {
         self.rounded::<true>(data, sample, eps)
     }
 
-    /// One feature's interval in [`Self::outer`], for a sample with this value and no explicit box.
+    /// One feature's interval in [`Self::outer`], for a sample with this value, where there are no
+    /// explicit boxes, field rules or missing values.
     /// `eps` is the sample's [`Self::radius`].
     #[inline]
     pub fn outer_interval(&self, feature: usize, value: f64, eps: f64) -> (f64, f64) {
         let radius = self.scale.as_ref().map_or(eps, |scale| multiply::<true>(eps, scale[feature]));
-        let (low, high) = widen::<true>(value, value, radius);
-        let Some(domain) = &self.domain else { return (low, high) };
-        let clamp = |end: f64| end.max(domain.low[feature]).min(domain.high[feature]);
-        (clamp(low), clamp(high))
+        self.cut_to_domain(feature, widen::<true>(value, value, radius))
     }
 
     /// The same, cut by a ball that contains the region.
@@ -173,7 +193,9 @@ impl Region {
         let bounds = self.outer(data, sample, eps);
         match self.ball::<true>(data, sample, eps) {
             Some(ball) => Neighbourhood::cut(bounds, ball),
-            None => bounds.into(),
+            None => {
+                Neighbourhood { discrete: self.discrete(data, sample, &bounds), ..bounds.into() }
+            }
         }
     }
 
@@ -182,7 +204,21 @@ impl Region {
     #[inline(always)]
     pub fn inner(&self, data: &Dataset, sample: u32, eps: f64) -> Neighbourhood {
         let ball = self.ball::<false>(data, sample, eps).map(Arc::new);
-        Neighbourhood { bounds: self.rounded::<false>(data, sample, eps), ball }
+        let bounds = self.rounded::<false>(data, sample, eps);
+        Neighbourhood { discrete: self.discrete(data, sample, &bounds), bounds, ball }
+    }
+
+    /// The values that the sample's categories and whole numbers take in its box.
+    fn discrete(&self, data: &Dataset, sample: u32, Bounds { low, high }: &Bounds) -> Discrete {
+        let mut discrete = Discrete::default();
+        let Some(FieldRules { integers, choices, .. }) = &self.fields else { return discrete };
+        let point = data.point(sample);
+        for choice in choices {
+            let values = choice.values_with(point[choice.feature as usize]);
+            discrete.groups.push(Group::plain(choice.feature, values.into_iter()));
+        }
+        integers.iter().for_each(|&j| discrete.add_whole(j, [low[j as usize], high[j as usize]]));
+        discrete
     }
 
     /// Both.
@@ -214,10 +250,11 @@ impl Region {
     fn ball<const OUTWARD: bool>(&self, data: &Dataset, sample: u32, eps: f64) -> Option<Ball> {
         let (order, radius) = (self.order()?, self.radius::<OUTWARD>(data, sample, eps));
         let centre = data.point(sample);
-        let radii = match &self.scale {
+        let mut radii: Vec<f64> = match &self.scale {
             None => vec![radius; centre.len()],
             Some(scale) => scale.iter().map(|&s| multiply::<OUTWARD>(radius, s)).collect(),
         };
+        radii.iter_mut().zip(&centre).filter(|(_, x)| **x == MISSING).for_each(|(r, _)| *r = 0.0);
         let sphere = || Sphere::around(&centre, lengths::<OUTWARD>(data, sample));
         Some(Ball { order, sphere: (self.norm == Norm::Cosine).then(sphere), centre, radii })
     }
@@ -245,7 +282,48 @@ impl Region {
             domain.clamp(&mut bounds.low);
             domain.clamp(&mut bounds.high);
         }
+        if let Some(rules) = &self.fields {
+            self.apply_rules::<OUTWARD>(rules, (&data.point(sample), eps), &mut bounds);
+        }
+        let row = data.points().row(sample as usize);
+        if row.values.contains(&MISSING) {
+            for (feature, _) in row.iter().filter(|entry| entry.1 == MISSING) {
+                (bounds.low[feature], bounds.high[feature]) = (MISSING, MISSING);
+            }
+        }
         bounds
+    }
+
+    /// Sets the intervals of the features that have a rule.
+    fn apply_rules<const OUTWARD: bool>(
+        &self,
+        FieldRules { shares, integers, choices }: &FieldRules,
+        (point, eps): (&[f64], f64),
+        Bounds { low, high }: &mut Bounds,
+    ) {
+        for &feature in shares.iter().chain(integers) {
+            let [is_share, is_whole] =
+                [shares, integers].map(|l| l.binary_search(&feature).is_ok());
+            let (j, value) = (feature as usize, point[feature as usize]);
+            let times = if OUTWARD || is_whole { multiply::<true> } else { multiply::<false> };
+            let radius = times(eps, self.scale.as_ref().map_or(1.0, |scale| scale[j]));
+            let radius = if is_share { times(radius, value.abs()) } else { radius };
+            let radius = if is_whole { whole_radius(radius) } else { radius };
+            let (least, most) = self.cut_to_domain(j, widen::<OUTWARD>(value, value, radius));
+            (low[j], high[j]) = if is_whole { (least.ceil(), most.floor()) } else { (least, most) };
+        }
+        for choice in choices {
+            let j = choice.feature as usize;
+            let ends = choice.values.first().into_iter().chain(choice.values.last());
+            (low[j], high[j]) = ends.fold((point[j], point[j]), |(l, h), &x| (l.min(x), h.max(x)));
+        }
+    }
+
+    #[inline]
+    fn cut_to_domain(&self, feature: usize, (low, high): (f64, f64)) -> (f64, f64) {
+        let Some(domain) = &self.domain else { return (low, high) };
+        let clamp = |end: f64| end.max(domain.low[feature]).min(domain.high[feature]);
+        (clamp(low), clamp(high))
     }
 }
 

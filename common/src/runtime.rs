@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Form, Invalid, Parts, Pipeline, Rule, Step};
+use crate::{Form, Invalid, Lookup, Parts, Pipeline, Rule, Step};
 
 /// The arithmetic of the program that runs the model, which proofs have to cover.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,7 +41,9 @@ impl Runtime {
         // The f32 bound on RBF is relative to the distance, so both of its ends must be exact.
         let has_exact_distances = || {
             let steps = pipeline.as_ref().map_or(&[][..], |pipeline| &pipeline.steps);
-            (projection.is_some() || yields_singles(steps))
+            let lookups = pipeline.iter().flat_map(|pipeline| &pipeline.lookups);
+            let encoded: Vec<f64> = lookups.flat_map(Lookup::values).collect();
+            (projection.is_some() || (yields_singles(steps) && are_singles(&encoded)))
                 && vectors.iter().all(|row| are_singles(row.values))
         };
         let problem = if self == Self::Libsvm && (breaks_ties || projection.is_some()) {
@@ -50,8 +52,8 @@ impl Runtime {
             "undecided scores in LIBSVM's arithmetic"
         } else if self == Self::DoubleWithLongerVectors && projection.is_some() {
             "a projection in front of rounded support vectors"
-        } else if self == Self::Libsvm && pipeline.as_ref().is_some_and(Pipeline::normalises) {
-            "normalising in LIBSVM's arithmetic"
+        } else if self == Self::Libsvm && !pipeline.iter().all(Pipeline::is_repeatable) {
+            "normalising or a curve in LIBSVM's arithmetic"
         } else if self.is_single() && breaks_ties {
             "breaking ties by scores in single precision"
         } else if self.is_single()

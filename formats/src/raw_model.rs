@@ -128,6 +128,7 @@ impl RawModel {
         let found = self.named_columns(headings)?;
         let columns = (0..found.len() as u32).collect();
         let pipeline = self.parts.pipeline.get_or_insert(Pipeline {
+            lookups: Vec::new(),
             columns,
             steps: Vec::new(),
             projection: None,

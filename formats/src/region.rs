@@ -113,7 +113,7 @@ impl Inputs {
             first_feature: 1,
             names: None,
         });
-        Ok(Region { norm: options.norm, scale, domain, boxes })
+        Ok(Region { norm: options.norm, scale, domain, boxes, fields: None })
     }
 
     fn read<T>(

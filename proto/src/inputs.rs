@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use std::ops::Range;
 
 use prost::Message;
-use svmcert_common::{Bounds, Dataset, Norm, Region, SparseRows};
+use svmcert_common::{Bounds, Choice, Dataset, FieldRules, Norm, Region, SparseRows};
 
 use crate::{Content, Malformed, v1};
 
@@ -81,7 +81,7 @@ impl Content for Dataset {
 /// A region is checked against its data set when they are joined in a job.
 impl Content for Region {
     fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        let Self { norm, scale, domain, boxes } = self;
+        let Self { norm, scale, domain, boxes, fields } = self;
         let norm = match norm {
             Norm::Infinity => v1::Norm::Infinity,
             Norm::Two => v1::Norm::Two,
@@ -91,8 +91,12 @@ impl Content for Region {
         .into();
         let (domain_low, domain_high) = domain.clone().map(|d| (d.low, d.high)).unwrap_or_default();
         let scale = scale.clone().unwrap_or_default();
+        let fields = fields.clone().map(|FieldRules { shares, integers, choices }| {
+            let choice = |Choice { feature, values }| v1::field_rules::Choice { feature, values };
+            v1::FieldRules { shares, integers, choices: choices.into_iter().map(choice).collect() }
+        });
         let head =
-            v1::Region { scale, domain_low, domain_high, box_low: None, box_high: None, norm };
+            v1::Region { scale, domain_low, domain_high, norm, fields, ..Default::default() };
         out.write_all(&head.encode_to_vec())?;
         let Some([low, high]) = boxes else { return Ok(()) };
         write_rows(low, out, |box_low, _| v1::Region { box_low, ..Default::default() })?;
@@ -100,8 +104,15 @@ impl Content for Region {
     }
 
     fn read(bytes: &[u8]) -> Result<Self, Malformed> {
-        let v1::Region { scale, domain_low: low, domain_high: high, box_low, box_high, norm } =
-            v1::Region::decode(bytes)?;
+        let v1::Region {
+            scale,
+            domain_low: low,
+            domain_high: high,
+            box_low,
+            box_high,
+            norm,
+            fields,
+        } = v1::Region::decode(bytes)?;
         let boxes = match (box_low, box_high) {
             (None, None) => None,
             (low, high) => Some([read_rows(low)?, read_rows(high)?]),
@@ -116,6 +127,11 @@ impl Content for Region {
             scale: Some(scale).filter(|scale| !scale.is_empty()),
             domain: Some(Bounds { low, high }).filter(|d| !d.low.is_empty() || !d.high.is_empty()),
             boxes,
+            fields: fields.map(|v1::FieldRules { shares, integers, choices }| {
+                let choice =
+                    |v1::field_rules::Choice { feature, values }| Choice { feature, values };
+                FieldRules { shares, integers, choices: choices.into_iter().map(choice).collect() }
+            }),
         })
     }
 }

@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use prost::Message;
 use svmcert_common::{
-    Bounds, Expansion, Kernel, Model, Parts, Pipeline, Projection, Rule, Runtime, Step, ZeroVote,
+    Bounds, Curve, Expansion, Invalid, Kernel, Lookup, Model, Parts, Pipeline, Projection, Rule,
+    Runtime, Step, ZeroVote,
 };
 
 use crate::inputs::{decode_rows, read_rows, write_rows};
 use crate::progress::same_variants;
 use crate::v1::model::{Kernel as KernelKind, Rule as RuleKind, Runtime as RuntimeKind, Score};
-use crate::v1::step::Operation;
+use crate::v1::step::{Curve as CurveKind, Operation};
 use crate::{Content, Malformed, v1};
 
 #[rustfmt::skip]
@@ -62,6 +63,7 @@ impl Content for Model {
             pipeline: pipeline.as_ref().map(|pipeline| v1::Pipeline {
                 columns: pipeline.columns.clone(),
                 steps: write_steps(&pipeline.steps),
+                lookups: pipeline.lookups.iter().map(write_lookup).collect(),
                 projected_steps: write_steps(
                     projection.map_or(&[], |projection| &projection.steps),
                 ),
@@ -118,7 +120,17 @@ impl Content for Model {
 
 fn write_steps(steps: &[Step]) -> Vec<v1::Step> {
     let write = |step: Step| {
+        let mut kinds = Vec::new();
         let (operation, operands, upper_ends, digits) = match step {
+            Step::Curves(curves) => {
+                kinds.extend(curves.iter().map(|&curve| i32::from(write_curve(curve))));
+                (
+                    Operation::Curves,
+                    curves.into_iter().map(Curve::parameter).collect(),
+                    Vec::new(),
+                    0,
+                )
+            }
             Step::Add(operands) => (Operation::Add, operands, Vec::new(), 0),
             Step::Multiply(operands) => (Operation::Multiply, operands, Vec::new(), 0),
             Step::Divide(operands) => (Operation::Divide, operands, Vec::new(), 0),
@@ -133,7 +145,13 @@ fn write_steps(steps: &[Step]) -> Vec<v1::Step> {
                 (Operation::RoundToDigits, Vec::new(), Vec::new(), digits)
             }
         };
-        v1::Step { operation: operation.into(), operands, upper_ends, digits: digits.into() }
+        v1::Step {
+            operation: operation.into(),
+            operands,
+            upper_ends,
+            digits: digits.into(),
+            curves: kinds,
+        }
     };
     steps.iter().cloned().map(write).collect()
 }
@@ -148,6 +166,10 @@ fn read_steps(steps: Vec<v1::Step>) -> Result<Vec<Step>, Malformed> {
         Operation::RoundToSingle => Ok(Step::RoundToSingle),
         Operation::Normalise => Ok(Step::Normalise { is_single: false }),
         Operation::NormaliseInSingle => Ok(Step::Normalise { is_single: true }),
+        Operation::Curves => {
+            let curves = step.curves.into_iter().zip(step.operands);
+            curves.map(read_curve).collect::<Result<_, _>>().map(Step::Curves)
+        }
         Operation::RoundToDigits => {
             Ok(Step::RoundToDigits(step.digits.try_into().unwrap_or(u8::MAX)))
         }
@@ -163,5 +185,45 @@ fn read_pipeline(pipeline: v1::Pipeline, matrix: Option<v1::Rows>) -> Result<Pip
             steps: read_steps(pipeline.projected_steps)?,
         }),
     };
-    Ok(Pipeline { columns: pipeline.columns, steps: read_steps(pipeline.steps)?, projection })
+    let lookups = pipeline.lookups.into_iter().map(read_lookup).collect::<Result<_, _>>()?;
+    Ok(Pipeline {
+        columns: pipeline.columns,
+        steps: read_steps(pipeline.steps)?,
+        lookups,
+        projection,
+    })
+}
+
+fn write_curve(curve: Curve) -> CurveKind {
+    match curve {
+        Curve::Identity => CurveKind::Identity,
+        Curve::Log => CurveKind::Log,
+        Curve::Log1p => CurveKind::Log1p,
+        Curve::Sqrt => CurveKind::Sqrt,
+        Curve::BoxCox(_) => CurveKind::BoxCox,
+        Curve::YeoJohnson(_) => CurveKind::YeoJohnson,
+    }
+}
+
+fn read_curve((kind, lambda): (i32, f64)) -> Result<Curve, Malformed> {
+    Ok(match kind.try_into().map_err(|_| Malformed::Field("a curve"))? {
+        CurveKind::Identity => Curve::Identity,
+        CurveKind::Log => Curve::Log,
+        CurveKind::Log1p => Curve::Log1p,
+        CurveKind::Sqrt => Curve::Sqrt,
+        CurveKind::BoxCox => Curve::BoxCox(lambda),
+        CurveKind::YeoJohnson => Curve::YeoJohnson(lambda),
+    })
+}
+
+fn write_lookup(Lookup { column, cases, otherwise }: &Lookup) -> v1::Lookup {
+    let (keys, values) = cases.iter().copied().unzip();
+    v1::Lookup { column: *column, keys, values, otherwise: *otherwise }
+}
+
+fn read_lookup(
+    v1::Lookup { column, keys, values, otherwise }: v1::Lookup,
+) -> Result<Lookup, Malformed> {
+    Invalid::check_count("encoded values", keys.len(), values.len())?;
+    Ok(Lookup { column, cases: keys.into_iter().zip(values).collect(), otherwise })
 }

@@ -87,6 +87,7 @@ fn pipeline(chain: &Bound<'_, PyAny>) -> PyResult<Option<Pipeline>> {
     let after = steps(&chain.getattr("after")?)?;
     let matrix = arrays::optional(&chain.getattr("matrix")?, arrays::rows)?;
     Ok(Some(Pipeline {
+        lookups: Vec::new(),
         columns: arrays::vector(&chain.getattr("columns")?)?,
         steps: steps(&chain.getattr("steps")?)?,
         projection: matrix.map(|matrix| Projection { matrix, steps: after }),

@@ -154,6 +154,7 @@ fn region(region: &Bound<'_, PyAny>) -> PyResult<Region> {
     };
     let domain: Option<Bounds> = arrays::optional(&region.getattr("domain")?, arrays::bounds)?;
     Ok(Region {
+        fields: None,
         norm: region.getattr("norm")?.extract::<String>()?.parse().map_err(bad_input)?,
         scale: arrays::optional(&region.getattr("scale")?, arrays::vector)?,
         domain,

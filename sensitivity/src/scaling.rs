@@ -30,6 +30,9 @@ impl FeatureScaling {
         if pipeline.projection.is_some() {
             return refuse("a model behind a projection; use the SVM alone, on projected rows");
         }
+        if !pipeline.lookups.is_empty() {
+            return refuse("a model behind an encoder or imputer; use the SVM alone, on its input");
+        }
         if pipeline.columns.iter().collect::<HashSet<_>>().len() < pipeline.columns.len() {
             return refuse("a model that uses a column twice; use the SVM alone, on its own input");
         }
@@ -44,6 +47,11 @@ impl FeatureScaling {
                 Step::Normalise { .. } => {
                     return refuse(
                         "a model behind a Normalizer; use the SVM alone, on normalised rows",
+                    );
+                }
+                Step::Curves(_) => {
+                    return refuse(
+                        "a model behind a log or power; use the SVM alone, on its input",
                     );
                 }
                 Step::Add(_) | Step::RoundToSingle | Step::RoundToDigits(_) => {}

@@ -76,7 +76,8 @@ impl Affine {
                 Step::Clip(_)
                 | Step::RoundToSingle
                 | Step::RoundToDigits(_)
-                | Step::Normalise { .. } => {}
+                | Step::Normalise { .. }
+                | Step::Curves(_) => {}
             }
             offset_sizes.iter_mut().for_each(|size| *size = size.abs() + precision.floor);
             row_sizes.iter_mut().for_each(|size| *size = size.abs() + TINY);

@@ -160,7 +160,7 @@ impl Evaluator {
     pub fn prepare<'a>(&self, sample: &'a [f64]) -> Prepared<'a> {
         let pipeline = self.model.parts().pipeline.as_ref();
         let point: Cow<'_, _> = pipeline.map_or(sample.into(), |p| p.prepare(sample).into());
-        let doubt = pipeline.filter(|p| self.is_exact() || p.normalises()).map(|pipeline| {
+        let doubt = pipeline.filter(|p| self.is_exact() || !p.is_repeatable()).map(|pipeline| {
             let around = Bounds { low: sample.to_vec(), high: sample.to_vec() };
             let Bounds { low, high } = pipeline.prepare_box(&around, true);
             norm_from_squares(low.iter().zip(high).map(|(low, high)| (high - low).powi(2)).sum())

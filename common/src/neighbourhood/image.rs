@@ -19,14 +19,30 @@ impl Neighbourhood {
     /// Holds the prepared point of every member. If `is_exact`, also the same in real arithmetic.
     pub(crate) fn through(self, pipeline: &Pipeline, is_exact: bool) -> Self {
         let Some(ball) = self.ball else {
-            return pipeline.prepare_box(&self.bounds, is_exact).into();
+            let (bounds, discrete) = self.discrete.through(self.bounds, pipeline, is_exact);
+            return Self { discrete, ..bounds.into() };
         };
         let mut ball = Arc::unwrap_or_clone(ball);
         ball.select(&pipeline.columns, &self.bounds);
         let mut bounds = pipeline.select_box(&self.bounds);
+        // A column that a lookup holds still stays out of the ball. One that it moves breaks the ball.
+        let mut encoded = Vec::new();
+        for lookup in &pipeline.lookups {
+            let at = lookup.column as usize;
+            let ends = [bounds.low[at], bounds.high[at]];
+            if lookup.otherwise.is_some() || !lookup.between(ends[0], ends[1]).is_empty() {
+                let [low, high] = lookup.enclose(ends, || [f64::MIN, f64::MAX]);
+                ball.radii[at] = if low == high { 0.0 } else { f64::INFINITY };
+                ball.sphere = None;
+                if low == high {
+                    (bounds.low[at], bounds.high[at], ball.centre[at]) = (0.0, 0.0, 0.0);
+                }
+                encoded.push((at, low));
+            }
+        }
         for step in &pipeline.steps {
             let mut image = bounds.clone();
-            step.apply_to_box(&mut image, is_exact);
+            step.apply_to_box(&mut image, pipeline.enclosing(is_exact));
             match step {
                 Step::Normalise { is_single } => {
                     ball.normalise(Precision::of(*is_single), &mut image)
@@ -37,6 +53,7 @@ impl Neighbourhood {
                     });
                     ends.clamp(&mut ball.centre);
                 }
+                Step::Curves(_) => ball.radii.fill(f64::INFINITY),
                 Step::Add(_)
                 | Step::Multiply(_)
                 | Step::Divide(_)
@@ -49,7 +66,8 @@ impl Neighbourhood {
             }
             bounds = image;
         }
-        Self::cut(bounds.without_overflow(), ball)
+        encoded.into_iter().for_each(|(at, value)| ball.centre[at] = value);
+        Self::cut(pipeline.look_up_box(&self.bounds, bounds.without_overflow()), ball)
     }
 
     /// The box cut by the ball, or the box alone if the ball has overflowed or adds nothing.
@@ -57,7 +75,7 @@ impl Neighbourhood {
         let are_finite = |lists: &[&[f64]]| lists.iter().copied().flatten().all(|x| x.is_finite());
         ball.sphere.take_if(|s| !are_finite(&[&s.weights, &s.offsets, &s.lengths]));
         let is_useful = are_finite(&[&ball.centre, &ball.radii]) && bounds.low != bounds.high;
-        Self { bounds, ball: is_useful.then(|| Arc::new(ball)) }
+        Self { ball: is_useful.then(|| Arc::new(ball)), ..bounds.into() }
     }
 }
 

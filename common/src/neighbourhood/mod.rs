@@ -1,12 +1,15 @@
-//! One sample's region at one radius: a box, perhaps cut by a ball and a sphere.
+//! One sample's region at one radius: a box, perhaps cut by a ball and a sphere, or with features
+//! that take only some values.
 //!
 //! Rounding: a sum of k squares or sizes is within k + 8 roundings of itself. Membership is refused
 //! unless it holds by that much, so a member is one in exact arithmetic.
 
+mod discrete;
 mod image;
 
 use std::sync::Arc;
 
+pub use discrete::{Discrete, Group, Member};
 use serde::{Deserialize, Serialize};
 
 use crate::Bounds;
@@ -21,6 +24,8 @@ pub struct Neighbourhood {
     pub bounds: Bounds,
     /// The ball.
     pub ball: Option<Arc<Ball>>,
+    /// Empty if there is a ball.
+    pub discrete: Discrete,
 }
 
 /// The p of an Lp norm.
@@ -156,18 +161,21 @@ impl Ball {
 
 impl From<Bounds> for Neighbourhood {
     fn from(bounds: Bounds) -> Self {
-        Self { bounds, ball: None }
+        Self { bounds, ball: None, discrete: Discrete::default() }
     }
 }
 
 impl Neighbourhood {
     /// Whether the point has the right length and is certainly a member.
     pub fn contains(&self, point: &[f64]) -> bool {
-        self.bounds.contains(point) && self.ball.iter().all(|ball| ball.contains(point))
+        self.bounds.contains(point)
+            && self.discrete.contains(point)
+            && self.ball.iter().all(|ball| ball.contains(point))
     }
 
     /// Moves a point in the data's units to a member near it.
     pub fn clamp(&self, point: &mut [f64]) {
+        self.discrete.round(point);
         let Some(ball) = &self.ball else { return self.bounds.clamp(point) };
         // Rounding and the sphere undo some of each move, so each goes further than the last.
         let mut margin = 2.0 * norm_slack(point.len());

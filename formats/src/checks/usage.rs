@@ -48,10 +48,11 @@ impl Usage {
     /// That of a complete model's vectors. It is empty unless they are training samples, with their
     /// features and their zeros still in place.
     pub fn of_model(parts: &Parts, features: usize) -> Self {
-        let keeps_zeros = |Pipeline { columns, steps, projection }: &Pipeline| {
+        let keeps_zeros = |Pipeline { columns, steps, lookups, projection }: &Pipeline| {
             let scales =
                 |step| matches!(step, &Step::Multiply(_) | &Step::Divide(_) | &Step::RoundToSingle);
             projection.is_none()
+                && lookups.is_empty()
                 && columns.iter().copied().eq(0..features as u32)
                 && steps.iter().all(scales)
         };

@@ -124,7 +124,12 @@ impl Scaler {
                 (moments.len(), vec![Step::Add(centres), Step::Divide(scales)])
             }
         };
-        Some(Pipeline { columns: (0..width as u32).collect(), steps, projection: None })
+        Some(Pipeline {
+            lookups: Vec::new(),
+            columns: (0..width as u32).collect(),
+            steps,
+            projection: None,
+        })
     }
 }
 

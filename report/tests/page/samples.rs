@@ -51,6 +51,7 @@ fn effects_match_moving_one_feature_at_a_time() {
     };
     let matrix = SparseRows::from_dense(draw(4, 4)).unwrap();
     let pipeline = Pipeline {
+        lookups: Vec::new(),
         columns: vec![2, 0, 3, 1],
         steps: vec![Step::Multiply(vec![1.0, -2.0, 0.5, 3.0])],
         projection: Some(Projection { matrix, steps: vec![Step::Add(vec![0.1; 4])] }),

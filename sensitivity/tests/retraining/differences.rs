@@ -162,7 +162,8 @@ fn derivatives_are_in_the_units_before_a_scaler() {
     };
     let raw = Case { points: scaled.points.iter().map(unscale).collect(), ..scaled.clone() };
     let steps = vec![Step::Add(vec![3.0; 4]), Step::Divide(scales.into())];
-    let pipeline = Some(Pipeline { columns: vec![4, 3, 2, 1], steps, projection: None });
+    let pipeline =
+        Some(Pipeline { lookups: Vec::new(), columns: vec![4, 3, 2, 1], steps, projection: None });
     let model = Arc::new(
         Model::try_from(Parts { pipeline, ..scaled.model(1e-3).parts().clone() }).unwrap(),
     );

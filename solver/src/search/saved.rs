@@ -12,7 +12,7 @@ use svmcert_common::{Method, SavedState, Settings};
 use crate::workspace::WorkBudget;
 
 /// Raise this whenever the layout or the meaning of [`OpenTask`] changes.
-const LAYOUT: u32 = 5;
+const LAYOUT: u32 = 6;
 
 /// A task that is under way, that a larger budget could continue, or whose proofs are kept.
 #[derive(Debug, Serialize, Deserialize)]

@@ -264,7 +264,7 @@ fn a_linear_models_radius_is_its_closed_form() {
 }
 
 /// Whether a point is in a neighbourhood, in exact arithmetic.
-fn holds(Neighbourhood { bounds, ball }: &Neighbourhood, point: &[f64]) -> bool {
+fn holds(Neighbourhood { bounds, ball, .. }: &Neighbourhood, point: &[f64]) -> bool {
     let is_in = |Ball { order, centre, radii, sphere }: &Ball| {
         let step = |j: usize| real(point[j]) - real(centre[j]);
         let moved = (0..point.len()).filter(|&j| point[j] != centre[j]);
@@ -301,8 +301,10 @@ fn a_prepared_ball_holds_every_members_prepared_point() {
         };
         let steps = (0..1 + seed % 3).map(step).collect();
         let mut parts = random.model(Kernel::Linear, 2, 1, features).parts().clone();
-        (parts.pipeline, parts.runtime) =
-            (Some(Pipeline { columns, steps, projection: None }), Runtime::Double);
+        (parts.pipeline, parts.runtime) = (
+            Some(Pipeline { lookups: Vec::new(), columns, steps, projection: None }),
+            Runtime::Double,
+        );
         let model: Arc<Model> = Arc::new(parts.try_into().unwrap());
         let low = random.vector(features);
         let bounds = Bounds { high: low.iter().map(|x| x + width).collect(), low };
@@ -330,8 +332,10 @@ fn a_normalised_sample_gets_the_verdicts_of_exhaustive_search() {
         let (mut parts, features) = (run.model.parts().clone(), run.data.features());
         let (columns, steps) =
             ((0..features as u32).collect(), vec![Step::Normalise { is_single: false }]);
-        (parts.pipeline, parts.runtime) =
-            (Some(Pipeline { columns, steps, projection: None }), Runtime::Double);
+        (parts.pipeline, parts.runtime) = (
+            Some(Pipeline { lookups: Vec::new(), columns, steps, projection: None }),
+            Runtime::Double,
+        );
         run.model = Arc::new(parts.try_into().unwrap());
         (run.region.norm, run.region.scale, run.region.domain) =
             ([Norm::Two, Norm::Cosine][seed as usize % 2], None, None);
@@ -347,7 +351,7 @@ fn behind(steps: Vec<Step>, weights: Vec<f64>, bias: f64) -> Arc<Model> {
     let columns = (0..weights.len() as u32).collect();
     let mut parts = build(Kernel::Linear, 2, &[weights], vec![score]).parts().clone();
     (parts.pipeline, parts.runtime) =
-        (Some(Pipeline { columns, steps, projection: None }), Runtime::Double);
+        (Some(Pipeline { lookups: Vec::new(), columns, steps, projection: None }), Runtime::Double);
     Arc::new(parts.try_into().unwrap())
 }
 

@@ -33,7 +33,12 @@ fn projection(random: &mut Random, inputs: usize, outputs: usize) -> Pipeline {
     let row = |_| random.vector(inputs).iter().map(|a| a / inputs as f64).collect::<Vec<_>>();
     let matrix = SparseRows::from_dense((0..outputs).map(row)).unwrap();
     let projection = Some(Projection { matrix, steps: steps(random, outputs) });
-    Pipeline { columns: (0..inputs as u32).collect(), steps: Vec::new(), projection }
+    Pipeline {
+        lookups: Vec::new(),
+        columns: (0..inputs as u32).collect(),
+        steps: Vec::new(),
+        projection,
+    }
 }
 
 /// Checks runs of altered models against exhaustive search, and returns the share left unknown.
@@ -59,6 +64,7 @@ fn scalers_and_chosen_columns_are_settled() {
         steps.push(Step::Clip(Bounds { low: vec![-1.0; features], high: vec![2.0; features] }));
         steps.push(Step::RoundToSingle);
         parts.pipeline = Some(Pipeline {
+            lookups: Vec::new(),
             columns: (0..features as u32).rev().collect(),
             steps,
             projection: None,
@@ -176,8 +182,12 @@ fn the_tolerance_covers_a_single_precision_runtime() {
             continue;
         }
         let columns = (0..point.len() as u32).collect();
-        parts.pipeline =
-            Some(Pipeline { columns, steps: vec![Step::RoundToSingle], projection: None });
+        parts.pipeline = Some(Pipeline {
+            lookups: Vec::new(),
+            columns,
+            steps: vec![Step::RoundToSingle],
+            projection: None,
+        });
         (parts.vectors, parts.runtime) = (Arc::new(vectors), Runtime::Single);
         let Ok(model) = Model::try_from(parts).map(Arc::new) else { continue };
 

@@ -16,6 +16,7 @@ fn boxes_are_rounded_outward_and_inward() {
         let points = SparseRows::from_dense([[x]]).unwrap();
         let data = Dataset::new(1, points, vec!["a".into()], vec![0]).unwrap();
         let region = Region {
+            fields: None,
             norm: Default::default(),
             scale: scale.map(|scale| vec![scale]),
             domain: domain.map(|(low, high)| Bounds { low: vec![low], high: vec![high] }),

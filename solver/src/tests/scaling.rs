@@ -51,8 +51,12 @@ fn problem(random: &mut Random, runtime: Runtime, method: Method) -> (Parts, Vec
     });
     let steps = if runtime.is_single() { vec![Step::RoundToSingle] } else { Vec::new() };
     if projection.is_some() || runtime.is_single() {
-        parts.pipeline =
-            Some(Pipeline { columns: (0..features as u32).collect(), steps, projection });
+        parts.pipeline = Some(Pipeline {
+            lookups: Vec::new(),
+            columns: (0..features as u32).collect(),
+            steps,
+            projection,
+        });
     }
     (Parts { runtime, ..parts }, (0..2).map(|_| round(random.vector(features))).collect())
 }

@@ -80,6 +80,7 @@ pub(crate) fn read(text: &mut Text<'_>) -> Result<RawModel, Error> {
     let parts = Parts {
         pipeline: header.pipeline.map(|StoredPipeline { columns, steps, projection }| {
             common::Pipeline {
+                lookups: Vec::new(),
                 columns,
                 steps: loaded_steps(steps),
                 projection: projection
@@ -127,6 +128,7 @@ fn loaded_steps(steps: Vec<StoredStep>) -> Vec<common::Step> {
             low: ends(low, f64::NEG_INFINITY),
             high: ends(high, f64::INFINITY),
         }),
+        StoredStep::Curves(curves) => common::Step::Curves(curves),
         StoredStep::Normalise => common::Step::Normalise { is_single: false },
         StoredStep::NormaliseInSingle => common::Step::Normalise { is_single: true },
         StoredStep::RoundToSingle => common::Step::RoundToSingle,

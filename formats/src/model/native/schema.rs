@@ -111,6 +111,7 @@ pub enum StoredStep {
     RoundToDigits(u8),
     Normalise,
     NormaliseInSingle,
+    Curves(Vec<svmcert_common::Curve>),
 }
 
 #[derive(Serialize, Deserialize)]

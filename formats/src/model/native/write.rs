@@ -86,6 +86,7 @@ fn stored_steps(steps: &[common::Step]) -> Vec<StoredStep> {
         common::Step::Clip(to) => StoredStep::Clip { low: ends(&to.low), high: ends(&to.high) },
         common::Step::Normalise { is_single: false } => StoredStep::Normalise,
         common::Step::Normalise { is_single: true } => StoredStep::NormaliseInSingle,
+        common::Step::Curves(curves) => StoredStep::Curves(curves),
         common::Step::RoundToSingle => StoredStep::RoundToSingle,
         common::Step::RoundToDigits(digits) => StoredStep::RoundToDigits(digits),
     };

@@ -80,7 +80,7 @@ impl FeatureTensor {
         let (mut columns, mut matrix) = (Vec::new(), RawRows::default());
         let (mut before, mut after) = (Vec::new(), Vec::new());
         for tensor in &mut inputs {
-            let Pipeline { columns: own, steps, projection } = &mut tensor.pipeline;
+            let Pipeline { columns: own, steps, projection, .. } = &mut tensor.pipeline;
             reserve(own.len() + projection.as_ref().map_or(0, |own| own.matrix.entries()))?;
             before.push(Branch::new(own.len(), take(steps), false));
             if let Some(projection) = projection {
@@ -105,7 +105,12 @@ impl FeatureTensor {
         let (matrix, steps) = (matrix.finish(IndexBase::Zero)?, merge(after, reserve)?);
         let projection = has_projection.then_some(Projection { matrix, steps });
         Ok(Self {
-            pipeline: Pipeline { columns, steps: merge(before, reserve)?, projection },
+            pipeline: Pipeline {
+                columns,
+                steps: merge(before, reserve)?,
+                lookups: Vec::new(),
+                projection,
+            },
             is_single,
         })
     }
@@ -169,6 +174,8 @@ fn operands(step: &mut Step) -> Vec<(&mut Vec<f64>, f64)> {
         Step::Add(list) => vec![(list, 0.0)],
         Step::Multiply(list) | Step::Divide(list) => vec![(list, 1.0)],
         Step::Clip(Bounds { low, high }) => vec![(low, f64::NEG_INFINITY), (high, f64::INFINITY)],
-        Step::RoundToSingle | Step::RoundToDigits(_) | Step::Normalise { .. } => Vec::new(),
+        Step::RoundToSingle | Step::RoundToDigits(_) | Step::Normalise { .. } | Step::Curves(_) => {
+            Vec::new()
+        }
     }
 }

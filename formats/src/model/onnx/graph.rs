@@ -90,7 +90,8 @@ impl<'a> GraphReader<'a> {
         }
         self.reserve(width)?;
         let columns = (start as u32..(start + width) as u32).collect();
-        let pipeline = Pipeline { columns, steps: Vec::new(), projection: None };
+        let pipeline =
+            Pipeline { lookups: Vec::new(), columns, steps: Vec::new(), projection: None };
         let mut tensor = FeatureTensor { pipeline, is_single: false };
         if element == FLOAT {
             tensor.round();

@@ -22,7 +22,8 @@ pub fn read(
         "SVMRegressor" => classifier::read(node, reader)?,
         _ => linear(node, reader)?,
     };
-    let pipeline = Pipeline { columns: vec![0], steps: Vec::new(), projection: None };
+    let pipeline =
+        Pipeline { lookups: Vec::new(), columns: vec![0], steps: Vec::new(), projection: None };
     let mut output = FeatureTensor { pipeline, is_single: parts.runtime.is_single() };
     for later in path {
         match later.standard_operator() {

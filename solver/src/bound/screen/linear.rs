@@ -214,7 +214,7 @@ impl Screen for LinearScreen {
         tasks: &[(u32, f64)],
     ) -> Vec<Vec<LowerBound>> {
         let Query { data, region, .. } = query;
-        if region.boxes.is_some() {
+        if region.boxes.is_some() || (region.fields.is_some() && region.order().is_none()) {
             return self.bound(evaluator, scores, &mut outer_boxes(evaluator, query, tasks));
         }
         if let Some(order) = region.order() {

@@ -129,7 +129,7 @@ impl Domain for Neighbourhood {
             let meets = |sphere| meets_sphere(ball, sphere, &bounds);
             let keeps_ball = !is_inside || ball.sphere.is_some();
             let is_left = ball.sphere.iter().all(meets);
-            is_left.then(|| Self { bounds, ball: keeps_ball.then(|| ball.clone()) })
+            is_left.then(|| Self { ball: keeps_ball.then(|| ball.clone()), ..bounds.into() })
         })
     }
 

@@ -32,7 +32,7 @@ fn edge(random: &mut Random) -> (Neighbourhood, Vec<f64>, [f64; 2]) {
     let sphere = (order == Order::Two && random.signed() > 0.0)
         .then(|| Sphere::around(&[0.0; 2], [radius * unit; 2]));
     let ball = Ball { order, centre, radii: vec![radius * unit; 2], sphere };
-    (Neighbourhood { bounds: Bounds { low, high }, ball: Some(Arc::new(ball)) }, point, normal)
+    (Neighbourhood { ball: Some(Arc::new(ball)), ..Bounds { low, high }.into() }, point, normal)
 }
 
 #[test]
@@ -91,7 +91,7 @@ fn a_rows_length_covers_its_cancellation_and_its_underflow() {
 fn round(centre: Vec<f64>, radius: f64) -> Neighbourhood {
     let [low, high] = [-2.0, 2.0].map(|side| centre.iter().map(|c| c + side * radius).collect());
     let ball = Ball { order: Order::Two, radii: vec![radius; centre.len()], centre, sphere: None };
-    Neighbourhood { bounds: Bounds { low, high }, ball: Some(Arc::new(ball)) }
+    Neighbourhood { ball: Some(Arc::new(ball)), ..Bounds { low, high }.into() }
 }
 
 /// An evaluator of two features behind one step.

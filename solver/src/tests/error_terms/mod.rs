@@ -57,7 +57,12 @@ fn behind(
     features: usize,
     (steps, projection): (Vec<Step>, Option<Projection>),
 ) -> Option<Arc<Model>> {
-    let pipeline = Some(Pipeline { columns: (0..features as u32).collect(), steps, projection });
+    let pipeline = Some(Pipeline {
+        lookups: Vec::new(),
+        columns: (0..features as u32).collect(),
+        steps,
+        projection,
+    });
     Parts { pipeline, runtime, ..model.parts().clone() }.try_into().ok().map(Arc::new)
 }
 
