@@ -1,6 +1,7 @@
 //! The named fields that open a LIBSVM or LIBLINEAR model.
 
 use std::collections::HashMap;
+use std::mem::replace;
 
 use svmcert_common::Invalid;
 use svmcert_common::limits::MAX_CLASSES;
@@ -23,12 +24,18 @@ impl HeaderFields {
         names: &[&'static str],
         end: &'static str,
     ) -> Result<Self, Error> {
-        let mut fields = HashMap::new();
+        let (mut fields, mut follows_coef) = (HashMap::new(), false);
         while let Some((number, line)) = text.next_line()? {
             if line.trim_ascii() == end.as_bytes() {
                 return Ok(Self { fields, end: number });
             }
             let (word, rest) = split_word(&line);
+            // ThunderSVM lists a linear model's weights after `coef`, and predicts without them.
+            let is_weights = replace(&mut follows_coef, word == b"coef")
+                && number::is_number(word);
+            if follows_coef || is_weights || word.starts_with(b"#") {
+                continue;
+            }
             let Some(&name) = names.iter().find(|name| name.as_bytes() == word) else {
                 return Err(Cause::expected("a field of the header", word).at(number));
             };

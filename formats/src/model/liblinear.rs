@@ -4,7 +4,7 @@ use svmcert_common::limits::MAX_FEATURES;
 use svmcert_common::{Kernel, Rule, ZeroVote};
 
 use crate::model::header::HeaderFields;
-use crate::model::scores::linear_scores;
+use crate::model::scores::{linear_scores, one_class};
 use crate::raw_model::{RawModel, ScoreConvention};
 use crate::rows::{Layout, RawRows};
 use crate::text::{Text, words};
@@ -15,7 +15,11 @@ const FIELDS: [&str; 6] = ["solver_type", "nr_class", "label", "nr_feature", "bi
 pub(crate) fn read(text: &mut Text<'_>) -> Result<RawModel, Error> {
     let header = HeaderFields::read(text, &FIELDS, "w")?;
     let problem = header.one("solver_type", problem)?;
-    let classes = if problem == Problem::Svr { Vec::new() } else { header.classes()? };
+    let classes = match problem {
+        Problem::Svr => Vec::new(),
+        Problem::OneClass => one_class(0).0,
+        _ => header.classes()?,
+    };
     let features = header.one("nr_feature", |word| {
         Cause::limit("features", number::whole(word, "a number of features")?, MAX_FEATURES)
     })?;
@@ -37,6 +41,13 @@ pub(crate) fn read(text: &mut Text<'_>) -> Result<RawModel, Error> {
         vectors.end_row();
         biases.push(column.next().map_or(0.0, |weight| weight * bias));
     }
+    if problem == Problem::OneClass {
+        // LIBLINEAR trains none with a bias.
+        if bias >= 0.0 {
+            return Err(Cause::Unsupported("a one-class model with a bias").at(header.line("bias")));
+        }
+        biases[0] = -header.one("rho", number::finite)?;
+    }
     vectors.largest = Some((features, header.line("nr_feature")));
     let layout = Layout::Indexed(Some(IndexBase::One));
     let model =
@@ -51,6 +62,7 @@ enum Problem {
     Svc,
     CrammerSinger,
     Logistic,
+    OneClass,
     Svr,
 }
 
@@ -62,7 +74,7 @@ fn problem(solver: &[u8]) -> Result<Problem, Cause> {
             Ok(Problem::Svc)
         }
         b"L2R_L2LOSS_SVR" | b"L2R_L2LOSS_SVR_DUAL" | b"L2R_L1LOSS_SVR_DUAL" => Ok(Problem::Svr),
-        b"ONECLASS_SVM" => Err(Cause::Unsupported("a LIBLINEAR one-class model (ONECLASS_SVM)")),
+        b"ONECLASS_SVM" => Ok(Problem::OneClass),
         _ => Err(Cause::expected("one of LIBLINEAR's solvers", solver)),
     }
 }
