@@ -20,6 +20,9 @@ pub struct Field {
     pub takes_unknown: bool,
     /// Whether it accepts a missing value.
     pub takes_missing: bool,
+    /// Whether it can only be given whole numbers, as new categories too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_whole: bool,
 }
 
 /// What names a table's rows in the results.
@@ -84,7 +87,8 @@ impl Field {
         if let Some(found) = self.category(text).filter(|_| !is_new) {
             return Some(found as f64);
         }
-        self.takes_unknown.then(|| {
+        let fits = !self.is_whole || text.parse().is_ok_and(|number: f64| number.fract() == 0.0);
+        (self.takes_unknown && fits).then(|| {
             self.categories.push(text.to_owned());
             (self.categories.len() - 1) as f64
         })
@@ -111,4 +115,6 @@ fn a_category_is_matched_loosely_only_where_the_model_would_refuse_it() {
     field.takes_unknown = true;
     assert_eq!(["Male", "2.0", "Male"].map(|text| field.encode(text).unwrap()), [2.0, 1.0, 2.0]);
     assert_eq!([2.0, MISSING].map(|value| field.show(value)), ["Male", ""]);
+    field.is_whole = true;
+    assert_eq!(["2.5", "x", "7"].map(|text| field.encode(text)), [None, None, Some(3.0)]);
 }

@@ -72,6 +72,13 @@ impl Step {
         self.apply_from(0, point);
     }
 
+    /// What the step makes of a value in one column. It must not be [`Self::Normalise`].
+    pub fn apply_to(&self, column: usize, value: f64) -> f64 {
+        let mut point = [value];
+        self.apply_from(column, &mut point);
+        point[0]
+    }
+
     /// Applies the step to the features from `first` on.
     fn apply_from(&self, first: usize, point: &mut [f64]) {
         fn each<T: Copy>(point: &mut [f64], operands: &[T], operation: impl Fn(f64, T) -> f64) {

@@ -182,8 +182,9 @@ impl Region {
                 rules.shares.extend(matches!(change, Change::Share(_)).then_some(feature as u32));
             }
         }
-        for name in integers {
-            let feature = feature_of(name)?;
+        let whole = (0..fields.len()).filter(|&feature| fields[feature].is_whole).map(Ok);
+        for feature in integers.iter().map(|name| feature_of(name)).chain(whole) {
+            let feature = feature?;
             rules.integers.extend((scale[feature] > 0.0).then_some(feature as u32));
         }
         rules.shares.sort();
