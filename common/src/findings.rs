@@ -127,12 +127,20 @@ impl Findings {
         }
     }
 
-    /// Forgets the failures, and the unknowns that `settings` might settle, to try them again.
+    /// Forgets the failures, the unknowns that `settings` might settle, and the proofs that lack a
+    /// certificate which they ask for, to try them again.
     pub fn reopen(&mut self, settings: &Settings) {
         self.on_target.iter_mut().for_each(|own| own.reopen(settings));
+        self.attempts.retain(|attempt| !(settings.certificates && attempt.lacks_certificate()));
         self.attempts.retain(|Attempt { verdict, .. }| {
             verdict.shortfall().map_or(verdict.is_settled(), |(_, tried)| tried.covers(settings))
         });
+    }
+
+    /// Drops the certificates, and keeps the proofs.
+    pub fn drop_certificates(&mut self) {
+        self.on_target.iter_mut().for_each(|own| own.drop_certificates());
+        self.attempts.iter_mut().for_each(|attempt| attempt.certificate = None);
     }
 
     /// Drops the counterexamples that the one at the smallest radius makes needless.

@@ -33,6 +33,9 @@ pub struct Settings {
     pub timeout: Option<f64>,
     /// The subgradient method's first and last step size, relative to the model's scale.
     pub rates: [f64; 2],
+    /// Whether each proof comes with its certificate.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub certificates: bool,
 }
 
 impl Default for Settings {
@@ -44,6 +47,7 @@ impl Default for Settings {
             budget: 2.0,
             timeout: None,
             rates: [2e-3, 1e-7],
+            certificates: false,
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The outcome of one (sample, ε) task.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -228,12 +229,31 @@ pub struct Attempt {
     pub upper: f64,
     /// The dual steps taken.
     pub steps: u64,
+    /// The choices from which a checker can work a proof or a range out again.
+    pub certificate: Option<Arc<[u8]>>,
 }
 
 impl Attempt {
     /// A task that failed.
     pub fn failed(eps: f64, cause: String) -> Self {
         let (lower, upper) = (f64::NEG_INFINITY, f64::INFINITY);
-        Self { eps, verdict: Verdict::Error(cause), rung: Rung::Screen, lower, upper, steps: 0 }
+        let (verdict, rung) = (Verdict::Error(cause), Rung::Screen);
+        Self { eps, verdict, rung, lower, upper, steps: 0, certificate: None }
+    }
+
+    /// Whether it claims something of a whole region, which only a certificate can confirm.
+    pub fn is_proof(&self) -> bool {
+        matches!(self.verdict, Verdict::Robust(_) | Verdict::Bounded(_))
+    }
+
+    /// Its certificate, if it is a proof that has one. The screen makes no choices, so its is empty.
+    pub fn certificate(&self) -> Option<&[u8]> {
+        let implied = (self.rung == Rung::Screen).then_some(&[][..]);
+        self.certificate.as_deref().or(implied).filter(|_| self.is_proof())
+    }
+
+    /// Whether it is a proof with no certificate.
+    pub fn lacks_certificate(&self) -> bool {
+        self.is_proof() && self.certificate().is_none()
     }
 }

@@ -46,8 +46,9 @@ impl RuntimeLabels {
         findings.predicted = Some(class);
         for attempt in earlier.attempts() {
             let (lower, upper) = (f64::NEG_INFINITY, f64::INFINITY);
-            let mut record =
-                |eps, verdict| findings.record(Attempt { eps, verdict, lower, upper, ..*attempt });
+            let mut record = |eps, verdict| {
+                findings.record(Attempt { eps, verdict, lower, upper, ..attempt.clone() })
+            };
             let inner = region.inner(data, sample, attempt.eps);
             match &attempt.verdict {
                 Verdict::Vulnerable(point)

@@ -133,9 +133,9 @@ impl WorkerReport {
     pub fn size(&self) -> usize {
         const OVERHEAD: usize = 128;
         let Self::Sample(_, _, Progress { findings, saved }) = self else { return OVERHEAD };
-        let attempts = findings.attempts().iter().map(|attempt| match &attempt.verdict {
+        let attempts = findings.all_attempts().map(|attempt| match &attempt.verdict {
             Verdict::Vulnerable(found) => OVERHEAD + found.stored().size(),
-            _ => OVERHEAD,
+            _ => OVERHEAD + attempt.certificate().map_or(0, <[u8]>::len),
         });
         attempts.chain(saved.iter().map(|state| state.bytes.len())).sum::<usize>() + OVERHEAD
     }

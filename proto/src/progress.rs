@@ -49,9 +49,9 @@ same_variants!(
 
 impl From<Settings> for v1::Settings {
     fn from(settings: Settings) -> Self {
-        let Settings { method, theta, max_steps, budget, timeout, rates } = settings;
+        let Settings { method, theta, max_steps, budget, timeout, rates, certificates } = settings;
         let (method, [first_rate, last_rate]) = (v1::Method::from(method).into(), rates);
-        Self { method, theta, max_steps, budget, timeout, first_rate, last_rate }
+        Self { method, theta, max_steps, budget, timeout, first_rate, last_rate, certificates }
     }
 }
 
@@ -61,7 +61,8 @@ impl TryFrom<v1::Settings> for Settings {
     fn try_from(message: v1::Settings) -> Result<Self, Malformed> {
         let v1::Settings { theta, max_steps, budget, timeout, first_rate, last_rate, .. } = message;
         let (method, rates) = (message.method().try_into()?, [first_rate, last_rate]);
-        let settings = Self { method, theta, max_steps, budget, timeout, rates };
+        let certificates = message.certificates;
+        let settings = Self { method, theta, max_steps, budget, timeout, rates, certificates };
         settings.validate()?;
         Ok(settings)
     }
@@ -145,7 +146,7 @@ impl TryFrom<attempt::Range> for OutputRange {
 }
 
 impl From<&Attempt> for v1::Attempt {
-    fn from(Attempt { eps, verdict, rung, lower, upper, steps }: &Attempt) -> Self {
+    fn from(Attempt { eps, verdict, rung, lower, upper, steps, certificate }: &Attempt) -> Self {
         let verdict = match verdict {
             Verdict::Robust(proof) => attempt::Verdict::Robust(proof.margin()),
             Verdict::Vulnerable(found) => match found.stored().into() {
@@ -166,6 +167,7 @@ impl From<&Attempt> for v1::Attempt {
             lower: *lower,
             upper: *upper,
             steps: *steps,
+            certificate: certificate.as_deref().map(<[u8]>::to_vec),
         }
     }
 }
@@ -197,7 +199,8 @@ impl TryFrom<v1::Attempt> for Attempt {
             None => None,
         };
         let verdict = verdict.ok_or(Malformed::Field("the verdict"))?;
-        Ok(Self { eps, verdict, rung: rung.try_into()?, lower, upper, steps })
+        let certificate = message.certificate.map(Into::into);
+        Ok(Self { eps, verdict, rung: rung.try_into()?, lower, upper, steps, certificate })
     }
 }
 

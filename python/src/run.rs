@@ -93,6 +93,7 @@ impl Keywords {
             budget: self.budget.unwrap_or(default.budget),
             timeout: self.timeout,
             rates: self.rates.unwrap_or(default.rates),
+            ..default
         })
     }
 

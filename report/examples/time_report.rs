@@ -87,7 +87,15 @@ fn findings(job: &Job) -> Option<[Findings; 2]> {
         findings.predicted = Some(0);
         for eps in [job.radii[0], job.radii[job.radii.len() - 1]] {
             let (verdict, rung) = (verdict.clone(), Rung::Attack);
-            findings.record(Attempt { eps, verdict, rung, lower: -third, upper: third, steps: 9 });
+            findings.record(Attempt {
+                eps,
+                verdict,
+                rung,
+                lower: -third,
+                upper: third,
+                steps: 9,
+                certificate: None,
+            });
         }
         findings
     }))

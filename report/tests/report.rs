@@ -49,7 +49,7 @@ fn findings(attempts: impl IntoIterator<Item = (f64, Verdict)>) -> Findings {
     findings.predicted = Some(0);
     for (eps, verdict) in attempts {
         let (rung, lower, upper) = (Rung::FirstOrder, 1.0 - eps, 2.0 - eps);
-        findings.record(Attempt { eps, verdict, rung, lower, upper, steps: 7 });
+        findings.record(Attempt { eps, verdict, rung, lower, upper, steps: 7, certificate: None });
     }
     findings
 }

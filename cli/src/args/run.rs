@@ -125,7 +125,7 @@ impl EffortArgs {
             MethodArg::FirstOrder => Method::FirstOrder,
             MethodArg::Subgradient => Method::Subgradient,
         };
-        Settings { method, theta, max_steps, budget, timeout, rates }
+        Settings { method, theta, max_steps, budget, timeout, rates, ..Settings::default() }
     }
 }
 

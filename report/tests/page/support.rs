@@ -71,7 +71,7 @@ pub fn findings(predicted: usize, attempts: impl IntoIterator<Item = (f64, Verdi
     findings.predicted = Some(predicted as u32);
     for (eps, verdict) in attempts {
         let (rung, lower, upper) = (Rung::Attack, f64::NEG_INFINITY, f64::INFINITY);
-        findings.record(Attempt { eps, verdict, rung, lower, upper, steps: 0 });
+        findings.record(Attempt { eps, verdict, rung, lower, upper, steps: 0, certificate: None });
     }
     findings
 }

@@ -147,7 +147,15 @@ impl<D, G> TaskInput<'_, D, G> {
         if rung == Rung::Attack && !matches!(verdict, Verdict::Vulnerable(_)) {
             rung = Rung::FirstOrder;
         }
-        Attempt { eps: self.eps, verdict, rung, lower, upper, steps: work.spent.steps }
+        Attempt {
+            eps: self.eps,
+            verdict,
+            rung,
+            lower,
+            upper,
+            steps: work.spent.steps,
+            certificate: None,
+        }
     }
 }
 

@@ -108,7 +108,15 @@ impl<G: Goal> Screened<G> {
         };
         if findings.answer(eps).is_none() {
             let (verdict, lower, upper) = (Verdict::Robust(proof), lower.get(), f64::INFINITY);
-            findings.record(Attempt { eps, verdict, rung: Rung::Screen, lower, upper, steps: 1 });
+            findings.record(Attempt {
+                eps,
+                verdict,
+                rung: Rung::Screen,
+                lower,
+                upper,
+                steps: 1,
+                certificate: None,
+            });
         }
         self.untried.start = index + 1;
     }

@@ -114,7 +114,15 @@ fn a_fine_grid_takes_few_tries_wherever_the_verdicts_change() {
                 let rung = if tries == 1 { first_rung } else { Rung::Attack };
                 // Scores that mislead the secant.
                 let (eps, lower, upper) = (radii[index], 1.0, -1e-9);
-                findings.record(Attempt { eps, verdict, rung, lower, upper, steps: 0 });
+                findings.record(Attempt {
+                    eps,
+                    verdict,
+                    rung,
+                    lower,
+                    upper,
+                    steps: 0,
+                    certificate: None,
+                });
             }
         }
     }
