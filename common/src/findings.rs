@@ -159,6 +159,16 @@ impl Findings {
         self.attempts.iter().find(|attempt| matches!(attempt.verdict, Verdict::Vulnerable(_)))
     }
 
+    /// The attempts from which every verdict and range at `radii` follows.
+    pub fn decisive<'a>(&'a self, radii: &'a [f64]) -> impl Iterator<Item = &'a Attempt> {
+        let is_range = |attempt: &&Attempt| {
+            matches!(attempt.verdict, Verdict::Bounded(_))
+                && radii.binary_search_by(|eps| eps.total_cmp(&(attempt.eps + 0.0))).is_ok()
+        };
+        let verdicts = self.largest_proved().into_iter().chain(self.smallest_refuted());
+        verdicts.chain(self.attempts.iter().filter(is_range))
+    }
+
     /// The attempt whose verdict holds at `eps`, or None while that task is open.
     pub fn answer(&self, eps: f64) -> Option<&Attempt> {
         let (below, rest) = self.attempts.split_at(self.attempts.partition_point(|a| a.eps < eps));

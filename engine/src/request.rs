@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use svmcert_common::limits::{MAX_LISTED_RADII, MAX_SUMMARY_ROWS};
 use svmcert_common::{Invalid, Job, Property, Radii, Settings};
 use svmcert_formats::{Inputs, LabelRule, NamedModel, ReadOptions, RegionOptions, Source};
@@ -11,8 +12,10 @@ use svmcert_report::{InputFile, Metadata, Question};
 
 use crate::{Candidate, Error, Selection, Subject, classifiers};
 
-/// What to verify, in terms of files.
-#[derive(Debug, Clone, PartialEq)]
+/// What to verify, in terms of files. A run with certificates stores it in `summary.json`, so its
+/// fields and those of its options keep their names, and a new one needs a default.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Request {
     /// The models.
     pub models: Vec<PathBuf>,
@@ -130,6 +133,7 @@ impl Request {
             decision: None,
             sample_axes: inputs.sample_axes.clone(),
             units: None,
+            options: None,
         }
     }
 }

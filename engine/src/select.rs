@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 use svmcert_common::{Classifier, Dataset, Model};
 
 use crate::Error;
 
 /// Which of a model's classifiers to verify.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Selection {
     /// The whole model, on every sample.
     #[default]

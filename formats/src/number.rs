@@ -36,3 +36,21 @@ pub(crate) fn with_either_mark(cell: &[u8]) -> Option<f64> {
     with_point[comma] = b'.';
     any(&with_point).filter(|_| cell.get(comma + 1).is_some_and(u8::is_ascii_digit))
 }
+
+/// For serde, since JSON has no infinite numbers.
+pub(crate) mod interval_as_text {
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    type Interval = Option<[f64; 2]>;
+
+    pub fn serialize<S: Serializer>(interval: &Interval, to: S) -> Result<S::Ok, S::Error> {
+        interval.map(|ends| ends.map(|end| format!("{end:?}"))).serialize(to)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Interval, D::Error> {
+        let Some(ends) = Option::<[String; 2]>::deserialize(from)? else { return Ok(None) };
+        let [low, high] = ends.map(|end| end.parse().map_err(D::Error::custom));
+        Ok(Some([low?, high?]))
+    }
+}

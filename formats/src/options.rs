@@ -4,10 +4,12 @@ use std::convert::Infallible;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
 use svmcert_common::Arithmetic;
 
 /// Settles what is ambiguous in a model or data file. Error messages name each field by its flag.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct ReadOptions {
     /// `--features`: the number of features, where no file states it.
     pub features: Option<usize>,
@@ -40,7 +42,8 @@ pub struct ReadOptions {
 }
 
 /// How the training data was scaled.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Scale {
     /// As this svm-scale or e1071 file says. The samples are unscaled.
     File(PathBuf),
@@ -60,7 +63,8 @@ impl From<PathBuf> for Scale {
 }
 
 /// What gives a sample its label.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Decision {
     /// The signs of the scores, as in plain `svm-predict`.
     Vote,
@@ -71,7 +75,8 @@ pub enum Decision {
 }
 
 /// The index of the first feature.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum IndexBase {
     /// As scikit-learn writes by default.
     Zero = 0,
@@ -80,7 +85,8 @@ pub enum IndexBase {
 }
 
 /// Where a CSV has its labels.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum LabelColumn {
     /// Before the features.
     First,
@@ -106,7 +112,8 @@ impl FromStr for LabelColumn {
 }
 
 /// Whether a CSV's first line of numbers names its columns.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum HasHeader {
     /// It does.
     Yes,
@@ -115,7 +122,8 @@ pub enum HasHeader {
 }
 
 /// What stands before a number's fraction.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum DecimalMark {
     /// 0.5
     Point,

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
 use svmcert_common::{Bounds, Invalid, Norm, Region, SparseRows};
 
 use crate::data::csv;
@@ -13,11 +14,13 @@ use crate::text::Text;
 use crate::{Cause, Error, IndexBase, Inputs, Role, SourceMap, source};
 
 /// What shapes a region. Any may be combined, and the default is the plain L∞ ball.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct RegionOptions {
     /// How a perturbation is measured.
     pub norm: Norm,
     /// The lowest and the highest value of every feature.
+    #[serde(with = "crate::number::interval_as_text")]
     pub clip: Option<[f64; 2]>,
     /// A file with each feature's lowest and highest value. It is intersected with `clip`.
     pub domain: Option<PathBuf>,
@@ -38,7 +41,7 @@ impl RegionOptions {
 }
 
 /// The border of an image whose pixels are stored row by row.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ImageFrame {
     /// The image's columns.
     pub width: usize,

@@ -125,6 +125,7 @@ impl<'a> Report<'a> {
             arithmetic: Arithmetic::of(&self.job.classifiers[0].model),
             settings: self.job.settings,
             inputs: inputs.clone(),
+            options: self.metadata.options.clone(),
         };
         let none = History::default();
         let history = self.history.unwrap_or(&none);

@@ -77,6 +77,9 @@ pub struct Metadata {
     /// What the features are measured in, such as `tf-idf`, if the samples were not numbers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub units: Option<String>,
+    /// How the job was made, if it has certificates. `check` makes it again from this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub options: Option<serde_json::Value>,
 }
 
 /// A whole run's result.
@@ -116,6 +119,9 @@ pub struct Summary {
     pub settings: Settings,
     /// The files that were read.
     pub inputs: Vec<InputFile>,
+    /// How the job was made, if it has certificates.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub options: Option<serde_json::Value>,
 }
 
 impl Summary {
