@@ -156,18 +156,21 @@ impl<'a> Slopes<'a> {
         sums
     }
 
+    /// Writes one column of D.
+    #[inline(always)]
+    pub fn column(&self, at: usize, column: &mut [f64]) {
+        let (scale, shift) = (self.scale[at], self.shift[at]);
+        column.iter_mut().zip(&self.multiples).for_each(|(d, beta)| *d = -beta * shift);
+        self.vectors.add_to(self.free[at], (column, &self.multiples), |s, _| s * scale);
+        self.dense_row.iter().for_each(|(row, values)| column[*row] = values[at]);
+    }
+
     /// D with every entry stored.
     pub fn to_dense<'w>(&self, algebra: &'w Algebra) -> Matrix<'w> {
         let mut dense = algebra.matrix(self.vectors.rows, self.free.len());
-        dispatch!(|_simd| for (column, (feature, scale, shift)) in
-            dense.each_column_mut().zip(self.columns())
-        {
-            column.iter_mut().zip(&self.multiples).for_each(|(d, beta)| *d = -beta * shift);
-            self.vectors.add_to(feature, (column, &self.multiples), |s, _| s * scale);
+        dispatch!(|_simd| for (at, column) in dense.each_column_mut().enumerate() {
+            self.column(at, column);
         });
-        if let Some((row, values)) = &self.dense_row {
-            dense.each_column_mut().zip(values).for_each(|(column, &value)| column[*row] = value);
-        }
         dense
     }
 }

@@ -21,6 +21,9 @@ const PATIENT_STEPS: u64 = 5000;
 /// Frank–Wolfe steps that such a method spends on a bound that cannot become a proof.
 const POLISH_STEPS: u64 = 100;
 
+/// Up to this many points, branching down to each costs less than the second-order dual.
+const FEW_POINTS: f64 = 16.0;
+
 /// How far up the ladder to go.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Effort {
@@ -137,7 +140,7 @@ impl Ladder<'_> {
                     return true;
                 }
             }
-            if effort == Effort::Full {
+            if effort == Effort::Full && !has_few_points(&ridge) {
                 self.higher_orders(answer, &ridge, (low, goal), work);
             }
         }
@@ -189,6 +192,11 @@ impl Ladder<'_> {
         answer.lower = answer.lower.max(self.objective.net(exact.capped(answer.level)));
         answer.witnesses.push(bound.witness);
     }
+}
+
+fn has_few_points(ridge: &Ridge<'_>) -> bool {
+    let product = ridge.frame.set.as_product();
+    product.is_some_and(|set| set.is_finite() && set.combinations() <= FEW_POINTS)
 }
 
 impl<D: Domain> Answer<D> {

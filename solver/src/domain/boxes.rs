@@ -111,7 +111,7 @@ impl Domain for Bounds {
 
 /// [−1, 1]ⁿ
 #[derive(Debug)]
-struct Cube;
+pub(super) struct Cube;
 
 impl UnitSet for Cube {
     fn support(&self, direction: &[f64]) -> f64 {

@@ -5,14 +5,17 @@
 
 mod ball;
 mod boxes;
+mod discrete;
+mod neighbourhood;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use svmcert_common::rounding::{TINY, norm_from_squares};
-use svmcert_common::{Bounds, SparseRow};
+use svmcert_common::{Bounds, Group, SparseRow};
 
 pub use ball::UnitBall;
 pub use boxes::centre_and_radius;
+pub use discrete::UnitProduct;
 
 use crate::algebra::Slopes;
 use crate::algebra::simd::dot;
@@ -34,6 +37,11 @@ pub trait Domain: Clone + Serialize + DeserializeOwned {
     /// How many numbers describe it.
     fn size(&self) -> usize {
         2 * self.features()
+    }
+
+    /// The columns that take only a few values.
+    fn groups(&self) -> &[Group] {
+        &[]
     }
 
     /// Whether a point that a search found is a member, but for rounding. On a set that is not
@@ -109,6 +117,24 @@ pub trait UnitSet: std::fmt::Debug {
     fn as_ball(&self) -> Option<&UnitBall> {
         None
     }
+
+    /// The set as a product of groups, if it has any.
+    fn as_product(&self) -> Option<&UnitProduct> {
+        None
+    }
+
+    /// Its semidefinite relaxation, if that ties the coordinates together.
+    fn relaxation(&self) -> Option<&dyn VectorProjection> {
+        None
+    }
+}
+
+/// A set's semidefinite relaxation, in which each yⱼ is a vector. Its first component is the mean of
+/// yⱼ, and its square length the mean of yⱼ².
+pub trait VectorProjection {
+    /// Finds the nearest vectors that are allowed, from the first components and the lengths of the
+    /// rest. Returns the new first components, and what to divide the rest by.
+    fn project_vectors(&self, means: &[f64], rests: &[f64]) -> (Vec<f64>, Vec<f64>);
 }
 
 /// A domain as c + r∘y. Features that cannot move have no coordinate in y.

@@ -13,6 +13,7 @@ use svmcert_common::{
 use crate::Query;
 use crate::bound::screen::Screen;
 use crate::domain::Domain;
+use crate::search::fewest_fields::fewest_fields;
 use crate::search::sparsify::sparsify;
 use crate::search::subproblem::{BoundContext, SearchState, Subproblem};
 use crate::workspace::Workspace;
@@ -92,16 +93,21 @@ pub struct TaskInput<'a, D, G> {
     pub eps: f64,
     /// Lies in the region, in the sample's own features.
     pub inner: Neighbourhood,
+    /// Whether that is a table's, whose fields are counted in a counterexample.
+    pub has_fields: bool,
     pub sample: &'a [f64],
     pub goal: &'a G,
     /// Each pair's score at the sample, which its tasks share once one has needed them.
     pub scores: &'a OnceCell<Vec<f64>>,
 }
 
-impl<D, G> TaskInput<'_, D, G> {
+impl<D: Domain, G> TaskInput<'_, D, G> {
     /// The point of the region whose prepared point is about `prepared`.
     pub fn restore(&self, prepared: &[f64]) -> Vec<f64> {
         let mut point = self.context.model.evaluator.restore(prepared.to_vec(), self.sample);
+        for group in self.context.domain.groups() {
+            point[group.feature as usize] = group.nearest(prepared).value;
+        }
         self.inner.clamp(&mut point);
         point
     }
@@ -121,19 +127,18 @@ impl<D, G> TaskInput<'_, D, G> {
         distance(&self.restore(lowest)) > 0.01 * distance(self.sample) + 1e-5 * size
     }
 
-    /// See [`sparsify`].
+    /// See [`sparsify`] and [`fewest_fields`].
     pub fn sparsify(
         &self,
         found: Counterexample,
         overshoots: impl Iterator<Item = (usize, f64)>,
         replay: impl Fn(&[f64]) -> Option<Counterexample>,
     ) -> Counterexample {
-        sparsify(
-            found,
-            (&self.context.model.evaluator, &self.inner, self.sample),
-            overshoots,
-            replay,
-        )
+        let evaluator = &self.context.model.evaluator;
+        if self.has_fields {
+            return fewest_fields(found, (evaluator, self.sample), overshoots.map(|o| o.0), replay);
+        }
+        sparsify(found, (evaluator, &self.inner, self.sample), overshoots, replay)
     }
 
     /// A task's result, with bounds on its deciding score.

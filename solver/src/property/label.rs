@@ -345,7 +345,7 @@ impl<D: Domain> LabelTask<D> {
 
 /// Replays a subproblem's lowest point through the model. Returns an upper bound on the deciding
 /// score there, and the counterexample if it gets none of the labels that the sample may have.
-fn replay<D>(
+fn replay<D: Domain>(
     subproblem: &Subproblem<D>,
     input: &TaskInput<'_, D, Prediction>,
 ) -> Option<(f64, Option<Counterexample>)> {

@@ -6,6 +6,7 @@
 pub mod attack;
 pub mod batch;
 pub mod descent;
+pub mod fewest_fields;
 pub mod frontier;
 mod joint;
 mod minimax;

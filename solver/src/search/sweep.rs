@@ -92,7 +92,15 @@ impl<'a, G: Goal> Sweep<'a, G> {
         let context =
             BoundContext { model, settings, square_norm: domain.square_norm(), domain, tracer };
         let point = &data.point(*sample);
-        let input = TaskInput { context, eps, inner, sample: point, goal, scores: &self.scores };
+        let input = TaskInput {
+            context,
+            eps,
+            inner,
+            has_fields: region.fields.is_some(),
+            sample: point,
+            goal,
+            scores: &self.scores,
+        };
         let position = self.tasks.iter().position(|open| open.eps == eps && !open.task.is_spent());
         let mut open = position.map_or_else(
             || OpenTask::new(eps, Task::new(&input, &known(self.screened, eps, model))),

@@ -17,6 +17,7 @@ mod scaling;
 mod screens;
 mod sparse;
 mod subgradient;
+mod tables;
 mod verdicts;
 mod votes;
 mod witnesses;

@@ -1,4 +1,4 @@
-//! Finds the multipliers ν of the constraints yⱼ² ≤ 1. A ball's are found in [`super::projected`].
+//! Finds the multipliers ν of the constraints yⱼ² ≤ 1. Other sets' are found in [`super::projected`].
 //!
 //! The best ν solves a semidefinite program, whose primal replaces each yⱼ by a vector of length at
 //! most 1. Minimising over one short vector at a time (the mixing method of Wang, Chang and Kolter)
@@ -55,8 +55,8 @@ impl SdpRelaxation {
         [goal, share]: [f64; 2],
         work: &mut Workspace<'_>,
     ) {
-        if let Some(ball) = set.as_ball() {
-            return self.descend(minorant, ball, [goal, share], work);
+        if let Some(tied) = set.relaxation() {
+            return self.descend(minorant, tied, [goal, share], work);
         }
         let ((constant, linear, _), n) = (minorant.parts(), self.point().len());
         let mut coupling = Coupling::new(minorant, &self.components);

@@ -1,6 +1,7 @@
-//! Finds the multipliers for a ball, by projected gradient descent on the relaxation's vectors.
+//! Finds the multipliers for a ball or for categories, by projected gradient descent on the
+//! relaxation's vectors.
 //!
-//! A ball ties the features together, so they cannot move one at a time. At a fixed point, what the
+//! Such a set ties the features together, so they cannot move one at a time. At a fixed point, what the
 //! projection takes off a step is the constraints' force, which gives the multipliers. Nothing here
 //! is trusted.
 
@@ -8,7 +9,7 @@ use super::dual::Minorant;
 use super::multipliers::{RANK, SdpRelaxation};
 use crate::algebra::simd::{dispatch, dot, dots_with};
 use crate::bound::Multipliers;
-use crate::domain::UnitBall;
+use crate::domain::VectorProjection;
 use crate::workspace::Workspace;
 
 type Vectors = [Vec<f64>; RANK];
@@ -24,12 +25,12 @@ impl SdpRelaxation {
     pub(super) fn descend(
         &mut self,
         minorant: &Minorant<'_, '_>,
-        ball: &UnitBall,
+        set: &dyn VectorProjection,
         [goal, share]: [f64; 2],
         work: &mut Workspace<'_>,
     ) {
         if self.value == f64::INFINITY {
-            project(ball, &mut self.components);
+            project(set, &mut self.components);
         }
         let mut gradient;
         (self.value, gradient) = evaluate(minorant, &self.components, work);
@@ -38,7 +39,7 @@ impl SdpRelaxation {
         for step in 0..MAX_STEPS {
             let target = combine(&self.components, &gradient, length);
             let mut trial = target.clone();
-            let stiffness = project(ball, &mut trial);
+            let stiffness = project(set, &mut trial);
             let (value, next) = evaluate(minorant, &trial, work);
             let shift = combine(&trial, &self.components, 1.0);
             let bend = inner(&shift, &combine(&next, &gradient, 1.0)) / inner(&shift, &shift);
@@ -73,12 +74,12 @@ fn combine(a: &Vectors, b: &Vectors, factor: f64) -> Vectors {
     std::array::from_fn(|k| a[k].iter().zip(&b[k]).map(|(a, b)| a - factor * b).collect())
 }
 
-/// Moves the vectors into the ball, and returns what each one's other components were divided by.
-fn project(ball: &UnitBall, [first, rest @ ..]: &mut Vectors) -> Vec<f64> {
+/// Moves the vectors into the set, and returns what each one's other components were divided by.
+fn project(set: &dyn VectorProjection, [first, rest @ ..]: &mut Vectors) -> Vec<f64> {
     let length = |j: usize| rest.iter().map(|part| part[j] * part[j]).sum::<f64>().sqrt();
     let lengths: Vec<f64> = (0..first.len()).map(|j| length(j).max(SHORTEST_REST)).collect();
     let stiffness;
-    (*first, stiffness) = ball.project_vectors(first, &lengths);
+    (*first, stiffness) = set.project_vectors(first, &lengths);
     rest.iter_mut().for_each(|part| part.iter_mut().zip(&stiffness).for_each(|(v, s)| *v /= s));
     stiffness
 }

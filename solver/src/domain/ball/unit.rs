@@ -9,7 +9,7 @@ use svmcert_common::{Ball, Bounds, Order};
 use super::lagrangian::Separable;
 use crate::algebra::Slopes;
 use crate::algebra::simd::dot;
-use crate::domain::UnitSet;
+use crate::domain::{UnitSet, VectorProjection};
 
 /// The least α. Raising one to this moves the sum by much less than a rounding.
 const LEAST_WEIGHT: f64 = 1e-100;
@@ -121,17 +121,6 @@ impl UnitBall {
             .then(|| [&self.low, &self.high].map(side))
     }
 
-    /// The nearest vectors that the semidefinite relaxation allows, where the first component of a
-    /// feature's vector is the mean of yⱼ, and its square length the mean of yⱼ². Takes the first
-    /// components and the lengths of the rest. Returns the new first components, and what to divide
-    /// the rest by.
-    pub fn project_vectors(&self, means: &[f64], rests: &[f64]) -> (Vec<f64>, Vec<f64>) {
-        let linear: Vec<f64> = means.iter().map(|mean| -2.0 * mean).collect();
-        let diagonal = &vec![1.0; means.len()];
-        let found = self.solve(Separable { linear: &linear, diagonal, pulls: Some(rests) });
-        (found.means, found.stiffness)
-    }
-
     /// The largest of `down`ⱼ·(−Dᵢⱼ) and `up`ⱼ·Dᵢⱼ in each feature, in the ball's dual norm.
     fn dual_norms(&self, slopes: &Slopes<'_>, [down, up]: [&[f64]; 2]) -> (Vec<f64>, bool) {
         let rate = |ends: &[f64]| -> Vec<f64> {
@@ -160,6 +149,15 @@ impl UnitBall {
             norms.iter_mut().zip(&of_box).for_each(|(norm, sum)| *norm = norm.min(*sum));
             norms
         })
+    }
+}
+
+impl VectorProjection for UnitBall {
+    fn project_vectors(&self, means: &[f64], rests: &[f64]) -> (Vec<f64>, Vec<f64>) {
+        let linear: Vec<f64> = means.iter().map(|mean| -2.0 * mean).collect();
+        let diagonal = &vec![1.0; means.len()];
+        let found = self.solve(Separable { linear: &linear, diagonal, pulls: Some(rests) });
+        (found.means, found.stiffness)
     }
 }
 
@@ -210,6 +208,10 @@ impl UnitSet for UnitBall {
     }
 
     fn as_ball(&self) -> Option<&UnitBall> {
+        Some(self)
+    }
+
+    fn relaxation(&self) -> Option<&dyn VectorProjection> {
         Some(self)
     }
 }
