@@ -49,7 +49,7 @@ use svmcert_proto::Digests;
 pub use svmcert_proto::v1::{JobStatus, Pace, WorkerStatus, job_status};
 pub use svmcert_proto::{JobId, Unit, WorkerId};
 pub use svmcert_report::{
-    Answers, History, Metadata, PastRun, Question, Summary, number, printable, share,
+    Answers, History, Metadata, PastRun, Question, Summary, TableOptions, number, printable, share,
 };
 use svmcert_solver::{Gpu, Solver};
 

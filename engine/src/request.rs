@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use svmcert_common::limits::{MAX_LISTED_RADII, MAX_SUMMARY_ROWS};
-use svmcert_common::{Invalid, Job, Property, Radii, Settings};
+use svmcert_common::{Field, Invalid, Job, Property, Radii, Settings};
 use svmcert_formats::{Inputs, LabelRule, NamedModel, ReadOptions, RegionOptions, Source};
 use svmcert_report::{InputFile, Metadata, Question};
 
@@ -129,11 +129,10 @@ impl Request {
             question: self.question,
             inputs: inputs.sources.iter().map(input_file).collect(),
             index_base: inputs.index_base.map(|base| base as u8),
-            feature_names: inputs.source_map.headings().to_vec(),
+            fields: inputs.source_map.headings().iter().map(Field::number).collect(),
             decision: None,
             sample_axes: inputs.sample_axes.clone(),
-            units: None,
-            options: None,
+            ..Metadata::default()
         }
     }
 }

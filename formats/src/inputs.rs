@@ -203,8 +203,7 @@ fn load_data(
     }
     let RawData { samples, layout, names, axes, float_bits } = data;
     match_names(&mut models, names.as_deref()).map_err(|cause| cause.in_file(path))?;
-    let feature_names =
-        names.clone().or_else(|| models.iter().find_map(|m| m.feature_names.clone()));
+    let feature_names = names.clone().or_else(|| models.iter().find_map(RawModel::feature_names));
 
     let files: Vec<_> = (models.iter().zip(&sources))
         .map(|(RawModel { vectors, layout, parts, .. }, Source { path, .. })| FileRows {
@@ -293,10 +292,10 @@ fn match_names(models: &mut [RawModel], headings: Option<&[String]>) -> Result<(
     if let Some(headings) = headings {
         return models.iter_mut().try_for_each(|model| model.match_columns(headings));
     }
-    let mut orders = models.iter().filter_map(|model| model.feature_names.as_ref());
+    let mut orders = models.iter().filter_map(RawModel::feature_names);
     let Some(first) = orders.next() else { return Ok(()) };
     let is_moved = |(own, found): (usize, Option<usize>)| found.is_some_and(|found| found != own);
-    if orders.any(|other| names::positions(other, first).into_iter().enumerate().any(is_moved)) {
+    if orders.any(|other| names::positions(&other, &first).into_iter().enumerate().any(is_moved)) {
         let what = "data with no header, for models that order their features differently,";
         return Err(Cause::Unsupported(what));
     }

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use svmcert_common::limits::MAX_FEATURES;
-use svmcert_common::{Dataset, Expansion, Invalid, Kernel, Model, Parts, Pipeline, Rule, Runtime};
+use svmcert_common::{
+    Dataset, Expansion, Field, Invalid, Kernel, Model, Parts, Pipeline, Rule, Runtime,
+};
 
 use crate::error::quote;
 use crate::rows::{Layout, RawRows};
@@ -38,8 +40,9 @@ pub(crate) struct RawModel {
     /// The support vectors, unless `parts` has them already.
     pub vectors: RawRows,
     pub layout: Layout,
-    /// The name of each feature of a sample. A table's columns are then matched by name.
-    pub feature_names: Option<Vec<String>>,
+    /// Empty, or one for each feature of a sample. If they have names, a table's columns are
+    /// matched by those.
+    pub fields: Vec<Field>,
     pub svm_type: Option<SvmType>,
     /// Whether it also has probabilities, whose most likely class can differ from its label.
     pub has_probabilities: bool,
@@ -75,7 +78,7 @@ impl RawModel {
             parts,
             vectors,
             layout,
-            feature_names: None,
+            fields: Vec::new(),
             svm_type: None,
             has_probabilities: false,
             input_bits: None,
@@ -88,17 +91,19 @@ impl RawModel {
     pub fn with_dense_layout(
         parts: Parts,
         features: usize,
-        feature_names: Option<Vec<String>>,
+        fields: Vec<Field>,
     ) -> Result<Self, Error> {
         Cause::limit("features", features, MAX_FEATURES)?;
         Cause::limit("features in the model", Model::try_from(parts.clone())?.inputs(), features)?;
-        Cause::count("feature names", features, feature_names.as_ref().map_or(features, Vec::len))?;
+        if !fields.is_empty() {
+            Cause::count("feature names", features, fields.len())?;
+        }
         let (vectors, layout) = (RawRows::default(), Layout::Dense(features));
         Ok(Self {
             parts,
             vectors,
             layout,
-            feature_names,
+            fields,
             svm_type: None,
             has_probabilities: false,
             input_bits: None,
@@ -107,11 +112,20 @@ impl RawModel {
         })
     }
 
+    /// The name of each feature, if it has any.
+    pub fn feature_names(&self) -> Option<Vec<String>> {
+        let names = self.fields.iter().map(|field| field.name.clone());
+        self.is_named().then(|| names.collect())
+    }
+
+    pub fn is_named(&self) -> bool {
+        self.fields.iter().any(|field| !field.name.is_empty())
+    }
+
     /// For each feature that it names, its column under these headings, and whether it is used.
     pub fn named_columns(&self, headings: &[String]) -> Result<Vec<(Option<usize>, bool)>, Cause> {
-        let (wanted, pipeline) =
-            (self.feature_names.as_deref().unwrap_or_default(), &self.parts.pipeline);
-        let positions = names::positions(wanted, headings).into_iter();
+        let (wanted, pipeline) = (self.feature_names().unwrap_or_default(), &self.parts.pipeline);
+        let positions = names::positions(&wanted, headings).into_iter();
         let mut found: Vec<_> = positions.map(|column| (column, pipeline.is_none())).collect();
         pipeline.iter().flat_map(|p| &p.columns).for_each(|&used| found[used as usize].1 = true);
         match found.iter().position(|&entry| entry == (None, true)) {
@@ -122,7 +136,7 @@ impl RawModel {
 
     /// Makes a model that names its features take them from the columns with those headings.
     pub fn match_columns(&mut self, headings: &[String]) -> Result<(), Cause> {
-        if self.feature_names.as_ref().is_none_or(|names| names == headings) {
+        if self.feature_names().is_none_or(|names| names == headings) {
             return Ok(());
         }
         let found = self.named_columns(headings)?;

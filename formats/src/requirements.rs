@@ -45,7 +45,7 @@ impl<'a> ModelRequirements<'a> {
             features: models.iter().map(width).chain(stated_features).max().unwrap_or(0),
             is_exact: stated_features.is_some()
                 || models.iter().any(|m| matches!(m.layout, Layout::Dense(_))),
-            named: models.iter().filter(|model| model.feature_names.is_some()).collect(),
+            named: models.iter().filter(|model| model.is_named()).collect(),
         }
     }
 

@@ -205,10 +205,10 @@ pub fn run(
         classifiers(&options.name, model, &data, &selection, None).map_err(failure)?;
     let (region, settings) = (Arc::new(region(shape)?), options.settings()?);
     let version = env!("CARGO_PKG_VERSION").to_owned();
-    let (feature_names, decision) = (options.feature_names.clone(), options.label_rule.clone());
+    let fields = options.feature_names.iter().map(svmcert_common::Field::number).collect();
+    let decision = options.label_rule.clone();
     let units = options.units.clone();
-    let metadata =
-        Metadata { version, question, feature_names, decision, units, ..Metadata::default() };
+    let metadata = Metadata { version, question, fields, decision, units, ..Metadata::default() };
     let run = Run::new(Job { classifiers, data, property, region, radii, settings }, metadata);
     let (run, engine) = (run.map_err(failure)?, options.engine()?);
 

@@ -35,6 +35,7 @@ mod sample;
 pub mod sensitivity;
 mod summary;
 mod table;
+mod table_options;
 mod tally;
 
 pub use csv_file::{Cell, CsvFile, spreadsheet_text};
@@ -49,3 +50,4 @@ pub use summary::{
     Summary,
 };
 pub use table::{number, printable, share};
+pub use table_options::TableOptions;

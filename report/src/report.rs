@@ -119,6 +119,8 @@ impl<'a> Report<'a> {
             tolerance: question.step(),
             property: self.job.property,
             region: RegionSummary::of(&self.job.region, self.metadata.units.as_deref()),
+            table: self.metadata.table.clone(),
+            fractions: self.metadata.fractions.clone(),
             features: self.job.data.features(),
             index_base,
             decision: self.metadata.decision.clone(),

@@ -3,8 +3,9 @@
 use std::io::{self, Write};
 
 use serde::{Deserialize, Serialize};
-use svmcert_common::{Arithmetic, Norm, Property, Region, Settings};
+use svmcert_common::{Arithmetic, Field, Norm, Property, Region, RowLabels, Settings};
 
+use crate::table_options::{TableOptions, is_default};
 use crate::tally::spread;
 
 /// A radius search's summary has the curve at the ends of this many intervals.
@@ -65,9 +66,19 @@ pub struct Metadata {
     pub inputs: Vec<InputFile>,
     /// The index of the first feature, if any input has indices.
     pub index_base: Option<u8>,
-    /// Each feature's heading, if the data has them.
+    /// Each feature's heading and categories, if the data has either.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub feature_names: Vec<String>,
+    #[serde(rename = "feature_names", with = "crate::table_options::fields")]
+    pub fields: Vec<Field>,
+    /// The rows' ids and groups, and those that were left out.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub row_labels: RowLabels,
+    /// The options that are about a table's columns.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub table: TableOptions,
+    /// The radii that were typed as fractions, ascending, and their text.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fractions: Vec<(f64, String)>,
     /// One sample's axes, if the data is an array that gives it more than one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sample_axes: Vec<usize>,
@@ -105,6 +116,12 @@ pub struct Summary {
     pub property: Property,
     /// The shape of the regions.
     pub region: RegionSummary,
+    /// The options that are about a table's columns.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub table: TableOptions,
+    /// The radii that were typed as fractions, ascending, and their text.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fractions: Vec<(f64, String)>,
     /// The number of features.
     pub features: usize,
     /// The index of the first feature, if any input has indices.
@@ -134,6 +151,12 @@ impl Summary {
     pub fn write_json(&self, mut out: impl Write) -> io::Result<()> {
         serde_json::to_writer_pretty(&mut out, self)?;
         writeln!(out).and_then(|()| out.flush())
+    }
+
+    /// A radius as it was typed, if that was as a fraction.
+    pub fn fraction(&self, eps: f64) -> Option<&str> {
+        let found = self.fractions.binary_search_by(|own| own.0.total_cmp(&eps));
+        found.ok().map(|at| self.fractions[at].1.as_str())
     }
 
     /// Whether any task has yet to finish.

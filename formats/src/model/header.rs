@@ -31,8 +31,7 @@ impl HeaderFields {
             }
             let (word, rest) = split_word(&line);
             // ThunderSVM lists a linear model's weights after `coef`, and predicts without them.
-            let is_weights = replace(&mut follows_coef, word == b"coef")
-                && number::is_number(word);
+            let is_weights = replace(&mut follows_coef, word == b"coef") && number::is_number(word);
             if follows_coef || is_weights || word.starts_with(b"#") {
                 continue;
             }

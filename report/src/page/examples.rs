@@ -131,7 +131,12 @@ impl<'a> ExampleBuilder<'a> {
     }
 
     fn name(&self, feature: usize) -> String {
-        let heading = self.metadata.feature_names.get(feature).filter(|name| !name.is_empty());
+        let heading = self
+            .metadata
+            .fields
+            .get(feature)
+            .map(|field| &field.name)
+            .filter(|name| !name.is_empty());
         let number = feature + usize::from(first_feature(self.metadata));
         heading.cloned().unwrap_or_else(|| format!("feature {number}"))
     }

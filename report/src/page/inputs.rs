@@ -43,7 +43,7 @@ impl<'a> InputsView<'a> {
         Self {
             radii: (job.radii.len(), job.radii[0], job.radii[job.radii.len() - 1]),
             image: shape.map(|shape| [shape.width, shape.height]),
-            first_feature: metadata.feature_names.is_empty().then(|| first_feature(metadata)),
+            first_feature: metadata.fields.is_empty().then(|| first_feature(metadata)),
             inputs_left_out: summary.inputs.len() - inputs.len(),
             inputs,
             version: &summary.version,

@@ -79,7 +79,10 @@ fn effects_match_moving_one_feature_at_a_time() {
         let before = usize::from(score(&from) < score(&to));
 
         let job = job_on(parts.try_into().unwrap(), std::slice::from_ref(&from), &[1.0]);
-        let metadata = Metadata { feature_names: numbers(4), ..Metadata::default() };
+        let metadata = Metadata {
+            fields: numbers(4).iter().map(svmcert_common::Field::number).collect(),
+            ..Metadata::default()
+        };
         let find = |_: &_, _| findings(before, [(1.0, vulnerable(&to))]);
         let run = Written::with(&job, metadata, &History::default(), find);
         run.says(&format!("becomes {}", 1 - before));

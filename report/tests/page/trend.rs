@@ -89,7 +89,7 @@ fn users_text_stays_text() {
                     path: text.clone(),
                     blake3: text.clone(),
                 }],
-                feature_names: texts.to_vec(),
+                fields: texts.iter().map(svmcert_common::Field::number).collect(),
                 ..Metadata::default()
             };
             let summary = Written::new(&job, random_findings(&job, 1)).summary;

@@ -35,7 +35,7 @@ pub(super) fn check_start(
     let is_number_zero = first.len() > 2 && (label == "0" || (label.is_empty() && first[0] == 0.0));
     let is_explicit = preamble.shape.is_some() || columns.headings.is_some();
     // Columns may be named by numbers, such as wavelengths.
-    let mut names = required.named.iter().filter_map(|model| model.feature_names.as_ref());
+    let mut names = required.named.iter().filter_map(|model| model.feature_names());
     let is_named = names
         .any(|names| names.iter().all(|name| name.parse().is_ok_and(|x: f64| first.contains(&x))))
         || (is_unknown_label && is_label_heading(label));

@@ -100,7 +100,8 @@ pub(crate) fn read(text: &mut Text<'_>) -> Result<RawModel, Error> {
     let labelling = header.decision.unwrap_or_default();
     labelling.validate(parts.classes.len())?;
     let input_bits = parts.pipeline.as_ref().and_then(input_bits);
-    let model = RawModel::with_dense_layout(parts, header.features, header.feature_names)?;
+    let fields = header.feature_names.into_iter().flatten().map(common::Field::number).collect();
+    let model = RawModel::with_dense_layout(parts, header.features, fields)?;
     let may_have_probabilities = header.probabilities != Some(false);
     let score = ScoreConvention {
         positive: model.parts.positive_in_scikit_learn(),

@@ -37,7 +37,8 @@ pub(crate) fn read(bytes: &[u8]) -> Result<RawModel, Error> {
         classifier::read(node, &mut reader)
     };
     let parts = parts.map_err(|cause| node.locate(cause))?;
-    let model = RawModel::with_dense_layout(parts, reader.features, reader.feature_names())?;
+    let fields = reader.feature_names().into_iter().flatten().map(svmcert_common::Field::number);
+    let model = RawModel::with_dense_layout(parts, reader.features, fields.collect())?;
     let has_probabilities = node.attribute("prob_a").is_some_and(|a| !a.floats.is_empty());
     let may_have_probabilities = has_probabilities || node.has_post_transform();
     let score = ScoreConvention {
