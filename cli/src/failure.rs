@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use svmcert_engine::{Error, printable};
 
-const GATE_FAILED: u8 = 1;
+const FAILED: u8 = 1;
 const BAD_INPUT: u8 = 2;
 pub const INCOMPLETE: u8 = 3;
 
@@ -17,6 +17,8 @@ pub enum Failure {
     Audit(#[from] svmcert_audit::Error),
     #[error("the audit failed a gate")]
     Gate,
+    #[error("the run is not confirmed")]
+    Unconfirmed,
     #[error("the audit is incomplete. The same command resumes it, and tries failed tasks again")]
     AuditUnfinished,
     #[error("the estimates are incomplete: a pair of classes has no derivatives")]
@@ -43,7 +45,7 @@ impl Failure {
         ExitCode::from(match self {
             Self::Engine(error) if error.is_bad_input() => BAD_INPUT,
             Self::Audit(error) if error.is_bad_input() => BAD_INPUT,
-            Self::Gate => GATE_FAILED,
+            Self::Gate | Self::Unconfirmed => FAILED,
             _ => INCOMPLETE,
         })
     }

@@ -1,12 +1,13 @@
 //! The command line: a thin layer over `svmcert_engine`.
 //!
 //! - `args`: every option, with its `--help` text.
-//! - `commands`, `audit`, `sensitivity`, `cluster` and `jobs`: a function for each command.
+//! - `commands`, `check`, `audit`, `sensitivity`, `cluster` and `jobs`: a function for each command.
 //! - `status`: a cluster's jobs and workers as text.
 //! - `terminal`, `progress`, `signals` and `failure`: output and logs, the bar, Ctrl-C and exit codes.
 
 mod args;
 mod audit;
+mod check;
 mod cluster;
 mod commands;
 mod failure;
@@ -34,6 +35,7 @@ fn main() -> ExitCode {
         Command::Radius(args) => commands::radius(args),
         Command::Bounds(args) => commands::bounds(args),
         Command::Predict(args) => commands::predict(args),
+        Command::Check(args) => check::run(args),
         Command::Audit(args) => audit::run(args),
         Command::Sensitivity(args) => sensitivity::run(args),
         Command::Coordinator(args) => cluster::coordinator(args),

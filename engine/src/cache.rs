@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use svmcert_common::Job;
+use svmcert_common::{Job, Settings};
 use svmcert_proto::{Digest, Digests};
 use svmcert_store::{JobResults, Store};
 
@@ -25,7 +25,9 @@ impl Cache {
         digests: &Digests,
     ) -> Result<(Store, JobResults), Error> {
         // With the settings in the key, a figure does not depend on what was tried in other runs.
-        let effort = serde_json::json!([env!("CARGO_PKG_VERSION"), job.settings]).to_string();
+        // Certificates are left out, so that asking for them keeps the counterexamples.
+        let settings = Settings { certificates: false, ..job.settings };
+        let effort = serde_json::json!([env!("CARGO_PKG_VERSION"), settings]).to_string();
         let shared = digests.joined_after(&[Digest::of(effort.as_bytes())]);
         // Equal models in one job need a log each.
         let mut copies = HashMap::<Digest, u64>::new();

@@ -7,7 +7,7 @@ use svmcert_proto::LinkError;
 use svmcert_solver::GpuError;
 use svmcert_store::StoreError;
 
-use crate::{FolderError, GridError};
+use crate::{CheckError, FolderError, GridError};
 
 /// A failure of a whole command. A failure of one task is a verdict.
 #[derive(Debug, thiserror::Error)]
@@ -74,6 +74,8 @@ pub enum Error {
     #[error(transparent)]
     Folder(#[from] FolderError),
     #[error(transparent)]
+    Check(#[from] CheckError),
+    #[error(transparent)]
     Store(#[from] StoreError),
     #[error(transparent)]
     Report(#[from] svmcert_report::Error),
@@ -105,6 +107,7 @@ impl Error {
             Self::Store(StoreError::Gone { .. })
             | Self::Serve(ServeError::Store(StoreError::Gone { .. }))
             | Self::Report(_)
+            | Self::Check(CheckError::Stopped)
             | Self::GpuFault(_)
             | Self::Stopped => false,
             _ => true,

@@ -59,7 +59,7 @@ struct Identity {
 impl Identity {
     fn of(Run { job, metadata }: &Run, digests: &Digests) -> Self {
         let names = job.classifiers.iter().map(|classifier| classifier.name.clone());
-        let outputs = file_names::written(metadata.question, &job.data);
+        let outputs = file_names::written(metadata.question, job);
         Self {
             format: FORMAT,
             data: digests.data.to_string(),
@@ -130,7 +130,7 @@ fn admit(
     let has_foreign_page = old.as_ref().is_some_and(|old| {
         page.symlink_metadata().is_ok() && !(old.outputs.contains(PAGE) && is_page(&page))
     });
-    let touched = file_names::touched(run.metadata.question, &run.job.data)
+    let touched = file_names::touched(run.metadata.question, &run.job)
         .filter(|&name| !(has_foreign_page && name == PAGE));
     let not_ours =
         touched.filter(|&name| old.as_ref().is_none_or(|old| !old.outputs.contains(name)));

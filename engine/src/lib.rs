@@ -16,10 +16,12 @@
 //! - `folder` and `cache`: whose results a run's folder holds, and the store that audits share.
 //! - `session`: a run's stored results and its report. `collect` puts findings in the report's order.
 //! - `local` and `cluster`: solving what is left in this process, or through a coordinator.
+//! - `check`: confirming a finished run from its certificates.
 //! - [`sensitivity`]: the estimates for noise in the training set.
 //! - `device`, `deadline` and `error`: where to compute, when to stop, and why a command failed.
 
 mod cache;
+mod check;
 mod cluster;
 mod collect;
 mod deadline;
@@ -54,6 +56,7 @@ pub use svmcert_report::{
 use svmcert_solver::{Gpu, Solver};
 
 pub use cache::Cache;
+pub use check::{CheckError, CheckReport, RecordedRun};
 pub use cluster::Cluster;
 pub use collect::{Reviewer, RunStatus};
 pub use deadline::{Deadline, parse_duration};
@@ -138,11 +141,13 @@ impl Engine {
     /// Reads a request's files. If `stop` is set it returns at once, and leaves the reading behind,
     /// which may be waiting on a pipe.
     pub fn load(&self, request: Request, stop: &AtomicBool) -> Result<Run, Error> {
-        let (sender, loaded) = mpsc::channel();
+        let (options, (sender, loaded)) = (check::options_of(&request)?, mpsc::channel());
         self.pool.spawn(move || _ = sender.send(catch_unwind(AssertUnwindSafe(|| request.load()))));
         while !stop.load(Ordering::Relaxed) {
             if let Ok(outcome) = loaded.recv_timeout(STOP_POLL) {
-                return outcome.unwrap_or_else(|panic| resume_unwind(panic));
+                let mut run = outcome.unwrap_or_else(|panic| resume_unwind(panic))?;
+                run.metadata.options = options;
+                return Ok(run);
             }
         }
         Err(Error::Stopped)
@@ -188,6 +193,7 @@ impl Engine {
     ) -> Result<Summary, Error> {
         let out = options.out.as_deref();
         let Some(access) = &options.cluster else {
+            check::require_folder(run, out)?;
             let digests = out.map(|_| self.digests(run));
             let session = Session::open(run, out.zip(digests.as_ref()), options)?;
             let summary = local::solve(self, &run.job, session, options, watch)?.finish()?;

@@ -1,7 +1,7 @@
 //! The names of the files that a run writes. `docs/results.md` says what each holds.
 #![allow(missing_docs, reason = "each constant is a file's name")]
 
-use svmcert_common::Dataset;
+use svmcert_common::{Dataset, Job};
 
 use crate::Question;
 
@@ -15,6 +15,7 @@ pub const CURVE: &str = "curve.csv";
 pub const BOUNDS: &str = "bounds.csv";
 pub const POINTS: &str = "points.npy";
 pub const SPARSE_POINTS: &str = "points.npz";
+pub const CERTIFICATES: &str = "certificates.bin";
 /// The files of `verify` and `radius`, which can share a folder.
 pub const ALL: [&str; 7] =
     [SUMMARY, COUNTEREXAMPLES, SPARSE_COUNTEREXAMPLES, PAGE, RESULTS, RADII, CURVE];
@@ -33,19 +34,21 @@ pub fn points(question: Question, data: &Dataset) -> &'static str {
     }
 }
 
-/// The files that answer a question about the data.
-pub fn written(question: Question, data: &Dataset) -> Vec<&'static str> {
+/// The files that answer a question about the job.
+pub fn written(question: Question, job: &Job) -> Vec<&'static str> {
     let tables: &[_] = match question {
         Question::Verify => &[RESULTS],
         Question::Radius { .. } => &[RADII, CURVE],
         Question::Bounds => &[BOUNDS],
     };
-    [&[SUMMARY, PAGE, points(question, data)], tables].concat()
+    let certificates = job.settings.certificates.then_some(CERTIFICATES);
+    [&[SUMMARY, PAGE, points(question, &job.data)], tables, certificates.as_slice()].concat()
 }
 
 /// The files that a run writes or removes. An earlier run's would point into the wrong
 /// counterexamples, and release 0.1.0 wrote those of sparse data in the dense file.
-pub fn touched(question: Question, data: &Dataset) -> impl Iterator<Item = &'static str> {
-    let names = if question == Question::Bounds { written(question, data) } else { ALL.into() };
-    names.into_iter().filter(|&name| name != SPARSE_COUNTEREXAMPLES || data.is_sparse())
+pub fn touched(question: Question, job: &Job) -> impl Iterator<Item = &'static str> {
+    let mut names = if question == Question::Bounds { written(question, job) } else { ALL.into() };
+    names.extend((!names.contains(&CERTIFICATES)).then_some(CERTIFICATES));
+    names.into_iter().filter(|&name| name != SPARSE_COUNTEREXAMPLES || job.data.is_sparse())
 }

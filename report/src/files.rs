@@ -8,6 +8,7 @@ use svmcert_common::{Dataset, End, Job, StoredPoint};
 use svmcert_store::StoreError;
 use svmcert_store::atomic::{self, Draft, Readers};
 
+use crate::certificates::CertificateFile;
 use crate::csv_file::Cell::{Count, Empty, Number, Text};
 use crate::csv_file::CsvFile;
 use crate::file_names::{self, BOUNDS, CURVE, PAGE, RADII, RESULTS, SUMMARY};
@@ -41,6 +42,7 @@ pub(crate) struct Files {
     samples: CsvFile,
     /// Only a radius search has one.
     curve: Option<CsvFile>,
+    pub certificates: Option<CertificateFile>,
 }
 
 #[derive(Debug)]
@@ -89,8 +91,10 @@ impl Files {
             ),
         };
         let points = MatrixFile::create(folder, question, data)?;
-        let written = file_names::written(question, data);
-        let obsolete = file_names::touched(question, data).filter(|name| !written.contains(name));
+        let certificates = || CertificateFile::create(folder, question, job);
+        let certificates = job.settings.certificates.then(certificates).transpose()?;
+        let written = file_names::written(question, job);
+        let obsolete = file_names::touched(question, job).filter(|name| !written.contains(name));
         let obsolete = obsolete.map(|name| folder.join(name)).collect();
         Ok(Self {
             folder: folder.to_owned(),
@@ -100,6 +104,7 @@ impl Files {
             points,
             samples,
             curve,
+            certificates,
         })
     }
 
@@ -111,6 +116,9 @@ impl Files {
     ) -> Result<Option<u64>, Error> {
         let point = sample.answers.counterexample().map(|(_, point)| self.points.push(point));
         let row = point.transpose()?;
+        if let Some(file) = &mut self.certificates {
+            file.push(sample.number, sample.answers.findings)?;
+        }
         match self.question {
             Question::Verify => self.add_verdicts(sample, row)?,
             Question::Radius { .. } => self.add_radius(sample, row)?,
@@ -218,6 +226,7 @@ impl Files {
     pub fn publish(self, summary: &Summary, page: Option<String>) -> Result<(), Error> {
         let mut drafts = vec![self.points.finish()?, self.samples.finish()?];
         drafts.extend(self.curve.map(CsvFile::finish).transpose()?);
+        drafts.extend(self.certificates.map(CertificateFile::finish).transpose()?);
         if let Some(page) = page {
             drafts.push(Draft::with_text(self.folder.join(PAGE), Readers::Anyone, &page)?);
         }

@@ -17,15 +17,19 @@
 //!   `ranges` sums them up.
 //! - `summary` and `table`: `summary.json`, and its form on a terminal.
 //! - `files`: the run's other files, with their [`file_names`], written by `csv_file`, `npy` and `npz`.
+//! - `certificates`, `matrix_reader` and [`compare`]: what `svmcert check` reads, and how it compares.
 //! - `page`: `report.html`, with an audit's `history`. `html` is what all pages share.
 //! - [`sensitivity`]: the outputs of `svmcert sensitivity`.
 
+mod certificates;
+pub mod compare;
 mod csv_file;
 mod error;
 pub mod file_names;
 mod files;
 mod history;
 mod html;
+mod matrix_reader;
 mod npy;
 mod npz;
 mod page;
@@ -38,6 +42,7 @@ mod table;
 mod table_options;
 mod tally;
 
+pub use certificates::CertificateReader;
 pub use csv_file::{Cell, CsvFile, spreadsheet_text};
 pub use error::Error;
 pub use history::{History, PastRun};

@@ -82,6 +82,12 @@ impl<'a> Report<'a> {
         Self { page: None, ..self }
     }
 
+    /// Leaves `certificates.bin` as it is.
+    pub fn without_certificates(mut self) -> Self {
+        self.files.iter_mut().for_each(|files| files.certificates = None);
+        self
+    }
+
     /// Takes the findings for a row of the data, and a position in the job's classifiers.
     ///
     /// Calls must ascend by classifier and then by sample. A sample that is left out is pending.

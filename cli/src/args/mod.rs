@@ -1,6 +1,7 @@
 //! The commands and their options. The doc comments are the `--help` text.
 
 mod audit;
+mod check;
 mod cluster;
 mod inputs;
 mod run;
@@ -13,6 +14,7 @@ use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
 use svmcert_common::{Amount, Radii};
 
 pub use audit::{AuditArgs, CheckParser};
+pub use check::CheckArgs;
 pub use cluster::{ClientArgs, CoordinatorArgs, JobsCommand, RotateArgs, WorkerArgs};
 pub use inputs::DataArgs;
 pub use run::{ComputeArgs, PropertyArgs, RunArgs};
@@ -28,8 +30,8 @@ pub use sensitivity::SensitivityArgs;
 Example:
   svmcert verify model.dat --data test.csv --eps 0.01,0.03 --clip 0,1 --out run/
 
-Exit codes: 0 finished, 1 an audit's gate failed, 2 bad input or usage, 3 incomplete (interrupted,
-or a task failed)."
+Exit codes: 0 finished, 1 an audit's gate or a check failed, 2 bad input or usage, 3 incomplete
+(interrupted, or a task failed)."
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -44,6 +46,7 @@ pub enum Command {
     Radius(RadiusArgs),
     Bounds(BoundsArgs),
     Predict(PredictArgs),
+    Check(CheckArgs),
     Audit(AuditArgs),
     Sensitivity(SensitivityArgs),
     Coordinator(CoordinatorArgs),

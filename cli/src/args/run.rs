@@ -115,17 +115,20 @@ pub struct EffortArgs {
     #[arg(long, value_name = "SECONDS")]
     #[arg(value_parser = values::not_negative, allow_negative_numbers = true)]
     timeout: Option<f64>,
+    /// Keep each proof's certificate in --out, for `svmcert check`
+    #[arg(long)]
+    certificates: bool,
 }
 
 impl EffortArgs {
     pub fn settings(&self) -> Settings {
-        let &Self { budget, theta, max_steps, rates, timeout, .. } = self;
+        let &Self { budget, theta, max_steps, rates, timeout, certificates, .. } = self;
         let method = match self.method {
             MethodArg::Auto => Method::Auto,
             MethodArg::FirstOrder => Method::FirstOrder,
             MethodArg::Subgradient => Method::Subgradient,
         };
-        Settings { method, theta, max_steps, budget, timeout, rates, ..Settings::default() }
+        Settings { method, theta, max_steps, budget, timeout, rates, certificates }
     }
 }
 

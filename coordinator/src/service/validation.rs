@@ -2,9 +2,11 @@
 
 use std::sync::{Arc, OnceLock};
 
-use svmcert_common::{Band, Evaluator, Findings, Job, Progress, Property, Verdict};
+use svmcert_common::{Band, Evaluator, Findings, Job, Progress, Verdict};
 use svmcert_proto::{Unit, position};
 use tracing::Span;
+
+use crate::inconsistency;
 
 /// A running job, with its models prepared for replay when first needed.
 #[derive(Debug)]
@@ -36,34 +38,13 @@ impl Validator {
     }
 
     fn fault(&self, unit: Unit, found: &Findings) -> Option<&'static str> {
-        let contradicts = |found: &Findings| {
-            let both = found.largest_proved().zip(found.smallest_refuted());
-            both.is_some_and(|(proved, refuted)| proved.eps >= refuted.eps)
-        };
-        let is_range = matches!(self.job.property, Property::Range(_));
-        let is_foreign = |verdict: &Verdict| match verdict {
-            Verdict::Error(_) => false,
-            Verdict::Bounded(_) => !is_range,
-            Verdict::Robust(_) | Verdict::Vulnerable(_) | Verdict::Unknown(..) => is_range,
-        };
-        let mut verdicts = found.all_attempts().map(|attempt| &attempt.verdict);
         if !found.is_current() {
             return Some("it is from another version of the proofs");
-        } else if contradicts(found) || found.on_target.as_deref().is_some_and(contradicts) {
-            return Some("it has a proof and a counterexample for the same region");
         }
-        match (found.predicted, found.output, self.job.property.is_label()) {
-            (None, None, _) => verdicts
-                .any(|verdict| !matches!(verdict, Verdict::Error(_)))
-                .then_some("it has a verdict but no prediction"),
-            (Some(class), None, true) if found.on_target.is_none() && !verdicts.any(is_foreign) => {
-                self.label_fault(unit, found, class as usize)
-            }
-            (None, Some(output), false) if !verdicts.any(is_foreign) => {
-                self.output_fault(unit, found, output)
-            }
-            _ => Some("it is about another property"),
-        }
+        inconsistency(&self.job, unit, found).or_else(|| match found.predicted {
+            Some(class) => self.label_fault(unit, found, class as usize),
+            None => self.output_fault(unit, found, found.output?),
+        })
     }
 
     fn evaluator(&self, classifier: u32) -> &Evaluator {
@@ -73,11 +54,7 @@ impl Validator {
     }
 
     fn label_fault(&self, unit: Unit, found: &Findings, predicted: usize) -> Option<&'static str> {
-        let (Job { classifiers, data, region, .. }, Unit { classifier, sample }) =
-            (&self.job, unit);
-        if predicted >= classifiers[classifier as usize].model.classes().len() {
-            return Some("its predicted class is not one of the model's");
-        }
+        let (Job { data, region, .. }, Unit { classifier, sample }) = (&self.job, unit);
         found.smallest_refuted()?;
         let evaluator = self.evaluator(classifier);
         let replays = found.attempts().iter().all(|attempt| match &attempt.verdict {
@@ -94,15 +71,6 @@ impl Validator {
     fn output_fault(&self, unit: Unit, found: &Findings, output: f64) -> Option<&'static str> {
         let (Job { data, property, region, .. }, Unit { classifier, sample }) = (&self.job, unit);
         let label = &data.label_names()[data.label(sample)];
-        let is_correct =
-            property.is_correct(&self.job.classifiers[classifier as usize].model, label, output);
-        // Without the second proof, the first would count towards certified accuracy.
-        if is_correct == Some(true)
-            && property.target_band(label).is_some()
-            && found.on_target.is_none()
-        {
-            return Some("it says nothing about its target");
-        }
         let has_points =
             |verdict: &Verdict| matches!(verdict, Verdict::Vulnerable(_) | Verdict::Bounded(_));
         found.all_attempts().find(|attempt| has_points(&attempt.verdict))?;
