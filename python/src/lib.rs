@@ -9,6 +9,7 @@
 //! | `results` | A finished run's findings, as NumPy columns |
 //! | `sensitivity` | A fitted SVC's solutions and their derivatives |
 //! | `model` | The model, from the package's description of an estimator |
+//! | `table` | A table's fields, `vary`, and its ids and groups |
 //! | `arrays` | NumPy and SciPy arrays as Rust vectors and sparse rows |
 
 #![cfg(feature = "extension")]
@@ -18,6 +19,7 @@ mod model;
 mod results;
 mod run;
 mod sensitivity;
+mod table;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -39,7 +41,11 @@ mod _core {
     use crate::run::{frame_radii, parse_radii, run};
     #[pymodule_export]
     use crate::sensitivity::Solutions;
+    #[pymodule_export]
+    use crate::table::parse_vary;
 
+    #[pymodule_export]
+    const MISSING: f64 = svmcert_common::MISSING;
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 }

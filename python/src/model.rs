@@ -5,14 +5,14 @@ use std::sync::Arc;
 use numpy::{PyArray1, PyArray2};
 use pyo3::prelude::*;
 use svmcert_common::{
-    self as common, Evaluator, Expansion, Kernel, Parts, Pipeline, Projection, Rule, Runtime,
-    SparseRows, Step, ZeroVote,
+    self as common, Curve, Evaluator, Expansion, Kernel, Lookup, Parts, Pipeline, Projection, Rule,
+    Runtime, SparseRows, Step, ZeroVote,
 };
 use svmcert_engine::{Candidate, Subject};
 use svmcert_formats::{Calibration, LabelRule, Labelling, write_model};
 
 use crate::run::{failure, property};
-use crate::{arrays, bad_input};
+use crate::{arrays, bad_input, table};
 
 #[derive(FromPyObject)]
 struct Description<'py> {
@@ -63,15 +63,37 @@ fn kernel(kernel: &Bound<'_, PyAny>) -> PyResult<Kernel> {
     }
 }
 
+fn curve(curve: &Bound<'_, PyAny>) -> PyResult<Curve> {
+    if curve.is_none() {
+        return Ok(Curve::Identity);
+    }
+    let power = curve.getattr("power")?.extract()?;
+    match curve.getattr("name")?.to_string().as_str() {
+        "log" => Ok(Curve::Log),
+        "log1p" => Ok(Curve::Log1p),
+        "sqrt" => Ok(Curve::Sqrt),
+        "box-cox" => Ok(Curve::BoxCox(power)),
+        "yeo-johnson" => Ok(Curve::YeoJohnson(power)),
+        name => Err(bad_input(format!("the function {name:?} cannot be verified"))),
+    }
+}
+
 fn steps(steps: &Bound<'_, PyAny>) -> PyResult<Vec<Step>> {
     let mut read = Vec::new();
-    for (name, operands, is_single) in steps.extract::<Vec<(String, Bound<'_, PyAny>, bool)>>()? {
+    for step in steps.try_iter()? {
+        let step = step?;
+        let (name, operands) = (step.getattr("operation")?.to_string(), step.getattr("operands")?);
+        let is_single = step.getattr("is_single")?.is_truthy()?;
         match name.as_str() {
             "add" => read.push(Step::Add(arrays::vector(&operands)?)),
             "multiply" => read.push(Step::Multiply(arrays::vector(&operands)?)),
             "divide" => read.push(Step::Divide(arrays::vector(&operands)?)),
             "clip" => read.push(Step::Clip(arrays::bounds(&operands)?)),
             "normalise" => read.push(Step::Normalise { is_single }),
+            "curve" => {
+                let curves = operands.try_iter()?.map(|own| curve(&own?));
+                read.push(Step::Curves(curves.collect::<PyResult<_>>()?));
+            }
             "convert" => {}
             _ => return Err(bad_input(format!("the step {name:?} cannot be verified"))),
         }
@@ -86,8 +108,10 @@ fn pipeline(chain: &Bound<'_, PyAny>) -> PyResult<Option<Pipeline>> {
     }
     let after = steps(&chain.getattr("after")?)?;
     let matrix = arrays::optional(&chain.getattr("matrix")?, arrays::rows)?;
+    let lookups: Vec<_> = chain.getattr("lookups")?.extract()?;
+    let lookup = |(column, cases, otherwise)| Lookup { column, cases, otherwise };
     Ok(Some(Pipeline {
-        lookups: Vec::new(),
+        lookups: lookups.into_iter().map(lookup).collect(),
         columns: arrays::vector(&chain.getattr("columns")?)?,
         steps: steps(&chain.getattr("steps")?)?,
         projection: matrix.map(|matrix| Projection { matrix, steps: after }),
@@ -240,20 +264,31 @@ impl CompiledModel {
         Ok(PyArray2::from_vec2(py, &mixtures.into_iter().map(probe).collect::<Vec<_>>())?)
     }
 
+    /// Whether each sample is in the domain of every step.
+    fn accepts(&self, samples: &Bound<'_, PyAny>) -> PyResult<Vec<bool>> {
+        let pipeline = self.model.parts().pipeline.as_ref();
+        let accepts = |sample: Vec<f64>| {
+            pipeline.is_none_or(|own| own.apply(&sample).iter().all(|x| x.is_finite()))
+        };
+        Ok(self.rows(samples)?.iter().map(|row| accepts(row.to_dense(self.features))).collect())
+    }
+
     /// The contents of a model file.
     fn export(
         &self,
         py: Python<'_>,
         names: Option<Vec<String>>,
+        fields: &Bound<'_, PyAny>,
         probabilities: bool,
     ) -> PyResult<Vec<u8>> {
-        let mut bytes = Vec::new();
+        let (mut bytes, fields) = (Vec::new(), table::fields(fields)?);
         py.detach(|| {
             write_model(
                 &mut bytes,
                 &self.model,
                 self.features,
                 names.as_deref(),
+                &fields,
                 Some(probabilities),
                 &self.labelling,
             )

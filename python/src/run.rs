@@ -9,17 +9,18 @@ use std::time::{Duration, Instant};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use svmcert_common::{
-    Amount, Arithmetic, Bounds, Dataset, Job, Method, Property, Radii, Region, Settings, SparseRows,
+    Amount, Arithmetic, Bounds, Dataset, Field, Job, Method, Property, Radii, Region, RowLabels,
+    Settings, SparseRows, TextColumn,
 };
 use svmcert_engine::{
     Deadline, Device, Engine, Error, Metadata, Question, Run, RunOptions, RuntimeLabels, Selection,
-    Summary, classifiers, parse_duration, search_grid,
+    Summary, TableOptions, classifiers, parse_duration, search_grid,
 };
 use svmcert_formats::ImageFrame;
 
 use crate::model::CompiledModel;
 use crate::results::{FindingsRecorder, RunResults};
-use crate::{arrays, bad_input};
+use crate::{arrays, bad_input, table};
 
 /// How often signals are handled and progress is shown.
 const POLL_EVERY: Duration = Duration::from_millis(100);
@@ -59,9 +60,13 @@ pub struct Keywords {
     units: Option<String>,
     /// Not an option: what gives the label, if the estimator has probabilities or a threshold.
     label_rule: Option<String>,
+    /// Not an option: the values of `id_column` and `group_by`, and the incomplete rows.
+    #[pyo3(from_py_with = table::row_labels)]
+    row_labels: RowLabels,
     /// Not an option: the keyword that states the property, and its value.
     #[pyo3(from_py_with = property)]
     property: Property,
+    skip_incomplete: Option<bool>,
     arithmetic: Option<String>,
     classes: Option<(String, String)>,
     method: Option<String>,
@@ -201,14 +206,40 @@ pub fn run(
     let arithmetic = options.arithmetic.as_deref().map_or(Ok(Arithmetic::Runtime), str::parse);
     let arithmetic = arithmetic.map_err(|expected| bad_input(format!("arithmetic: {expected}")))?;
     let model = arithmetic.apply(Arc::clone(&model.model));
-    let classifiers =
+    let mut classifiers =
         classifiers(&options.name, model, &data, &selection, None).map_err(failure)?;
-    let (region, settings) = (Arc::new(region(shape)?), options.settings()?);
+    classifiers[0].samples.retain(|row| options.row_labels.skipped.binary_search(row).is_err());
+    let mut fields = table::fields(&shape.getattr("fields")?)?;
+    let vary = arrays::optional(&shape.getattr("vary")?, table::vary)?;
+    let mut region = region(shape)?;
+    let integers: Vec<String> = shape.getattr("integers")?.extract()?;
+    if fields.is_empty() {
+        fields = options.feature_names.iter().map(Field::number).collect();
+    } else {
+        region = region.for_fields(&fields, vary.as_ref(), &integers).map_err(bad_input)?;
+    }
+    let (region, settings) = (Arc::new(region), options.settings()?);
     let version = env!("CARGO_PKG_VERSION").to_owned();
-    let fields = options.feature_names.iter().map(svmcert_common::Field::number).collect();
-    let decision = options.label_rule.clone();
-    let units = options.units.clone();
-    let metadata = Metadata { version, question, fields, decision, units, ..Metadata::default() };
+    let row_labels = options.row_labels.clone();
+    let name_of = |column: &Option<TextColumn>| column.as_ref().map(|own| own.name.clone());
+    let table = TableOptions {
+        vary: vary.map(|vary| vary.to_string()),
+        integers,
+        id_column: name_of(&row_labels.ids),
+        group_by: name_of(&row_labels.groups),
+        skip_incomplete: options.skip_incomplete.unwrap_or_default(),
+        sheet: None,
+    };
+    let metadata = Metadata {
+        version,
+        question,
+        fields,
+        row_labels,
+        table,
+        decision: options.label_rule.clone(),
+        units: options.units.clone(),
+        ..Metadata::default()
+    };
     let run = Run::new(Job { classifiers, data, property, region, radii, settings }, metadata);
     let (run, engine) = (run.map_err(failure)?, options.engine()?);
 

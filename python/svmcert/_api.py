@@ -3,27 +3,42 @@
 import os
 import secrets
 import warnings
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypedDict, Unpack
+from typing import Any, Literal, NamedTuple, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from typing_extensions import Unpack
 
 from . import _core
+from ._columns import text_column, with_columns, without_text_columns
 from ._errors import UnsupportedError
+from ._estimators import first_part
+from ._labels import encode_labels, read_labels
 from ._matrices import floats
 from ._model import EstimatorModel
 from ._progress import Progress, progress_callback
 from ._region import read_region
 from ._reports import BoundsReport, RadiusReport, Report
-from ._samples import Samples, encode_labels, read_labels
+from ._samples import Samples
+from ._table import made_up
 from ._text import starts_with_text, vectorise
 
 
 class Options(TypedDict, total=False):
     """The keywords that `verify`, `radius` and `bounds` share. Most are the command line's options."""
 
+    vary: Mapping[Any, Any] | str | None
+    """The only columns that move: by a share ("5%"), an amount (2), "any" or among a list."""
+    integers: Sequence[Hashable] | None
+    """Columns that stay whole. Under `vary`, a data frame's integers and booleans do anyway."""
+    id_column: Hashable
+    """The column of X, or the level of its index, that names the samples in the results."""
+    group_by: Hashable
+    """The one by whose values the figures are broken down."""
+    skip_incomplete: bool
+    """Whether to leave out rows with a missing value that the estimator cannot take."""
     norm: Literal["inf", "2", "1", "cosine"] | float
     """How eps is measured. By default each feature may move by eps, which is "inf"."""
     clip: tuple[Any, Any] | None
@@ -86,6 +101,9 @@ def verify(
     list, or text such as "0.01:0.1:0.01". The labels y are needed only for accuracy. A pipeline
     that starts with a text vectoriser takes texts, and eps is in the units of its output.
 
+    With vary={"income": "5%", "age": 2, "sex": "any"}, only those columns move. eps then
+    multiplies the shares and amounts, and is 1 by default.
+
     A regressor's output must instead stay `within` a distance of its prediction, such as 10 or
     "5%", or on its side of a `threshold`. That can also be for a two-class `decision_function`
     or, with decision="probability", for the second column of `predict_proba`.
@@ -116,8 +134,8 @@ def radius(
     X: Any,
     y: Any = None,
     *,
-    max_eps: float,
-    tolerance: float | None = None,
+    max_eps: float | str,
+    tolerance: float | str | None = None,
     within: float | str | None = None,
     threshold: float | None = None,
     **options: Unpack[Options],
@@ -127,7 +145,8 @@ def radius(
     The tolerance is the search's resolution, by default a thousandth of max_eps. `within` and
     `threshold` are as for `verify`.
     """
-    query = Search(float(max_eps), None if tolerance is None else float(tolerance))
+    step = None if tolerance is None else _one_number(tolerance, "tolerance")
+    query = Search(_one_number(max_eps, "max_eps"), step)
     return RadiusReport(*_answer(estimator, X, y, query, _property(within, threshold), options))
 
 
@@ -146,15 +165,18 @@ def export(estimator: Any, path: str | os.PathLike[str], X: Any = None) -> None:
     whole = model.compiled
     if not model.is_regressor:
         model.ask(None, None)
-    if X is None:
-        model.check(model.probes(), "test points")
-    else:
-        _read_and_check(X, model)
+    # Reading X adds its unknown categories, which are no part of the model.
+    fields = model.stored_fields(model.names or [""] * model.features) if model.fields else []
+    if X is not None:
+        Samples(X, model, skip_incomplete=True).check()
+    elif len(probes := model.probes()):
+        table = made_up(probes, model.fields, model.names) if model.has_categories else None
+        model.check(probes, "test points", table)
     target = Path(path)
     draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
     try:
         with draft.open("xb") as file:
-            file.write(whole.export(model.names, model.has_probabilities))
+            file.write(whole.export(model.names, fields, model.has_probabilities))
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
@@ -163,10 +185,29 @@ def export(estimator: Any, path: str | os.PathLike[str], X: Any = None) -> None:
 
 
 def _radii(function: str, eps: ArrayLike | None, options: Options) -> list[float]:
+    if eps is None and options.get("vary") is not None:
+        return [1.0]
     if eps is None and options.get("boxes") is None:
-        raise TypeError(f"{function} needs eps, the radius to check; eps=0 checks only the samples")
-    eps = 0.0 if eps is None else eps
-    return _core.parse_radii(eps) if isinstance(eps, str) else floats(eps).ravel().tolist()
+        raise TypeError(
+            f"{function} needs eps, the radius to check, or vary; eps=0 checks only the samples"
+        )
+    return _numbers(0.0 if eps is None else eps)
+
+
+def _numbers(given: Any) -> list[float]:
+    """A number, a list, or the command line's text, whose numbers may be fractions."""
+    if isinstance(given, str):
+        return _core.parse_radii(given)
+    if isinstance(given, (list, tuple)) and any(isinstance(own, str) for own in given):
+        return [number for own in given for number in _numbers(own)]
+    numbers: list[float] = floats(given).ravel().tolist()
+    return numbers
+
+
+def _one_number(given: Any, what: str) -> float:
+    if len(numbers := _numbers(given)) != 1:
+        raise ValueError(f"{what} must be one number")
+    return numbers[0]
 
 
 def _text(number: float | str) -> str:
@@ -182,12 +223,6 @@ def _property(within: float | str | None, threshold: float | None) -> tuple[str,
     return None if threshold is None else ("threshold", _text(threshold))
 
 
-def _read_and_check(X: Any, model: EstimatorModel) -> Samples:
-    samples = Samples(X, model)
-    model.check(samples.matrix[model.spread(samples.count)], "samples")
-    return samples
-
-
 def _answer(
     estimator: Any,
     X: Any,
@@ -199,6 +234,11 @@ def _answer(
     for unknown in options.keys() - Options.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {unknown!r}")
     name, text = type(estimator).__name__, None
+    vary, integers = options.get("vary"), options.get("integers")
+    id_column, group_by = options.get("id_column"), options.get("group_by")
+    ids, groups = text_column(X, id_column, "id_column"), text_column(X, group_by, "group_by")
+    if (ids or groups) and not hasattr(first := first_part(estimator), "feature_names_in_"):
+        X = without_text_columns(X, getattr(first, "n_features_in_", 0), [id_column, group_by])
     if starts_with_text(estimator):
         text = vectorise(estimator, X)
         estimator, X = text.estimator, text.matrix
@@ -207,19 +247,23 @@ def _answer(
     model.ask(asked, options.get("decision"))
     # A threshold on a probability gives labels.
     asked = asked if model.is_regressor else None
-    samples = _read_and_check(X, model)
+    is_table = vary is not None or integers is not None
+    samples = Samples(X, model, is_table, bool(options.get("skip_incomplete")))
+    samples.check()
     if text is not None:
         samples.names, samples.index = text.terms, text.row_labels
-    labels = None if y is None else read_labels(y, samples.count)
+    labels = None if y is None else read_labels(y, samples.count, model)
     encoded = None if labels is None else encode_labels(labels.tolist(), model)
     region = read_region(
         samples, *map(options.get, ["norm", "clip", "feature_radii", "frame", "boxes"])
     )
+    region = with_columns(region, X, samples, model, vary, integers)
     settings: dict[str, Any] = dict.fromkeys(Options.__optional_keys__)
     settings |= {"name": name, **options, "units": text and text.units}
     settings["feature_names"] = [str(name) for name in samples.names or []]
     if (deadline := options.get("deadline")) is not None:
         settings["deadline"] = _text(deadline)
+    settings["row_labels"] = ids, groups, samples.skipped.tolist()
     settings["property"] = asked
     settings["label_rule"] = model.decision
     if (pair := options.get("classes")) is not None:
@@ -230,19 +274,21 @@ def _answer(
         names, codes = encode_labels(list(pair), model)
         settings["classes"] = tuple(names[code] for code in codes)
     with progress_callback(options.get("progress")) as progress:
-        callbacks = (lambda row: model.class_of(samples.matrix, row), progress)
+        callbacks = (samples.class_of, progress)
         results = _core.run(
             model.compiled, samples.matrix, encoded, region, query, settings, callbacks
         )
-    _replay_counterexamples(results, model)
+    _replay_counterexamples(results, model, samples)
     for warning in results.warnings():
         warnings.warn(warning, stacklevel=3)
     return results, model, samples, labels
 
 
-def _replay_counterexamples(results: _core.RunResults, model: EstimatorModel) -> None:
+def _replay_counterexamples(
+    results: _core.RunResults, model: EstimatorModel, samples: Samples
+) -> None:
     """Checks them against `predict`. They lie near the boundary, where a wrong model would show."""
-    refuted = results.refuted()
-    positions = model.spread(len(refuted))
-    if points := [results.counterexample(refuted[position], np.inf) for position in positions]:
-        model.check(np.array(points), "counterexamples")
+    refuted, rows = np.array(results.refuted(), dtype=np.intp), np.array(results.samples)
+    if positions := refuted[model.spread(len(refuted))].tolist():
+        points = np.array([results.counterexample(position, np.inf) for position in positions])
+        samples.check_points(points, rows[positions].tolist(), "counterexamples")

@@ -5,27 +5,25 @@ Steps are never merged or reordered, so each rounds exactly as scikit-learn's do
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
 from ._errors import UnsupportedError
-from ._matrices import canonical, equal, floats
-from ._types import Floats, Indices, Matrix
+from ._matrices import canonical, equal
+from ._steps import RECODINGS, Operation, Step, Steps, Vocabulary, align, check_order, select
+from ._types import Indices, Matrix
 
-Operation = Literal["add", "multiply", "divide", "clip", "convert", "normalise"]
-
-# The operands that leave every value as it is.
-_NEUTRAL: dict[Operation, ArrayLike] = {
-    "convert": 0.0,
-    "add": 0.0,
-    "multiply": 1.0,
-    "divide": 1.0,
-    "clip": [[-np.inf], [np.inf]],
+_NOT_AFTER_A_PROJECTION = {
+    "normalise": "normalises",
+    "clip": "clips",
+    "curve": "applies a function",
+    "fill": "imputes",
+    "encode": "encodes",
 }
 
 
@@ -34,19 +32,15 @@ class Storage(NamedTuple):
 
     is_sparse: bool = False
     is_single: bool = False  # float32, and not float64
+    is_irregular: bool = False  # Another narrow type, or a data frame of several types.
 
 
-class Step(NamedTuple):
-    operation: Operation
-    operands: Floats  # One for each column; a clip has two such rows.
-    is_single: bool = False  # Whether its result is rounded to float32.
+class Lookup(NamedTuple):
+    """A column's final value for some values of its feature. Others get `otherwise`, or the steps."""
 
-    @classmethod
-    def of(cls, operation: Operation, operands: ArrayLike, width: int, is_single: bool) -> Step:
-        return cls(operation, floats(operands) * np.ones(width), is_single)
-
-
-Steps = tuple[Step, ...]
+    column: int
+    cases: list[tuple[float, float]]
+    otherwise: float | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +51,10 @@ class Chain:
     steps: Steps = ()
     matrix: Matrix | None = None
     after: Steps = ()
+    # What the first encoder of each input knows, even if its columns are left out later.
+    vocabularies: Mapping[int, Vocabulary] = field(default_factory=dict)
+    # What `_lookups.resolve` leaves in place of imputers and encoders.
+    lookups: Sequence[Lookup] = ()
 
     @classmethod
     def identity(cls, inputs: int, storage: Storage) -> Chain:
@@ -72,7 +70,7 @@ class Chain:
 
     @property
     def is_identity(self) -> bool:
-        return self.same_as(Chain.identity(self.inputs, self.output))
+        return not self.lookups and self.same_as(Chain.identity(self.inputs, self.output))
 
     @property
     def normalises(self) -> bool:
@@ -90,20 +88,29 @@ class Chain:
             and self.output == other.output
             and equal(self.columns, other.columns)
             and (len(self.steps), len(self.after)) == (len(other.steps), len(other.after))
-            and all(a[0] == b[0] and equal(a[1], b[1]) for a, b in zip(ours, theirs, strict=True))
+            and all(map(Step.same_as, ours, theirs))
         )
 
-    def apply(self, operation: Operation, operands: ArrayLike) -> Chain:
-        step = Step.of(operation, operands, self.outputs, self.output.is_single)
+    def apply(self, operation: Operation, operands: Any) -> Chain:
+        self._require_regular()
+        step = Step.of(operation, operands, self.outputs, 32 if self.output.is_single else 64)
         if self.matrix is None:
             return replace(self, steps=(*self.steps, step))
         return replace(self, after=(*self.after, step))
 
     def project(self, matrix: Matrix) -> Chain:
         """The product is dense, and is float32 only if both of its factors are."""
+        self._require_regular()
         output = Storage(is_single=self.output.is_single and matrix.dtype == np.float32)
         projected = replace(self, matrix=canonical(matrix), output=output)
         return projected.apply("convert", 0) if output.is_single else projected
+
+    def _require_regular(self) -> None:
+        if self.output.is_irregular:
+            raise UnsupportedError(
+                "arithmetic on small integers, float16 or a mix of types from an earlier step "
+                "cannot be verified; use float64 for X and for each encoder's dtype"
+            )
 
     def then(self, other: Chain, name: str) -> Chain:
         """This chain followed by `other`, which an error calls `name`."""
@@ -115,56 +122,47 @@ class Chain:
                 f"{name} chooses columns after a Normalizer, which cannot be verified"
             )
         if self.matrix is None:
-            steps = _select(self.steps, kept) + other.steps
-            return replace(other, inputs=self.inputs, columns=self.columns[kept], steps=steps)
+            steps = select(self.steps, kept) + other.steps
+            if any(step.operation in RECODINGS for step in other.steps):
+                check_order(steps, len(kept), name)
+            later = {int(self.columns[at]): own for at, own in other.vocabularies.items()}
+            return replace(
+                other,
+                inputs=self.inputs,
+                columns=self.columns[kept],
+                steps=steps,
+                vocabularies={**later, **self.vocabularies},
+            )
         if other.matrix is not None:
             raise UnsupportedError(f"{name} is a second projection, which cannot be verified")
-        if other.normalises:
-            raise UnsupportedError(
-                f"{name} normalises after a projection, which cannot be verified"
-            )
-        if any(step.operation == "clip" for step in other.steps):
-            raise UnsupportedError(f"{name} clips after a projection, which cannot be verified")
-        after = _select(self.after, kept) + other.steps
+        for step in other.steps:
+            if verb := _NOT_AFTER_A_PROJECTION.get(step.operation):
+                raise UnsupportedError(
+                    f"{name} {verb} after a projection, which cannot be verified"
+                )
+        after = select(self.after, kept) + other.steps
         return replace(self, matrix=canonical(self.matrix[kept]), after=after, output=other.output)
 
 
-def side_by_side(branches: Sequence[Chain], is_sparse: bool) -> Chain:
+def side_by_side(branches: Sequence[Chain], is_sparse: bool, is_frame: bool) -> Chain:
     """The chain whose output is that of each branch in turn."""
     if len(branches) > 1 and any(branch.normalises for branch in branches):
         raise UnsupportedError("a Normalizer over only some of the columns cannot be verified")
+    kinds = {branch.output._replace(is_sparse=False) for branch in branches}
+    if len(kinds) > 1:
+        # One matrix takes the widest type, but a data frame keeps each column's.
+        kinds = {Storage(is_irregular=is_frame or Storage() not in kinds)}
     chain = Chain(
         branches[0].inputs,
         np.concatenate([branch.columns for branch in branches]),
-        Storage(is_sparse, all(branch.output.is_single for branch in branches)),
-        _align([(branch.steps, len(branch.columns)) for branch in branches]),
+        kinds.pop()._replace(is_sparse=is_sparse),
+        align([(branch.steps, len(branch.columns)) for branch in branches]),
+        vocabularies={at: own for branch in branches for at, own in branch.vocabularies.items()},
     )
     if all(branch.matrix is None for branch in branches):
         return chain
     blocks = [sparse.eye_array(b.outputs) if b.matrix is None else b.matrix for b in branches]
-    after = _align([(branch.after, branch.outputs) for branch in branches])
+    # After a projection, a float32 step only widens the bound on the rounding error, so it may be
+    # charged to every branch.
+    after = align([(branch.after, branch.outputs) for branch in branches])
     return replace(chain, matrix=canonical(sparse.block_diag(blocks)), after=after)
-
-
-def _select(steps: Steps, columns: Indices) -> Steps:
-    return tuple(step._replace(operands=floats(step.operands[..., columns])) for step in steps)
-
-
-def _align(branches: Sequence[tuple[Steps, int]]) -> Steps:
-    """Steps for all columns at once. A branch waits, with neutral operands, for its turn.
-
-    Before a projection, all branches have the same precision. After one, a float32 step only
-    widens the bound on the rounding error, so it may be charged to every branch.
-    """
-    queues = [(list(steps), width) for steps, width in branches]
-    aligned = []
-    while operation := next((queue[0].operation for queue, _ in queues if queue), None):
-        parts = [
-            queue.pop(0)
-            if queue and queue[0].operation == operation
-            else Step.of(operation, _NEUTRAL[operation], width, False)
-            for queue, width in queues
-        ]
-        operands = np.concatenate([part.operands for part in parts], axis=-1)
-        aligned.append(Step(operation, operands, any(part.is_single for part in parts)))
-    return tuple(aligned)

@@ -6,20 +6,24 @@ from numpy.typing import NDArray
 
 from ._api import Search, Sweep
 from ._description import Description
+from ._fields import StoredField
 from ._region import Region
 from ._sensitivity import TrainingOptions
 from ._types import Floats, Indices, Matrix
 
 __all__ = [
+    "MISSING",
     "VERSION",
     "CompiledModel",
     "RunResults",
     "Solutions",
     "frame_radii",
     "parse_radii",
+    "parse_vary",
     "run",
 ]
 
+MISSING: float
 VERSION: str
 
 @final
@@ -37,7 +41,10 @@ class CompiledModel:
         may_have_probabilities: bool,
     ) -> tuple[CompiledModel, bool, int | None, str | None]: ...
     def probes(self, mixtures: Sequence[tuple[int, int, float]]) -> Floats: ...
-    def export(self, names: Sequence[str] | None, probabilities: bool) -> bytes: ...
+    def accepts(self, samples: Matrix) -> list[bool]: ...
+    def export(
+        self, names: Sequence[str] | None, fields: Sequence[StoredField], probabilities: bool
+    ) -> bytes: ...
 
 @final
 class RunResults:
@@ -88,4 +95,5 @@ def run(
     callbacks: tuple[Callable[[int], int], Callable[[int, int], object]],
 ) -> RunResults: ...
 def parse_radii(text: str) -> list[float]: ...
+def parse_vary(text: str) -> list[tuple[str, str | list[str]]]: ...
 def frame_radii(frame: Sequence[int], features: int) -> list[float]: ...

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ._chain import Chain, Steps
+from ._chain import Chain
 from ._matrices import canonical
+from ._steps import Steps
 from ._types import Floats, Indices, Matrix
 
 Rule = Literal["vote", "vote-then-scores", "argmax", "regression"]

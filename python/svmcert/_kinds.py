@@ -1,6 +1,8 @@
 """Telling scikit-learn's own classes from anything that only resembles them."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from ._errors import UnsupportedError
@@ -49,3 +51,12 @@ def require_fitted(estimator: Any) -> None:
 def is_skipped(step: object) -> bool:
     """Whether a pipeline's step is a placeholder."""
     return step is None or (isinstance(step, str) and step == "passthrough")
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Hides what scikit-learn says about the samples that svmcert gives it."""
+    with warnings.catch_warnings():
+        for start in ["X (does not have valid|has) feature names", "Found unknown", "Skipping"]:
+            warnings.filterwarnings("ignore", start)
+        yield

@@ -1,6 +1,5 @@
 """An estimator and its model, and the check that they agree."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -12,8 +11,12 @@ from scipy import sparse
 
 from . import _core
 from ._chain import Chain, Storage
+from ._core import MISSING
 from ._errors import MismatchError
 from ._estimators import describe, first_part
+from ._fields import Field, StoredField
+from ._kinds import quietly
+from ._lookups import resolve
 from ._matrices import canonical, dense
 from ._precision import is_single
 from ._types import Floats, Matrix
@@ -24,6 +27,7 @@ _CHECK_WORK = 30_000_000
 _CHECK_SAMPLES = (16, 1000)
 # Its samples may be dense, so they hold at most this many numbers.
 _CHECK_VALUES = 4_000_000
+_NUMBER = Field()
 
 
 def _by_probability(estimator: Any, positive: int, threshold: float | None, X: Any) -> Any:
@@ -52,6 +56,7 @@ class EstimatorModel:
         # scikit-learn treats a data frame whose columns are all sparse as a sparse matrix.
         is_sparse_frame = hasattr(X, "columns") and hasattr(getattr(X, "sparse", None), "to_coo")
         self.is_sparse = (sparse.issparse(X) or is_sparse_frame) and self._takes_sparse_input()
+        self.is_sparse &= not description.chain.vocabularies
         if self.is_sparse or self.is_single:
             storage = Storage(self.is_sparse, self.is_single)
             description, start = (
@@ -62,6 +67,10 @@ class EstimatorModel:
                 # A point of the region is stored as float32 before `predict` sees it.
                 chain = start.apply("convert", 0).then(description.chain, "the estimator")
                 description = replace(description, chain=chain)
+        self.has_curves = any(step.operation == "curve" for step in description.chain.steps)
+        chain, self.fields = resolve(description.chain)
+        description = replace(description, chain=chain)
+        self.has_categories = any(field.categories for field in self.fields.values())
         self.class_names = [str(label) for label in self.classes]
         self.used = np.isin(np.arange(self.features), description.chain.columns)
         self.compiled = _core.CompiledModel(description, self.class_names, self.features)
@@ -71,7 +80,7 @@ class EstimatorModel:
 
     def _takes_sparse_input(self) -> bool:
         try:
-            self._predict(canonical(sparse.csr_array((1, self.features))))
+            self._predict(self._inputs(canonical(sparse.csr_array((1, self.features)))))
         except (TypeError, ValueError):
             return False
         return True
@@ -93,38 +102,48 @@ class EstimatorModel:
                 )
             self._method = self.estimator.decision_function
 
-    def _predict(self, samples: Matrix) -> NDArray[Any]:
-        # This copies too, since a scaler with `copy=False` overwrites its input.
-        samples = samples.astype(np.float32 if self.is_single else np.float64)
+    def _inputs(self, samples: Matrix) -> Any:
+        """Samples with no categories, as `predict` takes them."""
+        # This copies, since a scaler with `copy=False` overwrites its input.
+        samples = samples.copy()
+        values = samples.data if sparse.issparse(samples) else samples
+        values[values == MISSING] = np.nan
+        samples = samples.astype(np.float32 if self.is_single else np.float64, copy=False)
         if self.names is not None and not sparse.issparse(samples):
             # A ColumnTransformer that was given names cannot do without them.
             import pandas as pd
 
             samples = pd.DataFrame(samples, columns=self.names)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "X (does not have valid|has) feature names")
-            return np.asarray(self._method(samples))
+        return samples
+
+    def _predict(self, inputs: Any) -> NDArray[Any]:
+        with quietly():
+            return np.asarray(self._method(inputs))
 
     def _as_verified(self, samples: Matrix) -> Matrix:
         return canonical(sparse.csr_array(samples)) if self.is_sparse else dense(samples)
 
-    def class_of(self, samples: Matrix, row: int) -> int:
-        """The position of the estimator's own label for a row."""
-        # BLAS rounds a lone row differently from a row in a batch.
-        batch = samples[[row] * min(samples.shape[0], 4)]
-        return int(np.argmax(self.classes == self._predict(self._as_verified(batch))[0]))
+    def class_of(self, samples: Matrix, inputs: Any) -> int:
+        """The position of the estimator's own label for the first sample. See `check`."""
+        inputs = self._inputs(self._as_verified(samples)) if inputs is None else inputs
+        return int(np.argmax(self.classes == self._predict(inputs)[0]))
 
-    def in_own_type(self, point: Floats, sample: Matrix) -> NDArray[Any]:
-        """A sample's counterexample, in the type that `predict` was verified for."""
+    def rounded(self, points: Floats) -> Floats:
+        """The nearest points that X's type holds."""
         if not self.is_single:
-            return point
-        centre, nearest = dense(sample)[0], point.astype(np.float32)
-        # Rounding can leave the region, so round towards the sample if that keeps the label.
-        overshoots = np.abs(nearest - centre) > np.abs(point - centre)
-        inward = np.where(overshoots, np.nextafter(nearest, centre.astype(np.float32)), nearest)
-        if self.is_regressor:
-            # The output at a point is that at the nearest float32.
+            return points
+        return np.where(points == MISSING, points, np.where(points == MISSING, 0, points).astype("f"))
+
+    def in_own_type(self, point: Floats, sample: Matrix) -> Floats:
+        """A sample's counterexample, rounded to the type that `predict` was verified for."""
+        nearest = self.rounded(point)
+        # A regressor's output at a point is that at the nearest float32.
+        if not self.is_single or self.is_regressor:
             return nearest
+        # Rounding can leave the region, so round towards the sample if that keeps the label.
+        centre, inward = dense(sample)[0], nearest.copy()
+        over = np.abs(nearest - centre) > np.abs(point - centre)
+        inward[over] = np.nextafter(nearest[over].astype("f"), centre[over].astype("f"))
         rounded, original = self.compiled.certain_classes(dense([inward, nearest]))
         return inward if rounded == original >= 0 else nearest
 
@@ -132,17 +151,34 @@ class EstimatorModel:
         """As many of `count` positions as one check may take, evenly spread."""
         return np.linspace(0, count - 1, min(count, self.check_size)).astype(np.intp)
 
-    def probes(self) -> Matrix:
+    def probes(self) -> Floats:
         """Samples between the model's own vectors, for when the user gives none."""
         random, count = np.random.default_rng(0), self.check_size
         first, second = random.integers(2**31, size=(2, count)).tolist()
         shares = random.uniform(-0.5, 1.5, count).tolist()
-        return self.compiled.probes(list(zip(first, second, shares, strict=True)))
+        points = self.compiled.probes(list(zip(first, second, shares, strict=True)))
+        for feature, field in self.fields.items():
+            if field.categories:
+                points[:, feature] = random.integers(max(field.known, 1), size=count)
+            if field.takes_missing and self.used[feature]:
+                points[random.random(count) < 0.1, feature] = MISSING
+        if self.has_curves:
+            # A logarithm, for one, takes only some numbers.
+            points = points[np.array(self.compiled.accepts(self.rounded(points)), dtype=bool)]
+        return points
 
-    def check(self, samples: Matrix, what: str) -> None:
-        """Compares predictions with the estimator's, to within its rounding."""
+    def stored_fields(self, names: list[str]) -> list[StoredField]:
+        """Every feature, as the extension reads it."""
+        fields = (self.fields.get(feature, _NUMBER) for feature in range(self.features))
+        return [field.stored(name) for field, name in zip(fields, names, strict=True)]
+
+    def check(self, samples: Matrix, what: str, inputs: Any = None) -> None:
+        """Compares predictions with the estimator's, to within its rounding.
+
+        Samples that have categories need `inputs`, which is the same as a table of the user's kind.
+        """
         samples = self._as_verified(samples)
-        theirs = self._predict(samples).ravel()
+        theirs = self._predict(self._inputs(samples) if inputs is None else inputs).ravel()
         if self.is_regressor:
             low, ours, high = self.compiled.outputs(samples).T
             wrong = np.flatnonzero((theirs < low) | (theirs > high))

@@ -1,10 +1,12 @@
 """The shape of each sample's region, from the user's options."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import _core
+from ._fields import StoredField
 from ._matrices import floats
 from ._samples import Samples
 from ._types import Floats, Matrix
@@ -15,6 +17,10 @@ class Region(NamedTuple):
     scale: Floats | None
     domain: tuple[Floats, Floats] | None
     boxes: tuple[Matrix, Matrix] | None
+    # For a table: its columns, and how they may change.
+    fields: Sequence[StoredField] = ()
+    vary: list[tuple[str, str | list[str]]] | None = None
+    integers: Sequence[str] = ()
 
 
 def read_region(
@@ -35,7 +41,7 @@ def read_region(
         )
     if boxes is not None:
         low, high = _pair(boxes, "boxes")
-        corners = (samples.read(low, "boxes[0]")[0], samples.read(high, "boxes[1]")[0])
+        corners = (samples.read(low, "boxes[0]"), samples.read(high, "boxes[1]"))
     if norm not in (None, "inf", np.inf) and samples.ignored.any():
         # A column with no numbers takes no part in a distance or a length.
         scale = np.where(samples.ignored, 0.0, 1.0 if scale is None else scale)
@@ -61,6 +67,8 @@ def _per_feature(samples: Samples, given: Any, default: float, what: str) -> Flo
             named = {columns[position]: value for position, value in named.items()}
         for name in named.keys() - {*names, *(samples.columns or [])}:
             raise ValueError(f"{what} names {name!r}, which is not a feature")
+    elif len(samples.shape) > 1 and np.shape(given) == samples.shape:
+        return np.where(samples.ignored, default, floats(given).ravel())
     elif np.ndim(given) == 0:
         return np.where(samples.ignored | (given is None), default, floats(given))
     else:

@@ -77,14 +77,27 @@ class _Findings:
 class _Verdicts(_Findings):
     def _counterexample(self, row: int, eps: float) -> Any:
         point = self._results.counterexample(self._position(row), eps)
-        return None if point is None else self._data.as_given(point, row)
+        return None if point is None else self._data.one_as_given(point, row)
+
+    def counterexamples(self, eps: float = np.inf) -> Any:
+        """Every known counterexample within eps, ready for `predict`, in the order of `samples`.
+
+        It is an array or, if X was a data frame, one with the refuted rows' labels as its index.
+        """
+        found = (
+            (int(self.samples[at]), self._results.counterexample(at, eps))
+            for at in self._results.refuted()
+        )
+        points = {row: self._data.in_own_type(own, row) for row, own in found if own is not None}
+        matrix = np.reshape(list(points.values()), (len(points), self._data.matrix.shape[1]))
+        return self._data.as_given(matrix, list(points))
 
     def changes(
         self, sample: int | None = None, *, label: Hashable = None, position: int | None = None
-    ) -> dict[Hashable, tuple[float, float]] | None:
+    ) -> dict[Hashable, tuple[Any, Any]] | None:
         """Each feature or term that a row's counterexample moves, with its value before and after.
 
-        The largest move is first. It is None if no counterexample is known.
+        Categories are first, and then the largest move. It is None if no counterexample is known.
         """
         row = self._data.row(sample, label, position)
         point = self._results.counterexample(self._position(row), np.inf)
@@ -230,7 +243,7 @@ class BoundsReport(_Findings):
         if eps is not None and eps not in self.eps:
             raise ValueError(f"eps {eps} is not one of the radii")
         points = self._results.extremes(self._position(row), self.eps.max() if eps is None else eps)
-        return None if points is None else tuple(self._data.as_given(own, row) for own in points)
+        return None if points is None else tuple(self._data.one_as_given(own, row) for own in points)
 
     def to_frame(self) -> DataFrame:
         """A row for each sample and radius, as in `bounds.csv`."""

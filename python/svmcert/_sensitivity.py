@@ -10,10 +10,11 @@ from scipy import sparse
 
 from . import _core
 from ._errors import HypothesisError
+from ._labels import encode_labels, read_labels
 from ._matrices import floats
 from ._model import EstimatorModel
 from ._refitting import Refitting, split
-from ._samples import Samples, encode_labels, read_labels
+from ._samples import Samples
 from ._types import Floats, Matrix
 
 # The numbers in one dense result: 4 GiB.
@@ -81,7 +82,7 @@ def sensitivity(
         raise ValueError(f"X_train has {rows.count} rows, but fit was given {svc.shape_fit_[0]}")
     if rows.columns is not None and rows.names != rows.columns:
         raise ValueError("X_train must have the columns that fit was given, in that order")
-    labels = encode_labels(read_labels(y_train, rows.count).tolist(), model)
+    labels = encode_labels(read_labels(y_train, rows.count, model).tolist(), model)
     pair = None
     if classes is not None:
         known = model.classes.tolist()
@@ -152,7 +153,7 @@ class Sensitivity:
         is_one = np.ndim(x) == 1
         if is_one:
             x = x.to_frame().T if hasattr(x, "to_frame") else _as_row(x)
-        samples = self._rows.read(x, "x")[0]
+        samples = self._rows.read(x, "x")
         outputs = self._classes if self._is_ovr else len(self.pairs)
         self._check_size(samples.shape[0] * outputs)
         result = np.zeros((samples.shape[0], outputs, *self._rows.matrix.shape))
@@ -168,7 +169,7 @@ class Sensitivity:
     def derivatives(self, direction: Any) -> tuple[Dual, Floats]:
         """The derivatives of `solution` along a direction shaped like X_train, and the multiple of
         that direction at which a row would first change its category."""
-        moves = self._rows.read(direction, "direction")[0]
+        moves = self._rows.read(direction, "direction")
         if moves.shape[0] != self._rows.count:
             raise ValueError(f"direction must have a row for each of {self._rows.count} rows")
         if self._refitting.is_needed:
@@ -185,7 +186,7 @@ class Sensitivity:
         """What moving every feature of every training row by up to `noise` can do to X."""
         if not 0 <= noise < np.inf:
             raise ValueError("noise must be finite, and at least 0")
-        samples = self._rows.read(X, "the matrix of samples")[0]
+        samples = self._rows.read(X, "the matrix of samples")
         scores = np.stack([self._core.scores(pair, samples) for pair in self._all], axis=1)
         slopes = np.full(scores.shape, np.nan)
         for pair in self._regular:

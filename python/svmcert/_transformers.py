@@ -6,29 +6,32 @@ yet, whose `output` says how the input is stored.
 """
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ._chain import Chain, Steps, Storage, side_by_side
+from ._chain import Chain, Storage, side_by_side
+from ._encoders import ENCODERS, describe_encoder, describe_imputer
 from ._errors import Refusals, UnsupportedError
 from ._kinds import is_builtin, is_skipped, kind_of, reader_for, require_fitted, steps_of
+from ._projections import PROJECTIONS
+from ._steps import Curve, Steps
 
 _APPLY_FIRST = (
     "apply it to X first and verify the steps after it, with eps in the units of its output"
 )
 _WAYS_OUT = {
     **dict.fromkeys(
-        ["SimpleImputer", "KNNImputer", "IterativeImputer"],
-        "fill in X's missing values with it first, and verify the steps after it",
+        ["KNNImputer", "IterativeImputer"],
+        "refit with SimpleImputer in its place, or fill in X with it first and verify the steps "
+        "after it",
     ),
-    **dict.fromkeys(
-        ["OneHotEncoder", "OrdinalEncoder", "TargetEncoder"],
-        "encode X with it first, verify the steps after it, and freeze its columns with feature_radii",
-    ),
+    "QuantileTransformer": f"refit with PowerTransformer in its place, or {_APPLY_FIRST}",
     "PolynomialFeatures": f'refit with SVC(kernel="poly") in its place, or {_APPLY_FIRST}',
     "RBFSampler": f"refit with Nystroem in its place, or {_APPLY_FIRST}",
 }
+_CURVES = [Curve("log", 0.0, np.log), Curve("log1p", 0.0, np.log1p), Curve("sqrt", 0.0, np.sqrt)]
 
 
 def describe_steps(steps: Iterable[Any], inputs: int, storage: Storage) -> Chain:
@@ -106,7 +109,7 @@ def _min_max(scaler: Any, chain: Chain) -> Chain:
 
 def _max_abs(scaler: Any, chain: Chain) -> Chain:
     chain = _scale_down(chain, scaler.scale_)
-    return chain.apply("clip", [[-1.0], [1.0]]) if scaler.clip else chain
+    return chain.apply("clip", [[-1.0], [1.0]]) if getattr(scaler, "clip", False) else chain
 
 
 def _robust(scaler: Any, chain: Chain) -> Chain:
@@ -122,18 +125,20 @@ def _normalizer(normalizer: Any, chain: Chain) -> Chain:
     return chain.apply("normalise", 0)
 
 
-def _pca(pca: Any, chain: Chain) -> Chain:
-    # It projects first and centres second, with constants in the precision of the fit.
-    centre = np.reshape(pca.mean_, (1, -1)) @ pca.components_.T
-    chain = chain.project(pca.components_).apply("add", -centre[0])
-    if pca.whiten:
-        scale = np.sqrt(pca.explained_variance_)
-        chain = chain.apply("divide", np.maximum(scale, np.finfo(scale.dtype).eps))
-    return chain
+def _power(transformer: Any, chain: Chain) -> Chain:
+    from scipy import special, stats
 
+    def compute(power: Any, values: Any) -> Any:
+        if transformer.method == "box-cox":
+            return special.boxcox(values, power)
+        return getattr(transformer, "_yeo_johnson_transform", stats.yeojohnson)(values, power)
 
-def _truncated_svd(svd: Any, chain: Chain) -> Chain:
-    return chain.project(svd.components_)
+    curves = [
+        Curve(transformer.method, float(power), partial(compute, power))
+        for power in transformer.lambdas_
+    ]
+    chain = chain.apply("curve", curves)
+    return _standard(transformer._scaler, chain) if transformer.standardize else chain
 
 
 def _is_plain_selector(step: object) -> bool:
@@ -152,9 +157,16 @@ def _selector(selector: Any, chain: Chain) -> Chain:
 
 def _function(transformer: Any, chain: Chain) -> Chain:
     # A fitted ColumnTransformer holds "passthrough" as one of these with no function.
-    if transformer.func is not None:
-        raise UnsupportedError("FunctionTransformer cannot be verified")
-    return chain
+    if transformer.func is None:
+        return chain
+    for curve in _CURVES:
+        if transformer.func is curve.compute and not transformer.kw_args:
+            return chain.apply("inherit", 0).apply("curve", curve)
+    name = getattr(transformer.func, "__name__", "this function")
+    raise UnsupportedError(
+        f"FunctionTransformer of {name} cannot be verified, as those of np.log, np.log1p and "
+        "np.sqrt can"
+    )
 
 
 def _weighted(link: Chain, weight: Any) -> Chain:
@@ -179,7 +191,11 @@ def _columns(transformer: Any, chain: Chain) -> Chain:
                 link = describe_steps([inner], len(columns), chain.output)
                 link = _weighted(link, (transformer.transformer_weights or {}).get(name))
                 branches.append(chain.select(columns).then(link, name))
-    return side_by_side(branches, transformer.sparse_output_)
+    from sklearn import get_config
+
+    own = getattr(transformer, "_sklearn_output_config", {})
+    is_frame = own.get("transform", get_config()["transform_output"]) != "default"
+    return side_by_side(branches, transformer.sparse_output_, is_frame)
 
 
 def _pipeline(pipeline: Any, chain: Chain) -> Chain:
@@ -196,8 +212,10 @@ _READERS: dict[str, Callable[[Any, Chain], Chain]] = {
     "MaxAbsScaler": _max_abs,
     "RobustScaler": _robust,
     "Normalizer": _normalizer,
-    "PCA": _pca,
-    "TruncatedSVD": _truncated_svd,
+    "PowerTransformer": _power,
+    "SimpleImputer": describe_imputer,
+    **dict.fromkeys(ENCODERS, describe_encoder),
+    **PROJECTIONS,
     "ColumnTransformer": _columns,
     "FunctionTransformer": _function,
     "Pipeline": _pipeline,

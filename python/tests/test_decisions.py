@@ -13,7 +13,7 @@ from imblearn.pipeline import make_pipeline as make_sampling_pipeline
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.frozen import FrozenEstimator
-from sklearn.impute import SimpleImputer
+from sklearn.impute import KNNImputer
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
@@ -168,7 +168,7 @@ def test_what_cannot_be_proved_is_refused_by_name(
 
 def test_one_error_lists_every_unsupported_step() -> None:
     columns = make_column_transformer(
-        (make_pipeline(SimpleImputer(), StandardScaler(), FunctionTransformer(np.sin)), [0, 1]),
+        (make_pipeline(KNNImputer(), StandardScaler(), FunctionTransformer(np.sin)), [0, 1]),
         (PolynomialFeatures(), [2, 3]),
     )
     last = CalibratedClassifierCV(LogisticRegression())
@@ -177,7 +177,7 @@ def test_one_error_lists_every_unsupported_step() -> None:
         svmcert.verify(estimator, X, eps=0.1)
     problems = raised.value.problems
     assert [problem.split()[0] for problem in problems] == [
-        "SimpleImputer",
+        "KNNImputer",
         "FunctionTransformer",
         "PolynomialFeatures",
         "LogisticRegression",

@@ -27,6 +27,7 @@ fn writing_what_was_read_gives_the_same_bytes() {
         &inputs.models[0].model,
         names.len(),
         Some(&names),
+        &[],
         None,
         &Default::default(),
     )

@@ -3,10 +3,13 @@
 use std::sync::Arc;
 
 use serde::Deserialize;
-use svmcert_common::{self as common, Bounds, Expansion, Parts, SparseRows};
+use svmcert_common::{
+    self as common, Bounds, Expansion, Field, Lookup, MISSING, Parts, SparseRows,
+};
 
 use super::schema::{
-    FORMAT, Signature, StoredHeader, StoredLine, StoredPipeline, StoredStep, VERSION,
+    FORMAT, Signature, StoredField, StoredHeader, StoredLine, StoredLookup, StoredPipeline,
+    StoredStep, VERSION,
 };
 use crate::raw_model::{RawModel, ScoreConvention};
 use crate::text::{Lines, Text};
@@ -78,11 +81,11 @@ pub(crate) fn read(text: &mut Text<'_>) -> Result<RawModel, Error> {
     let projection = header.pipeline.as_ref().and_then(|pipeline| pipeline.projection.as_ref());
     let matrix = outputs.finish("outputs", projection.map_or(0, |stated| stated.outputs))?;
     let parts = Parts {
-        pipeline: header.pipeline.map(|StoredPipeline { columns, steps, projection }| {
+        pipeline: header.pipeline.map(|StoredPipeline { columns, steps, lookups, projection }| {
             common::Pipeline {
-                lookups: Vec::new(),
                 columns,
                 steps: loaded_steps(steps),
+                lookups: lookups.into_iter().map(loaded_lookup).collect(),
                 projection: projection
                     .map(|stated| common::Projection { matrix, steps: loaded_steps(stated.steps) }),
             }
@@ -100,7 +103,7 @@ pub(crate) fn read(text: &mut Text<'_>) -> Result<RawModel, Error> {
     let labelling = header.decision.unwrap_or_default();
     labelling.validate(parts.classes.len())?;
     let input_bits = parts.pipeline.as_ref().and_then(input_bits);
-    let fields = header.feature_names.into_iter().flatten().map(common::Field::number).collect();
+    let fields = loaded_fields(header.fields, header.feature_names, &parts)?;
     let model = RawModel::with_dense_layout(parts, header.features, fields)?;
     let may_have_probabilities = header.probabilities != Some(false);
     let score = ScoreConvention {
@@ -119,6 +122,35 @@ fn input_bits(pipeline: &common::Pipeline) -> Option<usize> {
     computes.then(|| if pipeline.steps.first().is_some_and(rounds) { 32 } else { 64 })
 }
 
+/// One for each feature, or none if they are plain numbers with no names.
+fn loaded_fields(
+    stored: Vec<StoredField>,
+    names: Option<Vec<String>>,
+    parts: &Parts,
+) -> Result<Vec<Field>, Cause> {
+    if stored.is_empty() {
+        if parts.pipeline.as_ref().is_some_and(|pipeline| !pipeline.lookups.is_empty()) {
+            return Err(Cause::Unsupported("a model with lookups but no fields"));
+        }
+        return Ok(names.into_iter().flatten().map(Field::number).collect());
+    }
+    let names = names.unwrap_or_else(|| vec![String::new(); stored.len()]);
+    Cause::count("fields", names.len(), stored.len())?;
+    let load = |(stored, name): (StoredField, String)| Field {
+        known: stored.categories.len(),
+        categories: [stored.categories, stored.other_categories].concat(),
+        takes_unknown: stored.takes_unknown,
+        takes_missing: stored.takes_missing,
+        ..Field::number(name)
+    };
+    Ok(stored.into_iter().zip(names).map(load).collect())
+}
+
+fn loaded_lookup(StoredLookup { column, missing, cases, otherwise }: StoredLookup) -> Lookup {
+    let cases = missing.map(|value| (MISSING, value)).into_iter().chain(cases).collect();
+    Lookup { column, cases, otherwise }
+}
+
 fn loaded_steps(steps: Vec<StoredStep>) -> Vec<common::Step> {
     let ends = |ends: Vec<Option<f64>>, open| ends.iter().map(|end| end.unwrap_or(open)).collect();
     let load = |step| match step {
@@ -129,7 +161,9 @@ fn loaded_steps(steps: Vec<StoredStep>) -> Vec<common::Step> {
             low: ends(low, f64::NEG_INFINITY),
             high: ends(high, f64::INFINITY),
         }),
-        StoredStep::Curves(curves) => common::Step::Curves(curves),
+        StoredStep::Curves(curves) => {
+            common::Step::Curves(curves.iter().map(|own| own.0).collect())
+        }
         StoredStep::Normalise => common::Step::Normalise { is_single: false },
         StoredStep::NormaliseInSingle => common::Step::Normalise { is_single: true },
         StoredStep::RoundToSingle => common::Step::RoundToSingle,

@@ -42,6 +42,23 @@ pub struct StoredHeader {
     pub probabilities: Option<bool>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub decision: Option<Labelling>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fields: Vec<StoredField>,
+}
+
+/// What a model takes for one feature. Its name is in `feature_names`.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StoredField {
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub categories: Vec<String>,
+    /// They follow `categories`, and `any` leaves them out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_categories: Vec<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub takes_unknown: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub takes_missing: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -86,8 +103,36 @@ enum StoredKernel {
 pub struct StoredPipeline {
     pub columns: Vec<u32>,
     pub steps: Vec<StoredStep>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lookups: Vec<StoredLookup>,
     pub projection: Option<StoredProjection>,
 }
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StoredLookup {
+    pub column: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub missing: Option<f64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cases: Vec<(f64, f64)>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub otherwise: Option<f64>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "common::Curve", rename_all = "kebab-case")]
+enum CurveName {
+    Identity,
+    Log,
+    Log1p,
+    Sqrt,
+    BoxCox(f64),
+    YeoJohnson(f64),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StoredCurve(#[serde(with = "CurveName")] pub common::Curve);
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -111,7 +156,7 @@ pub enum StoredStep {
     RoundToDigits(u8),
     Normalise,
     NormaliseInSingle,
-    Curves(Vec<svmcert_common::Curve>),
+    Curves(Vec<StoredCurve>),
 }
 
 #[derive(Serialize, Deserialize)]

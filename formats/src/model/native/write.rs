@@ -2,20 +2,22 @@
 
 use std::io::{self, Write};
 
-use svmcert_common::{self as common, Expansion, Model, Parts, SparseRow};
+use svmcert_common::{self as common, Expansion, Field, Lookup, MISSING, Model, Parts, SparseRow};
 
 use super::schema::{
-    FORMAT, StoredHeader, StoredLine, StoredPipeline, StoredProjection, StoredStep, VERSION,
+    FORMAT, StoredCurve, StoredField, StoredHeader, StoredLine, StoredLookup, StoredPipeline,
+    StoredProjection, StoredStep, VERSION,
 };
 use crate::Labelling;
 
-/// Writes a model for samples with `features` features, which may have names. `probabilities`
-/// says whether the estimator also has those, if that is known.
+/// Writes a model for samples with `features` features, which may have names. `fields` has one for
+/// each, or is empty if all are plain numbers. `probabilities` says whether the estimator also has those, if that is known.
 pub fn write_model(
     mut file: impl Write,
     model: &Model,
     features: usize,
     feature_names: Option<&[String]>,
+    fields: &[Field],
     probabilities: Option<bool>,
     labelling: &Labelling,
 ) -> io::Result<()> {
@@ -48,6 +50,7 @@ pub fn write_model(
         pipeline: pipeline.as_ref().map(|pipeline| StoredPipeline {
             columns: pipeline.columns.clone(),
             steps: stored_steps(&pipeline.steps),
+            lookups: pipeline.lookups.iter().map(stored_lookup).collect(),
             projection: projection.map(|common::Projection { matrix, steps }| StoredProjection {
                 outputs: matrix.len(),
                 steps: stored_steps(steps),
@@ -57,6 +60,7 @@ pub fn write_model(
         output: stored_steps(output),
         probabilities,
         decision: Some(labelling.clone()).filter(|own| !own.is_vote_only()),
+        fields: fields.iter().map(stored_field).collect(),
     };
     let outputs = (projection.iter().flat_map(|projection| projection.matrix.iter()))
         .map(|row| StoredLine::Output { indices: row.columns.into(), values: row.values.into() });
@@ -77,6 +81,25 @@ pub fn write_model(
     writeln!(file)
 }
 
+fn stored_field(field: &Field) -> StoredField {
+    let (own, others) = field.categories.split_at(field.known.min(field.categories.len()));
+    StoredField {
+        categories: own.to_vec(),
+        other_categories: others.to_vec(),
+        takes_unknown: field.takes_unknown,
+        takes_missing: field.takes_missing,
+    }
+}
+
+fn stored_lookup(Lookup { column, cases, otherwise }: &Lookup) -> StoredLookup {
+    StoredLookup {
+        column: *column,
+        missing: cases.iter().find(|case| case.0 == MISSING).map(|case| case.1),
+        cases: cases.iter().copied().filter(|case| case.0 != MISSING).collect(),
+        otherwise: *otherwise,
+    }
+}
+
 fn stored_steps(steps: &[common::Step]) -> Vec<StoredStep> {
     let ends = |ends: &[f64]| ends.iter().map(|&end| end.is_finite().then_some(end)).collect();
     let store = |step: &common::Step| match step.clone() {
@@ -86,7 +109,9 @@ fn stored_steps(steps: &[common::Step]) -> Vec<StoredStep> {
         common::Step::Clip(to) => StoredStep::Clip { low: ends(&to.low), high: ends(&to.high) },
         common::Step::Normalise { is_single: false } => StoredStep::Normalise,
         common::Step::Normalise { is_single: true } => StoredStep::NormaliseInSingle,
-        common::Step::Curves(curves) => StoredStep::Curves(curves),
+        common::Step::Curves(curves) => {
+            StoredStep::Curves(curves.into_iter().map(StoredCurve).collect())
+        }
         common::Step::RoundToSingle => StoredStep::RoundToSingle,
         common::Step::RoundToDigits(digits) => StoredStep::RoundToDigits(digits),
     };

@@ -1,0 +1,400 @@
+"""Tables with categories, whole numbers and gaps, against enumeration through `predict`."""
+
+import itertools
+import json
+import subprocess
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.compose import make_column_transformer as columns
+from sklearn.decomposition import PCA
+from sklearn.feature_selection import SelectKBest
+from sklearn.impute import SimpleImputer
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import make_pipeline as pipe
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    MaxAbsScaler,
+    MinMaxScaler,
+    Normalizer,
+    OneHotEncoder,
+    OrdinalEncoder,
+    PowerTransformer,
+    StandardScaler,
+    TargetEncoder,
+)
+from sklearn.svm import SVC, SVR, LinearSVC
+
+import svmcert
+
+JOBS = ["clerk", "sales", "=cook, chef", "pilot"]
+NUMBERS, CATEGORIES = ["income", "age"], ["sex", "job", "grade"]
+VARY = {"age": 2, "sex": "any", "job": "any", "grade": [1, 2], "owner": "any"}
+
+
+def people(count: int, seed: int) -> tuple[Any, Any]:
+    random = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {
+            "id": [f"p{row:03}" for row in range(count)],
+            "income": random.lognormal(10, 0.5, count),
+            "age": random.integers(20, 65, count),
+            "sex": random.choice(["f", "m"], count),
+            "job": random.choice(JOBS, count, p=[0.45, 0.4, 0.1, 0.05]),
+            "grade": random.integers(1, 4, count),
+            "owner": random.random(count) < 0.5,
+        },
+        index=random.permutation(count) + 1000,
+    )
+    score = 4 * np.log(X.income / 22000) + (X.age - 42) / 8 + 0.7 * (X.sex == "m") - 0.5 * X.owner
+    score += (X.job == "sales") - 0.3 * X.grade + 0.5 * random.normal(size=count)
+    return X, np.where(score > 0, "yes", "no")
+
+
+def with_gaps(X: Any, blank: Any = np.nan) -> Any:
+    row = np.arange(len(X))
+    job = pd.Series(np.where(row % 6 == 1, blank, X.job), X.index, dtype=object)
+    return X.assign(income=X.income.mask(row % 5 == 2), age=X.age.astype(float), job=job)
+
+
+TRAINING, LABELS = people(200, 0)
+X, y = people(40, 1)
+
+
+def table(numbers: Any, categories: Any, **options: Any) -> Any:
+    parts = (numbers, NUMBERS), (categories, CATEGORIES), ("passthrough", ["owner"])
+    return columns(*parts, **options)
+
+
+def fit(*steps: Any, on: Any = TRAINING) -> Any:
+    return clone(pipe(*steps)).fit(on, LABELS)
+
+
+def predict(estimator: Any, rows: Any) -> Any:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Found unknown")
+        return estimator.predict(rows)
+
+
+def enumerate_regions(rows: Any) -> tuple[Any, Any]:
+    """Every row in the regions of VARY, and the position of the row that each came from."""
+    found, origins = [], []
+    for origin, row in enumerate(rows.astype(object).to_dict("records")):
+        options = {
+            "age": [row["age"] + step for step in range(-2, 3)],
+            "sex": {"f", "m"},
+            "job": [row["job"]] if pd.isna(row["job"]) else {row["job"], *JOBS},
+            "grade": {1, 2, row["grade"]},
+            "owner": [False, True],
+        }
+        for values in itertools.product(*options.values()):
+            found.append(row | dict(zip(options, values, strict=True)))
+            origins.append(origin)
+    frame = pd.DataFrame(found, dtype=object)
+    return frame.astype(rows.dtypes.drop("job")), np.array(origins)
+
+
+def check_against_enumeration(estimator: Any, rows: Any) -> svmcert.Report:
+    report = svmcert.verify(estimator, rows, y, vary=VARY, integers=["age"])
+    labels, (others, origins) = predict(estimator, rows), enumerate_regions(rows)
+    flips = np.bincount(origins, predict(estimator, others) != labels[origins]) > 0
+    assert flips.any() and not flips.all()
+    np.testing.assert_array_equal(report.predicted, labels)
+    np.testing.assert_array_equal(report.verdicts[:, 0], np.where(flips, "vulnerable", "robust"))
+
+    points, refuted = report.counterexamples(), rows[flips]
+    assert (predict(estimator, points) != labels[flips]).all()
+    assert points[["id", "income"]].astype(object).equals(refuted[["id", "income"]].astype(object))
+    assert (points.age - refuted.age).isin(range(-2, 3)).all()
+    assert points.job.isna().equals(refuted.job.isna())
+    return report
+
+
+@pytest.mark.parametrize(
+    "svm",
+    [LinearSVC(), SVC(kernel="linear"), SVC(kernel="poly", coef0=1), SVC()],
+    ids=["LinearSVC", "linear", "poly", "rbf"],
+)
+@pytest.mark.parametrize("sparse_threshold", [0, 1])
+def test_one_hot(svm: Any, sparse_threshold: float) -> None:
+    first = table(StandardScaler(), OneHotEncoder(), sparse_threshold=sparse_threshold)
+    check_against_enumeration(fit(first, svm), X)
+
+
+DENSE = {"sparse_output": False}
+LOG = FunctionTransformer(np.log1p)
+STEPS = {
+    "dropped": [table(StandardScaler(), OneHotEncoder(drop="first"))],
+    "binary": [table(StandardScaler(), OneHotEncoder(drop="if_binary", dtype=np.int8))],
+    "infrequent": [table(MinMaxScaler(), OneHotEncoder(min_frequency=0.15, drop="first"))],
+    "ordinal": [table("passthrough", OrdinalEncoder()), StandardScaler()],
+    "target": [table("passthrough", TargetEncoder()), StandardScaler()],
+    "twice": [table(StandardScaler(), pipe(OrdinalEncoder(), OneHotEncoder()))],
+    "sparse": [table(MinMaxScaler(), OneHotEncoder(), sparse_threshold=1), MaxAbsScaler()],
+    "float32": [table(StandardScaler(), pipe(OneHotEncoder(dtype="f", **DENSE), StandardScaler()))],
+    "projected": [table(StandardScaler(), OneHotEncoder(**DENSE)), PCA(6)],
+    "selected": [table(StandardScaler(), OneHotEncoder()), SelectKBest(k=4)],
+    "logarithm": [table(pipe(LOG, StandardScaler()), OneHotEncoder())],
+    "power": [table(PowerTransformer(), OneHotEncoder())],
+    "frames": [
+        table(StandardScaler(), OneHotEncoder(**DENSE)).set_output(transform="pandas"),
+        StandardScaler(),
+    ],
+    "also a number": [
+        columns((OneHotEncoder(), CATEGORIES), (StandardScaler(), [*NUMBERS, "grade", "owner"]))
+    ],
+}
+
+
+@pytest.mark.parametrize("steps", STEPS.values(), ids=STEPS)
+def test_steps(steps: list[Any]) -> None:
+    check_against_enumeration(fit(*steps, SVC()), X)
+
+
+@pytest.mark.parametrize(
+    "encoder",
+    [
+        OneHotEncoder(handle_unknown="ignore"),
+        OneHotEncoder(handle_unknown="ignore", drop="first"),
+        OneHotEncoder(handle_unknown="infrequent_if_exist", min_frequency=0.15),
+        OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1),
+        pipe(
+            OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=np.nan),
+            SimpleImputer(add_indicator=True),
+        ),
+    ],
+)
+def test_unknown_categories(encoder: Any) -> None:
+    rows = X.assign(job=X.job.mask(X.age % 3 == 0, "Clerk"), grade=X.grade.replace(3, 7))
+    check_against_enumeration(fit(table(StandardScaler(), encoder), SVC()), rows)
+
+
+FREQUENT = SimpleImputer(strategy="most_frequent")
+
+
+@pytest.mark.parametrize("blank", [np.nan, None])
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [table(pipe(SimpleImputer(), StandardScaler()), OneHotEncoder())],
+        [table(pipe(StandardScaler(), SimpleImputer(add_indicator=True)), OneHotEncoder())],
+        [table(pipe(SimpleImputer(), LOG, StandardScaler()), pipe(FREQUENT, OneHotEncoder()))],
+        [
+            table(PowerTransformer(), OrdinalEncoder()),
+            SimpleImputer(strategy="median", add_indicator=True),
+        ],
+        [
+            clone(FREQUENT).set_output(transform="pandas"),
+            table(StandardScaler(), OneHotEncoder()),
+        ],
+    ],
+)
+def test_missing_values(steps: list[Any], blank: Any) -> None:
+    if blank is None and steps[0] is not None and isinstance(steps[0], SimpleImputer):
+        pytest.skip("pandas turns None into NaN between the steps")
+    estimator = fit(*steps, SVC(), on=with_gaps(TRAINING, blank))
+    check_against_enumeration(estimator, with_gaps(X, blank))
+
+
+def test_a_marker_for_missing_categories() -> None:
+    imputer = SimpleImputer(missing_values="?", strategy="most_frequent", add_indicator=True)
+    first = table(StandardScaler(), pipe(imputer, OneHotEncoder(handle_unknown="ignore")))
+    marked, rows = (own.assign(job=with_gaps(own, "?").job) for own in (TRAINING, X))
+    check_against_enumeration(fit(first, SVC(), on=marked), rows)
+
+
+@pytest.mark.parametrize(
+    "types",
+    [
+        {"sex": "category", "job": "category", "grade": "category"},
+        {"sex": "string", "job": object, "age": "Int64", "owner": "boolean", "grade": "Int8"},
+        {"age": np.int8, "grade": np.float64},
+    ],
+)
+def test_types_of_columns(types: dict[str, Any]) -> None:
+    first = table(StandardScaler(), OneHotEncoder())
+    check_against_enumeration(fit(first, SVC(), on=TRAINING.astype(types)), X.astype(types))
+
+
+MODEL = fit(table(StandardScaler(), OneHotEncoder()), SVC())
+
+
+def test_the_call_in_the_manual() -> None:
+    vary = {"income": "5%", "age": 2, "sex": "any", "job": ["clerk", "sales"]}
+    report = svmcert.verify(MODEL, X, y, vary=vary)
+    assert report.verdicts.shape == (len(X), 1)
+    assert set(report.verdicts[:, 0]) == {"robust", "vulnerable"}
+    for position in np.flatnonzero(report.verdicts == "vulnerable"):
+        row, point = X.iloc[position], report.counterexample(position)
+        assert point.equals(report.counterexample(label=row.name))
+        for frame in [pd.DataFrame([point]), point.to_frame().T]:
+            assert MODEL.predict(frame) != report.predicted[position]
+        assert isinstance(point.age, (int, np.integer)) and abs(point.age - row.age) <= 2
+        assert abs(point.income - row.income) <= 0.05 * row.income * (1 + 1e-12)
+        assert point.job in (row.job, "clerk", "sales")
+        changes = {name: (row[name], point[name]) for name in X if row[name] != point[name]}
+        assert report.changes(position) == changes and changes.keys() <= vary.keys()
+    text = svmcert.verify(MODEL, X, y, vary="income=5%,age=2,sex=any,job=clerk|sales")
+    assert text.summary == report.summary
+
+
+def test_whole_columns_stay_whole_by_themselves() -> None:
+    numbers = X[["age", "grade", "owner"]]
+    estimator = fit(StandardScaler(), SVC(), on=TRAINING[numbers.columns])
+    report = svmcert.verify(estimator, numbers, vary={"age": 2.9, "owner": 3})
+    labels = estimator.predict(numbers)
+    flips = [
+        estimator.predict(numbers.assign(age=numbers.age + step, owner=owner)) != labels
+        for step in range(-2, 3)
+        for owner in [False, True]
+    ]
+    np.testing.assert_array_equal(report.verdicts[:, 0] == "robust", ~np.any(flips, axis=0))
+    assert report.counterexamples().dtypes.equals(numbers.dtypes)
+
+
+def test_categories_are_frozen_under_a_plain_radius() -> None:
+    report = svmcert.verify(MODEL, X, eps=3, clip=(0, None))
+    points = report.counterexamples()
+    assert len(points) and points[CATEGORIES].eq(X.loc[points.index, CATEGORIES]).all(axis=None)
+    assert (MODEL.predict(points) != MODEL.predict(X.loc[points.index])).all()
+
+
+def test_a_column_that_the_estimator_drops_changes_nothing() -> None:
+    estimator = fit(columns((StandardScaler(), NUMBERS)), SVC())
+    report = svmcert.verify(estimator, X, vary={"sex": "any", "job": ["clerk"]})
+    assert (report.verdicts == "robust").all()
+
+
+def test_arrays_are_varied_by_position() -> None:
+    first = columns((StandardScaler(), [1, 2]), (OneHotEncoder(), [3, 4]))
+    estimator = fit(first, SVC(), on=TRAINING.to_numpy())
+    cells = X.to_numpy()
+    labels, swapped = estimator.predict(cells), X.replace({"sex": {"f": "m", "m": "f"}}).to_numpy()
+    flips = estimator.predict(swapped) != labels
+    for rows in [cells, cells.tolist()]:
+        report = svmcert.verify(estimator, rows, vary={3: "any"})
+        np.testing.assert_array_equal(report.counterexamples(), swapped[flips])
+
+
+def test_float32_numbers_beside_categories() -> None:
+    narrow = {"income": np.float32, "age": np.float32}
+    first = columns((StandardScaler(), NUMBERS), (OneHotEncoder(), CATEGORIES))
+    estimator = fit(first, StandardScaler(), SVC(), on=TRAINING.astype(narrow))
+    report = check_against_enumeration(estimator, X.astype(narrow))
+    assert report.counterexamples().age.dtype == np.float32
+
+
+def test_members_of_an_ensemble_may_each_encode() -> None:
+    members = OneVsRestClassifier(pipe(table(StandardScaler(), OneHotEncoder()), SVC()))
+    check_against_enumeration(members.fit(TRAINING, LABELS), X)
+
+
+def test_radius_counts_whole_steps() -> None:
+    report = svmcert.radius(MODEL, X, vary={"age": 1}, max_eps=10, tolerance=1)
+    labels = MODEL.predict(X)
+    flips = [
+        np.any([MODEL.predict(X.assign(age=X.age + own)) != labels for own in (step, -step)], 0)
+        for step in range(11)
+    ]
+    first = np.where(np.any(flips, axis=0), np.argmax(flips, axis=0), np.nan)
+    np.testing.assert_array_equal(report.smallest_refuted, first)
+
+
+def test_bounds_hold_the_enumerated_outputs() -> None:
+    first = table(StandardScaler(), OneHotEncoder())
+    estimator = pipe(first, SVR()).fit(TRAINING, LABELS == "yes")
+    report = svmcert.bounds(estimator, X, vary=VARY, tolerance=1e-6)
+    others, origins = enumerate_regions(X)
+    outputs = pd.Series(estimator.predict(others)).groupby(origins)
+    assert (report.lower[:, 0] <= outputs.min()).all()
+    assert (report.upper[:, 0] >= outputs.max()).all()
+    np.testing.assert_allclose(report.least[:, 0], outputs.min(), atol=2e-6)
+    np.testing.assert_allclose(report.greatest[:, 0], outputs.max(), atol=2e-6)
+    least, _ = report.extremes(position=3)
+    assert estimator.predict(pd.DataFrame([least])) == pytest.approx(report.least[3])
+
+
+def test_incomplete_rows() -> None:
+    rows = with_gaps(X)
+    with pytest.raises(ValueError, match=r"nan in row 1, column 'job'.*skip_incomplete"):
+        svmcert.verify(MODEL, rows, vary=VARY)
+    report = svmcert.verify(MODEL, rows, y, vary={"sex": "any"}, skip_incomplete=True)
+    is_complete = rows.notna().all(axis=1).to_numpy()
+    np.testing.assert_array_equal(report.samples, np.flatnonzero(is_complete))
+    whole = svmcert.verify(MODEL, X, y, vary={"sex": "any"})
+    np.testing.assert_array_equal(report.verdicts, whole.verdicts[is_complete])
+    with pytest.raises(IndexError, match="not verified"):
+        report.counterexample(position=1)
+
+
+def test_an_imputer_in_front_of_a_normalizer_takes_complete_rows() -> None:
+    estimator = fit(SimpleImputer(), Normalizer(), SVC(), on=with_gaps(TRAINING)[NUMBERS])
+    report = svmcert.verify(estimator, X[NUMBERS], eps=0.1, norm=2)
+    np.testing.assert_array_equal(report.predicted, estimator.predict(X[NUMBERS]))
+    with pytest.raises(ValueError, match="missing value"):
+        svmcert.verify(estimator, with_gaps(X)[NUMBERS], eps=0.1, norm=2)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"vary": {"salary": 1}}, "'salary', which is not a feature"),
+        ({"vary": {"sex": 1}}, "holds categories"),
+        ({"vary": {"income": "any"}}, "holds numbers"),
+        ({"vary": {"job": ["baker"]}}, "no category .baker"),
+        ({"vary": {"job": [None]}}, "missing value"),
+        ({"vary": {"age": -1}}, "at least 0"),
+        ({"vary": {}}, "columns that vary"),
+        ({"integers": ["years"]}, "'years', which is not a feature"),
+        ({"group_by": "team"}, "'team', but X has 0"),
+        ({"feature_radii": {"age": 2}}, "together with"),
+        ({"X": X.assign(job="baker")}, "'baker' in row 0, column 'job', a category"),
+    ],
+)
+def test_bad_input_names_its_cause(arguments: dict[str, Any], message: str) -> None:
+    with pytest.raises(ValueError, match=message):
+        svmcert.verify(MODEL, **{"X": X, "vary": VARY, **arguments})
+
+
+@pytest.mark.parametrize(
+    ("steps", "types", "message"),
+    [
+        ([LOG, SimpleImputer()], float, "outside the domain"),
+        ([MinMaxScaler(), OneHotEncoder()], float, "another step computed"),
+        ([SimpleImputer(missing_values=0)], float, "missing_values=0"),
+        ([PCA(), PowerTransformer()], float, "after a projection"),
+        ([OneHotEncoder(), Normalizer()], float, "Normalizer after an encoder"),
+        ([OrdinalEncoder(dtype=np.int8), LOG], int, "small integers"),
+        ([LOG], np.int16, "int16 column 'age'"),
+    ],
+)
+def test_refused_with_a_way_out(steps: list[Any], types: Any, message: str) -> None:
+    rows = TRAINING[["age", "grade"]].astype(types)
+    with pytest.raises(svmcert.UnsupportedError, match=f"{message}.*; "):
+        svmcert.verify(fit(*steps, SVC(), on=rows), rows, eps=1)
+
+
+def test_the_command_line_verifies_an_exported_table(cli: str, tmp_path: Any) -> None:
+    numbers = pipe(SimpleImputer(add_indicator=True), PowerTransformer())
+    first = table(numbers, pipe(FREQUENT, OneHotEncoder(handle_unknown="ignore")))
+    estimator = fit(first, SVC(), on=with_gaps(TRAINING))
+    rows = with_gaps(X.assign(job=X.job.mask(X.age % 4 == 0, "baker")))
+    svmcert.export(estimator, tmp_path / "model")
+    svmcert.export(estimator, tmp_path / "checked", rows)
+    assert (tmp_path / "model").read_bytes() == (tmp_path / "checked").read_bytes()
+    rows.assign(label=y).to_csv(tmp_path / "rows.csv", index=False)
+    vary = "age=2,sex=any,job=any,grade=1|2,owner=0|1"
+    command = f"verify model --data rows.csv --vary {vary} --integers age --out run".split()
+    subprocess.run([cli, *command], cwd=tmp_path, check=True, capture_output=True)
+    report = check_against_enumeration(estimator, rows)
+    assert pd.read_csv(tmp_path / "run/results.csv").verdict.tolist() == [*report.verdicts[:, 0]]
+
+
+def test_a_model_with_no_new_step_has_no_new_keys(tmp_path: Any) -> None:
+    svmcert.export(fit(columns((StandardScaler(), NUMBERS)), SVC()), tmp_path / "model", X)
+    header = json.loads((tmp_path / "model").read_text().splitlines()[0])
+    assert "fields" not in header and [*header["pipeline"]] == ["columns", "steps", "projection"]
