@@ -1,7 +1,6 @@
 //! Why a command did not finish, and its exit code.
 
 use std::io::{self, Write};
-use std::process::ExitCode;
 
 use svmcert_engine::{Error, printable};
 
@@ -39,14 +38,14 @@ pub enum Failure {
 }
 
 impl Failure {
-    pub fn report(&self) -> ExitCode {
+    pub fn report(&self) -> u8 {
         // With standard error closed, the exit code is all that can be said.
         let _ = writeln!(io::stderr(), "error: {}", printable(&self.to_string()));
-        ExitCode::from(match self {
+        match self {
             Self::Engine(error) if error.is_bad_input() => BAD_INPUT,
             Self::Audit(error) if error.is_bad_input() => BAD_INPUT,
             Self::Gate | Self::Unconfirmed => FAILED,
             _ => INCOMPLETE,
-        })
+        }
     }
 }

@@ -21,6 +21,9 @@ mod run;
 mod sensitivity;
 mod table;
 
+use std::ffi::OsString;
+use std::panic::catch_unwind;
+
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -31,8 +34,17 @@ fn bad_input(error: impl ToString) -> PyErr {
     PyValueError::new_err(error.to_string())
 }
 
+/// Runs the command line, and gives its exit code.
+#[pyfunction]
+fn command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
+    // Python would end a panic with 1, which means a failed gate. The binary ends it with 101.
+    py.detach(|| catch_unwind(|| svmcert_cli::run(arguments)).unwrap_or(101))
+}
+
 #[pymodule]
 mod _core {
+    #[pymodule_export]
+    use crate::command;
     #[pymodule_export]
     use crate::model::CompiledModel;
     #[pymodule_export]
