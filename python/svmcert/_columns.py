@@ -84,7 +84,9 @@ def _change(column: Hashable, given: Any, field: Field) -> str | list[str]:
     if isinstance(given, Iterable):
         keys = [as_key(value) for value in given]
         if any(key is blank for key in keys for blank in blanks()):
-            raise ValueError(f"vary lists a missing value for {column!r}, but no value goes missing")
+            raise ValueError(
+                f"vary lists a missing value for {column!r}, but no value goes missing"
+            )
         if field.categories:
             return [field.categories.get(key, str(key)) for key in keys]
         return [str(int(key) if isinstance(key, bool) else key) for key in keys]

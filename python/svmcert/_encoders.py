@@ -12,7 +12,7 @@ from scipy import sparse
 from ._chain import Chain, Storage, side_by_side
 from ._errors import UnsupportedError
 from ._kinds import kind_of, quietly
-from ._steps import Encoding, Fill, Step, Vocabulary, as_key
+from ._steps import Encoding, Fill, Step, Vocabulary, as_key, is_nan
 
 ENCODERS = ["OneHotEncoder", "OrdinalEncoder", "TargetEncoder"]
 
@@ -36,10 +36,10 @@ def describe_encoder(encoder: Any, chain: Chain) -> Chain:
     takes_unknown = getattr(encoder, "handle_unknown", None) != "error"
     # Each category in a row of its own, and one that no encoder knows in the last.
     cells = np.empty((max(map(len, categories)) + 1, len(categories)), dtype=object)
-    for column, own in zip(cells.T, categories, strict=True):
-        column[:] = own[0]
-        column[: len(own)] = own
-        column[-1] = object() if takes_unknown else own[0]
+    for probes, own in zip(cells.T, categories, strict=True):
+        probes[:] = own[0]
+        probes[: len(own)] = own
+        probes[-1] = object() if takes_unknown else own[0]
     with quietly():
         output = encoder.transform(cells)
     is_sparse = sparse.issparse(output)
@@ -82,7 +82,7 @@ def describe_imputer(imputer: Any, chain: Chain) -> Chain:
     elif imputer.strategy not in ("most_frequent", "constant"):
         chain = chain.apply("convert", 0)
     # It leaves out a column that had no values when it was fitted.
-    is_kept = [imputer.keep_empty_features or as_key(value) is not math.nan for value in values]
+    is_kept = [imputer.keep_empty_features or not is_nan(value) for value in values]
     kept = np.flatnonzero(is_kept)
     values = values[kept].astype(getattr(imputer, "_fill_dtype", values.dtype))
 

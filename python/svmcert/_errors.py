@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-
-from typing_extensions import Self
+from typing import Self
 
 
 class UnsupportedError(ValueError):

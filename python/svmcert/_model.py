@@ -132,7 +132,9 @@ class EstimatorModel:
         """The nearest points that X's type holds."""
         if not self.is_single:
             return points
-        return np.where(points == MISSING, points, np.where(points == MISSING, 0, points).astype("f"))
+        return np.where(
+            points == MISSING, points, np.where(points == MISSING, 0, points).astype("f")
+        )
 
     def in_own_type(self, point: Floats, sample: Matrix) -> Floats:
         """A sample's counterexample, rounded to the type that `predict` was verified for."""

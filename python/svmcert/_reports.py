@@ -243,7 +243,9 @@ class BoundsReport(_Findings):
         if eps is not None and eps not in self.eps:
             raise ValueError(f"eps {eps} is not one of the radii")
         points = self._results.extremes(self._position(row), self.eps.max() if eps is None else eps)
-        return None if points is None else tuple(self._data.one_as_given(own, row) for own in points)
+        return (
+            None if points is None else tuple(self._data.one_as_given(own, row) for own in points)
+        )
 
     def to_frame(self) -> DataFrame:
         """A row for each sample and radius, as in `bounds.csv`."""

@@ -233,7 +233,9 @@ class Samples:
             if j in fields and fields[j].categories
         }
         return categories | {
-            names[j]: (float(sample[j]), float(point[j])) for j in order if names[j] not in categories
+            names[j]: (float(sample[j]), float(point[j]))
+            for j in order
+            if names[j] not in categories
         }
 
     def in_own_type(self, point: Floats, row: int) -> Floats:

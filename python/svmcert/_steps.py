@@ -40,10 +40,14 @@ _NEUTRAL: dict[Operation, ArrayLike] = {
 }
 
 
+def is_nan(value: Any) -> bool:
+    return isinstance(value, (float, np.floating)) and math.isnan(value)
+
+
 def as_key(value: Any) -> Hashable:
     """A cell as a dict's key. Every NaN becomes one object, which a dict finds by identity."""
     value = value.item() if isinstance(value, np.generic) else value
-    key: Hashable = math.nan if isinstance(value, float) and value != value else value
+    key: Hashable = math.nan if is_nan(value) else value
     return key
 
 
