@@ -83,7 +83,7 @@ pub enum Cause {
     #[error("node {name}, of type {operator}: {cause}")]
     InNode { name: String, operator: String, cause: Box<Cause> },
     #[error(
-        "input {0} is not float or double, so it cannot be perturbed; export the model with float inputs"
+        "input {0} is not float, double, int32, int64, bool or string; export with one of those"
     )]
     InputType(String),
     #[error(

@@ -11,6 +11,7 @@ mod gpu;
 mod guesses;
 #[cfg(target_os = "linux")]
 mod large_inputs;
+mod model_files;
 mod norms;
 mod numerics;
 mod older_proofs;

@@ -1,6 +1,7 @@
-"""Regenerates runtimes/, regressors/ and data/ in tests/fixtures with the real tools.
+"""Regenerates runtimes/, encoders/, regressors/ and data/ in tests/fixtures with the real tools.
 
 runtimes/expected.txt has each model's name, and its runtime's label for each row of points.csv.
+encoders/expected.txt has the same for rows.csv.
 regressors/expected.txt has each name, a precision, and the outputs for the first rows.
 Every file in data/ holds the same few samples, or their labels.
 """
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx_tables
 import pandas as pd
 from regressors import REGRESSORS
 from runtimes import KINDS, NAMES, WORDS, draw, onnx, run
@@ -21,7 +23,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import dump_svmlight_file
 from sklearn.decomposition import PCA
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.preprocessing import Normalizer, StandardScaler
+from sklearn.preprocessing import Normalizer
 from sklearn.svm import SVC
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
@@ -47,8 +49,6 @@ def models(out: Path, scratch: Path) -> None:
     }
     for name, steps in refused.items():
         shutil.copy(onnx(steps, scratch, classes=3).model, out / f"refused-{name}.model")
-    integers = onnx([StandardScaler(), SVC()], scratch, dtype=np.int64)
-    shutil.copy(integers.model, out / "refused-integers.model")
     (out / "refused-pickle.model").write_bytes(pickle.dumps(SVC()))
     run(
         "Rscript",
@@ -57,6 +57,14 @@ def models(out: Path, scratch: Path) -> None:
         "d$f <- factor(1:2); write.svm(svm(Species ~ ., d), 'refused-factor.model',"
         "'refused-factor.scale')",
     )
+
+
+def encoders(out: Path) -> None:
+    rows = onnx_tables.draw(1, 100)
+    rows.to_csv(out / "rows.csv", index=False)
+    models = [onnx_tables.export_kind(name, out / f"{name}.onnx") for name in onnx_tables.PIPELINES]
+    lines = [" ".join([model.path.stem, *model.predict(rows)]) + "\n" for model in models]
+    (out / "expected.txt").write_text("".join(lines))
 
 
 def regressors(out: Path) -> None:
@@ -127,10 +135,11 @@ def arrays(out: Path) -> None:
 
 
 def main() -> None:
-    for name in ["runtimes", "regressors", "data"]:
+    for name in ["runtimes", "encoders", "regressors", "data"]:
         (FIXTURES / name).mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         models(FIXTURES.resolve() / "runtimes", Path(scratch))
+    encoders(FIXTURES / "encoders")
     regressors(FIXTURES / "regressors")
     tables(FIXTURES.resolve() / "data")
     arrays(FIXTURES / "data")

@@ -118,7 +118,8 @@ fn a_model_cut_anywhere_is_refused() {
 
 #[test]
 fn files_of_another_kind_are_named() {
-    assert_refused(load_texts(DATA, DATA), "model, line 1", "a LIBSVM, LIBLINEAR");
+    assert_refused(load_texts(DATA, DATA), "model, line 1", "a table of data, not a model");
+    assert_refused(load_texts("hello", DATA), "model, line 1", "a LIBSVM, LIBLINEAR");
     assert_refused(load_texts("\u{1b}[2J", DATA), "model, line 1", "`\\u{1b}[2J`");
     assert_refused(load_texts(LIBSVM, ""), "data", "no samples");
     let (model, options) = ([fixture("zero-linear.model")], ReadOptions::default());

@@ -27,6 +27,18 @@ fn every_kind_predicts_as_its_runtime_did() {
 }
 
 #[test]
+fn encoders_and_imputers_predict_as_onnxruntime_did() {
+    let expected = fixture_text("encoders/expected.txt");
+    assert!(expected.lines().count() > 10);
+    for (name, labels) in expected.lines().map(|line| line.split_once(' ').unwrap()) {
+        let model = [fixture(&format!("encoders/{name}.onnx"))];
+        let inputs = load(&model, fixture("encoders/rows.csv"), &ReadOptions::default());
+        let inputs = inputs.unwrap_or_else(|error| panic!("{name}: {error}"));
+        assert_eq!(predictions(&inputs).join(" "), labels, "{name}");
+    }
+}
+
+#[test]
 fn steps_repeat_the_runtimes_rounding() {
     let parts = |name| load_kind(name, scaled(name)).unwrap().models[0].model.parts().clone();
     let (onnx, libsvm) = (parts("onnx-frame"), parts("scaled-libsvm"));
@@ -48,11 +60,10 @@ fn steps_repeat_the_runtimes_rounding() {
 #[test]
 fn what_is_not_modelled_is_refused_by_name() {
     for (name, words) in [
-        ("one-vs-rest", "of type `ArgMax`"),
-        ("calibrated", "of type `ArgMax`"),
-        ("normalizer", "of type `Normalizer`"),
+        ("one-vs-rest", "OneVsRestClassifier, which is not read from ONNX"),
+        ("calibrated", "CalibratedClassifierCV"),
+        ("normalizer", "Normalizer"),
         ("projections", "of type `MatMul`: a second projection"),
-        ("integers", "input `X` is not float or double"),
         ("pickle", "pickle"),
         ("factor", "e1071 leaves out factors"),
     ] {

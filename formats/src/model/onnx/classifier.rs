@@ -15,11 +15,12 @@ use crate::model::scores::{expansions, linear_scores, one_class, pair_count};
 
 pub fn read(node: &NodeProto, reader: &mut GraphReader<'_>) -> Result<Parts, Cause> {
     let mut tensor = reader.features_of(node.input(0), 0)?;
-    if node.operator == "SVMRegressor" && !tensor.is_single {
+    if node.operator == "SVMRegressor" && !tensor.is_single() {
         return Err(Cause::Unsupported("double input, on which onnxruntime cannot run it,"));
     }
     tensor.round();
     let width = tensor.width();
+    let pipeline = reader.finish(tensor)?;
     let mut parts = match node.standard_operator() {
         "LinearClassifier" => linear(node, width)?,
         "SVMClassifier" => {
@@ -32,7 +33,7 @@ pub fn read(node: &NodeProto, reader: &mut GraphReader<'_>) -> Result<Parts, Cau
         }
         _ => voting(node, width, one_class(size(node.int("n_supports"))), Runtime::Single)?,
     };
-    parts.pipeline = Some(tensor.pipeline);
+    parts.pipeline = Some(pipeline);
     Ok(parts)
 }
 
@@ -54,6 +55,22 @@ fn floats(node: &NodeProto, name: &'static str, count: usize) -> Result<Vec<f64>
     Ok(values)
 }
 
+/// The same for a matrix.
+fn rows(
+    node: &NodeProto,
+    name: &'static str,
+    rows: usize,
+    width: usize,
+) -> Result<Vec<f64>, Cause> {
+    let found = node.attribute(name).map_or(0, |own| own.floats.len());
+    if found.is_multiple_of(rows) && found / rows > width {
+        let what = "an SVM with more features than the graph gives it, as when skl2onnx leaves out \
+            a SimpleImputer's indicator (use svmcert.export),";
+        return Err(Cause::Unsupported(what));
+    }
+    floats(node, name, rows.saturating_mul(width))
+}
+
 fn voting(
     node: &NodeProto,
     width: usize,
@@ -65,7 +82,7 @@ fn voting(
         return Err(Cause::Unsupported("a model with no support vectors"));
     }
     Cause::count("vectors_per_class", classes.len(), counts.len())?;
-    let vectors = floats(node, "support_vectors", total.saturating_mul(width))?;
+    let vectors = rows(node, "support_vectors", total, width)?;
     let coefficients = floats(node, "coefficients", total * (classes.len() - 1))?;
     let biases = floats(node, "rho", pair_count(classes.len()))?;
     Ok(Parts {
@@ -103,7 +120,7 @@ fn kernel(node: &NodeProto) -> Result<Kernel, Cause> {
 fn linear(node: &NodeProto, width: usize) -> Result<Parts, Cause> {
     let classes = classes(node)?;
     let biases = floats(node, "intercepts", classes.len())?;
-    let weights = floats(node, "coefficients", classes.len().saturating_mul(width))?;
+    let weights = rows(node, "coefficients", classes.len(), width)?;
     Ok(Parts {
         pipeline: None,
         kernel: Kernel::Linear,

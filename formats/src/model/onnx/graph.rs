@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 
-use svmcert_common::limits::MAX_FEATURES;
-use svmcert_common::{Bounds, Invalid, Pipeline, SparseRows, Step};
+use svmcert_common::{Bounds, Curve, Field, Invalid, SparseRows, Step};
 
-use super::features::FeatureTensor;
-use super::schema::{DOUBLE, FLOAT, GraphProto, NodeProto, TensorProto, size};
+use super::column::Column;
+use super::features::{Element, FeatureTensor};
+use super::inputs::GraphInputs;
+use super::schema::{DOUBLE, FLOAT, GraphProto, INT64, NodeProto, TensorProto, size};
 use crate::Cause;
-use crate::error::quote;
 use crate::limits::MAX_ONNX_DEPTH;
 
 /// A small graph can describe a huge pipeline, so the numbers that reading it allocates are limited
@@ -18,60 +18,44 @@ const BUDGET_PER_BYTE: usize = 64;
 /// What visiting a node costs, in numbers.
 const NODE_COST: usize = 64;
 
-/// One of the graph's inputs, which lie side by side in a sample.
-struct Input {
-    element: i32,
-    start: usize,
-    width: usize,
-}
-
 pub struct GraphReader<'a> {
     producers: HashMap<&'a str, &'a NodeProto>,
     constants: HashMap<&'a str, &'a TensorProto>,
-    inputs: HashMap<&'a str, Input>,
-    /// The width of all inputs.
-    pub features: usize,
+    pub inputs: GraphInputs<'a>,
+    /// Each feature's field, once the features are read. Empty for a matrix of plain numbers.
+    pub fields: Vec<Field>,
     spent: usize,
     budget: usize,
 }
 
 impl<'a> GraphReader<'a> {
-    pub fn new(graph: &'a GraphProto, file_bytes: usize) -> Result<Self, Cause> {
+    pub fn new(graph: &'a GraphProto, file_bytes: usize) -> Self {
         let outputs =
             |node: &'a NodeProto| node.outputs.iter().map(move |name| (name.as_str(), node));
-        let producers = graph.nodes.iter().flat_map(outputs).collect();
-        let constants: HashMap<_, _> =
-            graph.constants.iter().map(|c| (c.name.as_str(), c)).collect();
-        let (mut inputs, mut features) = (HashMap::new(), 0_usize);
-        for input in graph.inputs.iter().filter(|input| !constants.contains_key(&*input.name)) {
-            let wrong = || {
-                Cause::expected(
-                    "an input of the shape [samples, N], with N stated",
-                    input.name.as_bytes(),
-                )
-            };
-            let (element, width) = input.matrix().ok_or_else(wrong)?;
-            inputs.insert(input.name.as_str(), Input { element, start: features, width });
-            features = Cause::limit("features", features.saturating_add(width), MAX_FEATURES)?;
+        Self {
+            producers: graph.nodes.iter().flat_map(outputs).collect(),
+            constants: graph.constants.iter().map(|own| (own.name.as_str(), own)).collect(),
+            inputs: GraphInputs::default(),
+            fields: Vec::new(),
+            spent: 0,
+            budget: BASE_BUDGET + BUDGET_PER_BYTE * file_bytes,
         }
-        let budget = BASE_BUDGET + BUDGET_PER_BYTE * file_bytes;
-        Ok(Self { producers, constants, inputs, features, spent: 0, budget })
-    }
-
-    /// The inputs' names, if there is one for each column of a data frame.
-    pub fn feature_names(&self) -> Option<Vec<String>> {
-        let mut names: Vec<_> =
-            self.inputs.iter().map(|(&name, input)| (input.start, name)).collect();
-        names.sort_unstable();
-        let is_frame = self.features > 1 && names.len() == self.features;
-        is_frame.then(|| names.into_iter().map(|(_, name)| name.to_owned()).collect())
     }
 
     pub fn producer(&self, name: &str) -> Option<&'a NodeProto> {
         self.producers.get(name).copied()
     }
 
-    fn reserve(&mut self, numbers: usize) -> Result<(), Cause> {
+    pub fn is_constant(&self, name: &str) -> bool {
+        self.constants.contains_key(name)
+    }
+
+    /// A constant's shape, which is empty for any other tensor.
+    pub fn shape(&self, name: &str) -> &'a [i64] {
+        self.constants.get(name).map_or(&[], |own| &own.shape)
+    }
+
+    pub fn reserve(&mut self, numbers: usize) -> Result<(), Cause> {
         self.spent = self.spent.saturating_add(numbers);
         Cause::limit("operands in the graph", self.spent, self.budget).map(drop)
     }
@@ -80,55 +64,78 @@ impl<'a> GraphReader<'a> {
     pub fn features_of(&mut self, name: &str, depth: usize) -> Result<FeatureTensor, Cause> {
         Cause::limit("nodes in a row", depth, MAX_ONNX_DEPTH)?;
         self.reserve(NODE_COST)?;
-        if let Some(node) = self.producer(name) {
-            return self.through(node, depth + 1).map_err(|cause| node.locate(cause));
+        match self.producer(name) {
+            Some(node) => self.through(node, name, depth + 1).map_err(|cause| node.locate(cause)),
+            None => self.input(name),
         }
-        let missing = || Cause::expected("features", name.as_bytes());
-        let &Input { element, start, width } = self.inputs.get(name).ok_or_else(missing)?;
-        if element != FLOAT && element != DOUBLE {
-            return Err(Cause::InputType(quote(name.as_bytes())));
-        }
-        self.reserve(width)?;
-        let columns = (start as u32..(start + width) as u32).collect();
-        let pipeline =
-            Pipeline { lookups: Vec::new(), columns, steps: Vec::new(), projection: None };
-        let mut tensor = FeatureTensor { pipeline, is_single: false };
-        if element == FLOAT {
-            tensor.round();
-        }
-        Ok(tensor)
     }
 
-    fn through(&mut self, node: &NodeProto, depth: usize) -> Result<FeatureTensor, Cause> {
-        self.reserve(node.attributes.len())?;
-        let operator = node.standard_operator();
-        if operator == "FeatureVectorizer"
-            || (operator == "Concat" && matches!(node.int("axis"), 1 | -1))
-        {
-            return self.concatenate(node, depth);
+    /// A node's output of this name.
+    fn through(
+        &mut self,
+        node: &'a NodeProto,
+        output: &str,
+        depth: usize,
+    ) -> Result<FeatureTensor, Cause> {
+        self.reserve(node.attributes.len() + node.outputs.len())?;
+        if let Some(tensor) = self.power_transformer(node, depth)? {
+            return Ok(tensor);
+        }
+        match node.standard_operator() {
+            "FeatureVectorizer" | "Concat" => return self.concatenate(node, depth),
+            "Where" => return self.impute_text(node, depth),
+            "LinearClassifier" | "SVMClassifier" => {
+                let what = "a classifier as a step, such as LinearDiscriminantAnalysis,";
+                return Err(Cause::Unsupported(what));
+            }
+            _ => {}
         }
         let mut tensor = self.features_of(node.input(0), depth)?;
-        self.apply(node, &mut tensor)?;
+        self.reserve(tensor.columns.iter().map(Column::size).sum::<usize>() / 4)?;
+        let is_across = is_across(node.int("axis"), &tensor);
+        match node.standard_operator() {
+            "OneHotEncoder" if !tensor.is_nested => self.one_hot(node, &mut tensor)?,
+            "LabelEncoder" if !tensor.is_nested => self.label_encoder(node, &mut tensor)?,
+            "ArrayFeatureExtractor" if !tensor.is_nested => self.gather(node, &mut tensor)?,
+            "Gather" if is_across && self.shape(node.input(1)).len() == 1 => {
+                self.gather(node, &mut tensor)?;
+            }
+            "Split" if is_across => self.split(node, output, &mut tensor)?,
+            "ReduceSum"
+                if node.int("keepdims") == 1 && self.constant(node.input(1))?.1 == [-1.0] =>
+            {
+                tensor.sum()?;
+            }
+            "Reshape" if self.constant(node.input(1))?.1 == [-1.0, tensor.width() as f64] => {
+                tensor.is_nested = false;
+            }
+            "Log" => tensor.bend(vec![Curve::Log; tensor.width()])?,
+            "Sqrt" => tensor.bend(vec![Curve::Sqrt; tensor.width()])?,
+            _ => self.apply(node, &mut tensor)?,
+        }
         Ok(tensor)
     }
 
-    /// Does to a tensor what a node does to its first input.
+    /// Does to a tensor what an elementwise node or a product does to its first input.
     pub fn apply(&mut self, node: &NodeProto, tensor: &mut FeatureTensor) -> Result<(), Cause> {
         self.reserve(2 * tensor.width())?;
         match node.standard_operator() {
-            "Identity" => {}
-            // Samples are finite, so there is no NaN to replace.
-            "Imputer"
-                if node.attribute("replaced_value_float").is_some_and(|a| a.float.is_nan()) => {}
-            "Cast" if node.casts_to(FLOAT) => tensor.round(),
-            "Cast" if node.casts_to(DOUBLE) => tensor.is_single = false,
+            "Identity" => Ok(()),
+            "Imputer" => self.impute(node, tensor),
+            "Cast" => cast(tensor, node.int("to").try_into().ok()),
+            "CastLike" => cast(tensor, self.inputs.element(node.input(1))),
             "Scaler" => {
-                tensor.apply(subtract(broadcast(node.floats("offset"), tensor)?));
-                tensor.apply(Step::Multiply(broadcast(node.floats("scale"), tensor)?));
+                // onnxruntime takes an integer as an f32 here.
+                if tensor.element == Element::Integer {
+                    tensor.round();
+                }
+                tensor.apply(subtract(tensor.broadcast(node.floats("offset"))?))?;
+                tensor.apply(Step::Multiply(tensor.broadcast(node.floats("scale"))?))?;
                 tensor.round();
+                Ok(())
             }
             // Early operator sets gave these attributes, which changed their meaning.
-            _ if !node.attributes.is_empty() => return Err(Cause::Unsupported("this operator")),
+            _ if !node.attributes.is_empty() => Err(Cause::Unsupported("this operator")),
             "Add" => tensor.apply(Step::Add(self.operands(node.input(1), tensor)?)),
             "Sub" => tensor.apply(subtract(self.operands(node.input(1), tensor)?)),
             "Mul" => tensor.apply(Step::Multiply(self.operands(node.input(1), tensor)?)),
@@ -139,14 +146,12 @@ impl<'a> GraphReader<'a> {
                     name => self.operands(name, tensor),
                 };
                 let (low, high) = (end(1, f64::NEG_INFINITY)?, end(2, f64::INFINITY)?);
-                tensor.apply(Step::Clip(Bounds { low, high }));
+                tensor.apply(Step::Clip(Bounds { low, high }))
             }
-            "Clip" => return Err(Cause::Unsupported("clipping after a projection")),
-            "MatMul" => tensor.project(self.matrix(node.input(1), tensor.width())?)?,
-            "ArrayFeatureExtractor" => self.select(tensor, node.input(1))?,
-            _ => return Err(Cause::Unsupported("this operator")),
+            "Clip" => Err(Cause::Unsupported("clipping after a projection")),
+            "MatMul" => tensor.project(self.matrix(node.input(1), tensor.width())?),
+            _ => Err(Cause::Unsupported("this operator")),
         }
-        Ok(())
     }
 
     fn concatenate(&mut self, node: &NodeProto, depth: usize) -> Result<FeatureTensor, Cause> {
@@ -157,26 +162,59 @@ impl<'a> GraphReader<'a> {
             if !stated.eq(inputs.iter().map(FeatureTensor::width)) {
                 return Err(Cause::Unsupported("padding or cutting an input"));
             }
+            if inputs.iter().any(|own| own.element == Element::Text) {
+                let what =
+                    "one SimpleImputer for several text columns, which onnxruntime cannot run,";
+                return Err(Cause::Unsupported(what));
+            }
+            inputs.iter().try_for_each(FeatureTensor::check_values)?;
             inputs.iter_mut().for_each(FeatureTensor::round);
+        } else if !inputs.iter().all(|own| is_across(node.int("axis"), own)) {
+            return Err(Cause::Unsupported("joining anything but columns"));
         }
         FeatureTensor::concatenate(inputs, &mut |numbers| self.reserve(numbers))
     }
 
-    fn select(&mut self, tensor: &mut FeatureTensor, name: &str) -> Result<(), Cause> {
-        let positions = self.constant(name)?.1;
+    fn gather(&mut self, node: &NodeProto, tensor: &mut FeatureTensor) -> Result<(), Cause> {
+        let positions = self.constant(node.input(1))?.1;
+        self.select(tensor, &positions)
+    }
+
+    /// Keeps the part that the node gives this output.
+    fn split(
+        &mut self,
+        node: &NodeProto,
+        output: &str,
+        tensor: &mut FeatureTensor,
+    ) -> Result<(), Cause> {
+        let widths = self.constant(node.input(1))?.1;
+        Cause::count("parts", node.outputs.len(), widths.len())?;
+        if widths.iter().any(|&width| width < 0.0)
+            || widths.iter().sum::<f64>() != tensor.width() as f64
+        {
+            return Err(Invalid::Indices("the parts' widths").into());
+        }
+        let part = node.outputs.iter().take_while(|name| *name != output).count();
+        let start: f64 = widths[..part].iter().sum();
+        let positions: Vec<f64> =
+            (0..widths[part] as u32).map(|at| start + f64::from(at)).collect();
+        self.select(tensor, &positions)
+    }
+
+    fn select(&mut self, tensor: &mut FeatureTensor, positions: &[f64]) -> Result<(), Cause> {
         if positions.is_empty()
             || !positions.iter().all(|x| (0.0..tensor.width() as f64).contains(x))
         {
             return Err(Invalid::Indices("selected columns").into());
         }
-        let row = tensor.pipeline.projection.as_ref().map_or(0, |_| tensor.pipeline.columns.len());
-        self.reserve(tensor.size(positions.len()).saturating_add(positions.len() * row))?;
-        tensor.select(&positions.iter().map(|&position| position as u32).collect::<Vec<_>>());
+        let kept: Vec<u32> = positions.iter().map(|&position| position as u32).collect();
+        self.reserve(tensor.size(&kept))?;
+        tensor.select(&kept);
         Ok(())
     }
 
     /// A constant's shape and values.
-    fn constant(&mut self, name: &str) -> Result<(&'a [i64], Vec<f64>), Cause> {
+    pub fn constant(&mut self, name: &str) -> Result<(&'a [i64], Vec<f64>), Cause> {
         let missing = || Cause::expected("a constant operand", name.as_bytes());
         let tensor = *self.constants.get(name).ok_or_else(missing)?;
         let values = tensor.values()?;
@@ -197,7 +235,7 @@ impl<'a> GraphReader<'a> {
             values.iter_mut().for_each(|value| *value = value.sqrt());
         }
         match shape {
-            [] | [_] | [1, _] => broadcast(values, tensor),
+            [] | [_] | [1, _] => tensor.broadcast(values),
             _ => Err(Cause::Unsupported("an operand that differs between samples")),
         }
     }
@@ -214,11 +252,19 @@ impl<'a> GraphReader<'a> {
     }
 }
 
-fn broadcast(values: Vec<f64>, tensor: &FeatureTensor) -> Result<Vec<f64>, Cause> {
-    match values[..] {
-        [value] => Ok(vec![value; tensor.width()]),
-        _ => Cause::count("operands", tensor.width(), values.len()).map(|()| values),
+/// Whether the axis is that of the tensor's columns.
+fn is_across(axis: i64, tensor: &FeatureTensor) -> bool {
+    axis == -1 || axis == 1 + i64::from(tensor.is_nested)
+}
+
+fn cast(tensor: &mut FeatureTensor, to: Option<i32>) -> Result<(), Cause> {
+    match to {
+        Some(FLOAT) => tensor.round(),
+        Some(DOUBLE) => tensor.element = Element::Double,
+        Some(INT64) => tensor.truncate()?,
+        _ => return Err(Cause::Unsupported("a cast to anything but float, double or int64")),
     }
+    Ok(())
 }
 
 fn subtract(operands: Vec<f64>) -> Step {

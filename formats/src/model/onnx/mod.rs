@@ -2,9 +2,15 @@
 //!
 //! Only the nodes that the prediction depends on are read. Each of those is modelled exactly, or refused.
 
+mod branches;
 mod classifier;
+mod column;
+mod encoders;
+mod estimators;
 mod features;
 mod graph;
+mod inputs;
+mod power;
 mod regressor;
 mod schema;
 
@@ -14,7 +20,7 @@ use crate::limits::MAX_ONNX_DEPTH;
 use crate::raw_model::{RawModel, ScoreConvention};
 use crate::{Cause, Error};
 use graph::GraphReader;
-use schema::{DOUBLE, FLOAT, INT64, ModelProto, NodeProto, STRING};
+use schema::{DOUBLE, FLOAT, GraphProto, INT64, ModelProto, NodeProto, STRING};
 
 /// The tag of `ir_version`, which is the first field that a writer emits.
 pub(crate) const MAGIC: &[u8] = b"\x08";
@@ -24,8 +30,14 @@ pub(crate) fn read(bytes: &[u8]) -> Result<RawModel, Error> {
     let label = graph.outputs.iter().find(|output| output.name.contains("label"));
     let label =
         label.or(graph.outputs.first()).ok_or(Cause::expected("a graph with an output", b""))?;
-    let mut reader = GraphReader::new(&graph, bytes.len())?;
-    let (node, path) = find_predictor(&reader, &label.name)?;
+    read_graph(&graph, &label.name, bytes.len())
+        .map_err(|error| estimators::refusal(&graph, &label.name).map_or(error, Error::from))
+}
+
+fn read_graph(graph: &GraphProto, label: &str, file_bytes: usize) -> Result<RawModel, Error> {
+    let mut reader = GraphReader::new(graph, file_bytes);
+    let (node, path) = find_predictor(&reader, label)?;
+    reader.add_inputs(&graph.inputs, node)?;
     let is_regressor = match node.standard_operator() {
         "SVMRegressor" => node.int("one_class") == 0 && !path.iter().any(is_sign),
         operator => matches!(operator, "LinearRegressor" | "MatMul"),
@@ -37,8 +49,7 @@ pub(crate) fn read(bytes: &[u8]) -> Result<RawModel, Error> {
         classifier::read(node, &mut reader)
     };
     let parts = parts.map_err(|cause| node.locate(cause))?;
-    let fields = reader.feature_names().into_iter().flatten().map(svmcert_common::Field::number);
-    let model = RawModel::with_dense_layout(parts, reader.features, fields.collect())?;
+    let model = RawModel::with_dense_layout(parts, reader.inputs.features, reader.fields)?;
     let has_probabilities = node.attribute("prob_a").is_some_and(|a| !a.floats.is_empty());
     let may_have_probabilities = has_probabilities || node.has_post_transform();
     let score = ScoreConvention {

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use svmcert_common::{Kernel, Parts, Pipeline, Rule, Runtime, SparseRows, Step};
+use svmcert_common::{Kernel, Parts, Rule, Runtime, SparseRows, Step};
 
-use super::features::FeatureTensor;
+use super::column::Column;
+use super::features::{Element, FeatureTensor};
 use super::graph::GraphReader;
 use super::schema::NodeProto;
 use super::{classifier, unsupported};
@@ -22,9 +23,8 @@ pub fn read(
         "SVMRegressor" => classifier::read(node, reader)?,
         _ => linear(node, reader)?,
     };
-    let pipeline =
-        Pipeline { lookups: Vec::new(), columns: vec![0], steps: Vec::new(), projection: None };
-    let mut output = FeatureTensor { pipeline, is_single: parts.runtime.is_single() };
+    let element = if parts.runtime.is_single() { Element::Single } else { Element::Double };
+    let mut output = FeatureTensor::new(vec![0], vec![Column::COMPUTED], element);
     for later in path {
         match later.standard_operator() {
             "Reshape" => {}
@@ -46,11 +46,13 @@ pub fn read(
 /// A `LinearRegressor`, or the `MatMul` that stands for one on double input.
 fn linear(node: &NodeProto, reader: &mut GraphReader<'_>) -> Result<Parts, Cause> {
     let tensor = reader.features_of(node.input(0), 0)?;
-    let (weights, bias) = if node.operator == "MatMul" {
+    let (weights, bias) = if tensor.element == Element::Integer {
+        return Err(Cause::Unsupported("arithmetic on integers"));
+    } else if node.operator == "MatMul" {
         (reader.matrix(node.input(1), tensor.width())?, 0.0)
     } else if node.has_post_transform() {
         return Err(Cause::Unsupported("a post_transform"));
-    } else if !tensor.is_single {
+    } else if !tensor.is_single() {
         return Err(Cause::Unsupported("double input, on which onnxruntime cannot run it,"));
     } else {
         let targets = node.attribute("targets").map_or(1, |targets| targets.int);
@@ -65,8 +67,8 @@ fn linear(node: &NodeProto, reader: &mut GraphReader<'_>) -> Result<Parts, Cause
         return Err(Cause::Unsupported(SEVERAL_OUTPUTS));
     }
     Ok(Parts {
-        runtime: if tensor.is_single { Runtime::Single } else { Runtime::Double },
-        pipeline: Some(tensor.pipeline),
+        runtime: if tensor.is_single() { Runtime::Single } else { Runtime::Double },
+        pipeline: Some(reader.finish(tensor)?),
         kernel: Kernel::Linear,
         gammas: Vec::new(),
         classes: Vec::new(),

@@ -7,8 +7,10 @@ use crate::error::quote;
 
 /// Element types, as `TensorProto.DataType` numbers them.
 pub const FLOAT: i32 = 1;
+pub const INT32: i32 = 6;
 pub const INT64: i32 = 7;
 pub const STRING: i32 = 8;
+pub const BOOL: i32 = 9;
 pub const DOUBLE: i32 = 11;
 
 #[derive(Message)]
@@ -192,11 +194,13 @@ impl TensorProto {
 }
 
 impl ValueInfoProto {
-    /// The element type and the number of columns, if it is a matrix that states them.
-    pub fn matrix(&self) -> Option<(i32, usize)> {
+    /// The element type and any number of columns that it states, if it is a matrix.
+    pub fn matrix(&self) -> Option<(i32, Option<usize>)> {
         let tensor = self.kind.as_ref()?.tensor.as_ref()?;
         match &tensor.shape.as_ref()?.axes[..] {
-            [_, columns] if columns.length > 0 => Some((tensor.element, size(columns.length))),
+            [_, columns] => {
+                Some((tensor.element, (columns.length > 0).then(|| size(columns.length))))
+            }
             _ => None,
         }
     }
