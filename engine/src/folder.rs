@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use svmcert_proto::Digests;
-use svmcert_report::file_names::{self, PAGE};
+use svmcert_report::file_names::{self, CHANGED_FIELDS, PAGE};
 use svmcert_report::is_page;
 use svmcert_store::atomic::{self, Readers};
 use svmcert_store::{Store, StoreError};
@@ -59,7 +59,7 @@ struct Identity {
 impl Identity {
     fn of(Run { job, metadata }: &Run, digests: &Digests) -> Self {
         let names = job.classifiers.iter().map(|classifier| classifier.name.clone());
-        let outputs = file_names::written(metadata.question, job);
+        let outputs = file_names::written(metadata, job);
         Self {
             format: FORMAT,
             data: digests.data.to_string(),
@@ -113,25 +113,27 @@ impl Identity {
 /// A folder that is locked for a run.
 pub(crate) struct Folder {
     pub store: Store,
-    /// Whether its `report.html` is someone else's, which the run must leave alone.
-    pub has_foreign_page: bool,
+    /// The run's files that are someone else's there, which it must leave alone.
+    pub foreign: Vec<&'static str>,
 }
 
-/// The identity to store for a job, if it differs from the folder's, and whether the folder has a
-/// foreign page.
+/// The identity to store for a job, if it differs from the folder's, and the folder's
+/// [`Folder::foreign`] files.
 fn admit(
     folder: &Path,
     path: &Path,
     (mut new, run): (Identity, &Run),
-) -> Result<(Option<Identity>, bool), FolderError> {
+) -> Result<(Option<Identity>, Vec<&'static str>), FolderError> {
     let old = Identity::read(path)?;
-    // A user's page does not stop a stored run: it may be from before svmcert wrote one.
-    let page = folder.join(PAGE);
-    let has_foreign_page = old.as_ref().is_some_and(|old| {
-        page.symlink_metadata().is_ok() && !(old.outputs.contains(PAGE) && is_page(&page))
-    });
-    let touched = file_names::touched(run.metadata.question, &run.job)
-        .filter(|&name| !(has_foreign_page && name == PAGE));
+    // These do not stop a stored run: a user's own may be from before svmcert wrote them.
+    let is_foreign = |&name: &&str| {
+        let (path, Some(old)) = (folder.join(name), &old) else { return false };
+        let is_ours = old.outputs.contains(name) && (name != PAGE || is_page(&path));
+        new.outputs.contains(name) && path.symlink_metadata().is_ok() && !is_ours
+    };
+    let foreign: Vec<_> = [PAGE, CHANGED_FIELDS].into_iter().filter(is_foreign).collect();
+    let touched =
+        file_names::touched(&run.metadata, &run.job).filter(|name| !foreign.contains(name));
     let not_ours =
         touched.filter(|&name| old.as_ref().is_none_or(|old| !old.outputs.contains(name)));
     if let Some(path) =
@@ -139,16 +141,14 @@ fn admit(
     {
         return Err(FolderError::Foreign { path });
     }
-    let Some(old) = old else { return Ok((Some(new), false)) };
+    let Some(old) = old else { return Ok((Some(new), foreign)) };
     if let Some(what) = old.conflict(&new) {
         return Err(FolderError::OtherRun { folder: folder.to_owned(), what });
     }
     new.classifiers.extend(old.classifiers.clone());
     new.outputs.extend(old.outputs.clone());
-    if has_foreign_page {
-        new.outputs.remove(PAGE);
-    }
-    Ok(((new != old).then_some(new), has_foreign_page))
+    new.outputs.retain(|name| !foreign.contains(&name.as_str()));
+    Ok(((new != old).then_some(new), foreign))
 }
 
 /// Locks the folder for a job, if that would overwrite nothing but the job's own earlier outputs.
@@ -157,17 +157,16 @@ pub(crate) fn open(folder: &Path, run: &Run, digests: &Digests) -> Result<Folder
     // The first check leaves a refused folder untouched. The second is under the lock.
     admit(folder, &path, (identity.clone(), run))?;
     let store = Store::open(&folder.join(STATE).join("store"))?;
-    let (identity, has_foreign_page) = admit(folder, &path, (identity, run))?;
-    if has_foreign_page {
-        let page = folder.join(PAGE);
+    let (identity, foreign) = admit(folder, &path, (identity, run))?;
+    for name in &foreign {
         tracing::warn!(
-            "svmcert did not write {}, so it stays. Move it to get this run's page",
-            page.display()
+            "svmcert did not write {}, so it stays. Move it to get this run's",
+            folder.join(name).display()
         );
     }
     if let Some(identity) = identity {
         let text = serde_json::to_string_pretty(&identity).map_err(StoreError::io(&path))?;
         atomic::write(path, Readers::Owner, &text)?;
     }
-    Ok(Folder { store, has_foreign_page })
+    Ok(Folder { store, foreign })
 }

@@ -39,6 +39,9 @@ pub struct Request {
     pub settings: Settings,
 }
 
+/// A column with more values is probably ids, and a group of one shows that sample's value.
+const MAX_GROUPS: usize = 1_000;
+
 /// A job that is valid, and what its report records about it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Run {
@@ -62,6 +65,13 @@ impl Run {
         limit("radii", shown, MAX_LISTED_RADII)?;
         let rows = job.classifiers.len() * shown;
         limit("rows of the summary (classifiers times radii)", rows, MAX_SUMMARY_ROWS)?;
+        let groups = metadata.group_count();
+        limit("groups in the column of --group-by", groups, MAX_GROUPS)?;
+        limit(
+            "rows of the summary (classifiers times radii times groups)",
+            rows * groups,
+            MAX_SUMMARY_ROWS,
+        )?;
         let mut names = HashSet::new();
         if let Some(repeated) = job.classifiers.iter().find(|entry| !names.insert(&entry.name)) {
             return Err(Error::RepeatedName(repeated.name.clone()));

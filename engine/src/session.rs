@@ -28,7 +28,7 @@ pub(crate) fn open_results(
     let Some((out, digests)) = out else { return Ok((None, JobResults::in_memory(job.into()))) };
     if let Some(cache) = &options.cache {
         let (store, results) = cache.results(job, digests)?;
-        return Ok((Some(Folder { store, has_foreign_page: false }), results));
+        return Ok((Some(Folder { store, foreign: Vec::new() }), results));
     }
     let folder = folder::open(out, run, digests)?;
     let results = JobResults::stored(job.into(), &folder.store, &digests.keys(job))?;
@@ -44,10 +44,8 @@ impl<'a> Session<'a> {
     ) -> Result<(Self, Backlog), Error> {
         let (folder, mut results) = open_results(run, out, options)?;
         let report = Report::new(&run.job, run.metadata.clone(), out.map(|out| out.0))?;
-        let report = match folder {
-            Some(Folder { has_foreign_page: true, .. }) => report.without_page(),
-            _ => report.with_history(&options.history),
-        };
+        let foreign = folder.as_ref().map_or(&[][..], |folder| &folder.foreign);
+        let report = report.with_history(&options.history).without(foreign);
         let mut collector = Collector::new(&run.job, report);
         collector.reviewer = options.reviewer.clone();
         // Writing as it goes keeps finished samples out of memory.

@@ -108,7 +108,7 @@ fn write(job: &Job, history: Option<&History>) -> Result<(Summary, Duration, u64
     let report = Report::new(job, Metadata::default(), Some(folder.path()))?;
     let mut report = match history {
         Some(history) => report.with_history(history),
-        None => report.without_page(),
+        None => report.without(&[PAGE]),
     };
     for (position, classifier) in job.classifiers.iter().enumerate() {
         for &sample in &classifier.samples {

@@ -16,9 +16,10 @@ use svmcert_proto::v1;
 use svmcert_store::StoreError;
 use svmcert_store::atomic::{Draft, Readers};
 
-use crate::Question;
 use crate::file_names::{self, CERTIFICATES};
 use crate::matrix_reader::MatrixReader;
+use crate::matrix_values::MatrixValues;
+use crate::{Metadata, Question};
 
 const MAGIC: &[u8; 20] = b"svmcert-certificates";
 const VERSION: u32 = 1;
@@ -134,6 +135,7 @@ impl Parts {
 pub struct CertificateReader<'a> {
     file: BufReader<File>,
     points: MatrixReader,
+    values: MatrixValues,
     points_name: &'static str,
     radii: &'a [f64],
     question: Question,
@@ -153,7 +155,8 @@ pub(crate) fn open_plain(path: &Path) -> io::Result<File> {
 
 impl<'a> CertificateReader<'a> {
     /// Opens the files that a run of `job` wrote in `folder`.
-    pub fn open(folder: &Path, question: Question, job: &'a Job) -> io::Result<Self> {
+    pub fn open(folder: &Path, metadata: &Metadata, job: &'a Job) -> io::Result<Self> {
+        let (question, values) = (metadata.question, MatrixValues::new(&metadata.fields));
         let open = || {
             let mut file = BufReader::new(open_plain(&folder.join(CERTIFICATES))?);
             let (mut magic, mut version) = ([0; MAGIC.len()], [0; 4]);
@@ -170,13 +173,18 @@ impl<'a> CertificateReader<'a> {
         let points_name = file_names::points(question, &job.data);
         let points = MatrixReader::open(&folder.join(points_name), &job.data);
         let points = points.map_err(in_file(points_name))?;
-        Ok(Self { file, points, points_name, radii: &job.radii, question })
+        Ok(Self { file, points, values, points_name, radii: &job.radii, question })
     }
 
     /// The next findings, which must be those of `sample`, and about how many bytes they take.
     pub fn read(&mut self, sample: u32) -> io::Result<(Findings, usize)> {
         let (mut findings, mut size) = self.record(sample).map_err(in_file(CERTIFICATES))?;
-        let next = || self.points.row().inspect(|point| size += point.size());
+        let next = || {
+            self.points
+                .row()
+                .map(|row| self.values.point(row))
+                .inspect(|point| size += point.size())
+        };
         replace_points(&mut findings, self.radii, self.question, next)
             .map_err(in_file(self.points_name))?;
         Ok((findings, size))

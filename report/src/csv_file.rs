@@ -16,6 +16,8 @@ pub enum Cell<'a> {
     Text(&'a str),
     Count(u64),
     Number(f64),
+    /// A number from a table, with no `.0` if it is whole.
+    Value(f64),
     Empty,
 }
 
@@ -40,9 +42,16 @@ impl CsvFile {
 
     /// Appends a row.
     pub fn push(&mut self, row: &[Cell<'_>]) -> Result<(), Error> {
+        self.push_all(row.iter().copied())
+    }
+
+    pub(crate) fn push_all<'a>(
+        &mut self,
+        row: impl Iterator<Item = Cell<'a>>,
+    ) -> Result<(), Error> {
         let record = &mut self.record;
         record.clear();
-        for &cell in row {
+        for cell in row {
             match cell {
                 Cell::Text(text) => record.push_field(spreadsheet_text(text).as_bytes()),
                 Cell::Count(count) => {
@@ -50,6 +59,11 @@ impl CsvFile {
                 }
                 Cell::Number(number) => {
                     record.push_field(zmij::Buffer::new().format(number).as_bytes())
+                }
+                Cell::Value(number) => {
+                    let mut buffer = zmij::Buffer::new();
+                    let text = buffer.format(number + 0.0);
+                    record.push_field(text.strip_suffix(".0").unwrap_or(text).as_bytes())
                 }
                 Cell::Empty => record.push_field(b""),
             }

@@ -3,12 +3,13 @@
 
 use svmcert_common::{Dataset, Job};
 
-use crate::Question;
+use crate::{Metadata, Question, changes};
 
 pub const PAGE: &str = "report.html";
 pub const SUMMARY: &str = "summary.json";
 pub const COUNTEREXAMPLES: &str = "counterexamples.npy";
 pub const SPARSE_COUNTEREXAMPLES: &str = "counterexamples.npz";
+pub const CHANGED_FIELDS: &str = "counterexamples.csv";
 pub const RESULTS: &str = "results.csv";
 pub const RADII: &str = "radii.csv";
 pub const CURVE: &str = "curve.csv";
@@ -35,20 +36,25 @@ pub fn points(question: Question, data: &Dataset) -> &'static str {
 }
 
 /// The files that answer a question about the job.
-pub fn written(question: Question, job: &Job) -> Vec<&'static str> {
+pub fn written(metadata: &Metadata, job: &Job) -> Vec<&'static str> {
+    let question = metadata.question;
     let tables: &[_] = match question {
         Question::Verify => &[RESULTS],
         Question::Radius { .. } => &[RADII, CURVE],
         Question::Bounds => &[BOUNDS],
     };
     let certificates = job.settings.certificates.then_some(CERTIFICATES);
-    [&[SUMMARY, PAGE, points(question, &job.data)], tables, certificates.as_slice()].concat()
+    let has_fields = question != Question::Bounds && changes::are_listed(job, metadata);
+    let optional =
+        Vec::from_iter(certificates.into_iter().chain(has_fields.then_some(CHANGED_FIELDS)));
+    [&[SUMMARY, PAGE, points(question, &job.data)], tables, &optional].concat()
 }
 
 /// The files that a run writes or removes. An earlier run's would point into the wrong
 /// counterexamples, and release 0.1.0 wrote those of sparse data in the dense file.
-pub fn touched(question: Question, job: &Job) -> impl Iterator<Item = &'static str> {
-    let mut names = if question == Question::Bounds { written(question, job) } else { ALL.into() };
-    names.extend((!names.contains(&CERTIFICATES)).then_some(CERTIFICATES));
+pub fn touched(metadata: &Metadata, job: &Job) -> impl Iterator<Item = &'static str> {
+    let mut names = written(metadata, job);
+    let shared = ALL.into_iter().filter(|_| metadata.question != Question::Bounds);
+    names.extend(Vec::from_iter(shared.chain([CERTIFICATES]).filter(|name| !names.contains(name))));
     names.into_iter().filter(|&name| name != SPARSE_COUNTEREXAMPLES || job.data.is_sparse())
 }

@@ -72,6 +72,9 @@ pub(crate) struct SampleResult<'a, 'f> {
     pub classifier: &'a str,
     pub position: usize,
     pub number: u32,
+    /// Its cells in the columns of `--id-column` and `--group-by`.
+    pub id: Option<&'f str>,
+    pub group: Option<&'f str>,
     pub label: &'a str,
     pub predicted: Option<Predicted<'a>>,
     /// The class that its label names or, in data without labels, the predicted one.
@@ -185,6 +188,13 @@ impl<'a> Answers<'a> {
             }
             _ => None,
         }
+    }
+
+    /// The smallest of the job's radii that the counterexample answers.
+    pub(crate) fn first_refuted(&self) -> Option<f64> {
+        let run =
+            self.runs.iter().find(|run| matches!(run.verdict(), Some(Verdict::Vulnerable(_))));
+        run.map(|run| self.radii[run.radii.start])
     }
 
     /// The largest radius with a proof and no counterexample.

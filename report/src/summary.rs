@@ -3,10 +3,11 @@
 use std::io::{self, Write};
 
 use serde::{Deserialize, Serialize};
-use svmcert_common::{Arithmetic, Field, Norm, Property, Region, RowLabels, Settings};
+use svmcert_common::{Arithmetic, Field, Property, RowLabels, Settings};
 
 use crate::table_options::{TableOptions, is_default};
 use crate::tally::spread;
+use crate::{FieldFlips, GroupSummary, RegionSummary};
 
 /// A radius search's summary has the curve at the ends of this many intervals.
 const CURVE_INTERVALS: usize = 100;
@@ -33,6 +34,15 @@ impl Question {
     /// Which of a job's `count` radii its summary shows.
     pub fn shown_radii(self, count: usize) -> impl Iterator<Item = usize> {
         spread(count, self.step().map_or(usize::MAX, |_| CURVE_INTERVALS))
+    }
+
+    /// The same once the results are in. `spent` is where nearly every sample has been refuted. If that is
+    /// early in a search's grid, they end soon after it, so that they show where the radii lie.
+    pub(crate) fn shown_until(self, count: usize, spent: Option<usize>) -> Vec<usize> {
+        let ends = (1..9).flat_map(|power| [1, 2, 5].map(|digit| digit * 10_usize.pow(power)));
+        let mut ends = ends.take_while(|end| self.step().is_some() && 4 * end < count);
+        let end = spent.and_then(|spent| ends.find(|&end| end >= spent));
+        self.shown_radii(end.map_or(count, |end| end + 1)).collect()
     }
 
     /// The step of a radius search.
@@ -122,6 +132,9 @@ pub struct Summary {
     /// The radii that were typed as fractions, ascending, and their text.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fractions: Vec<(f64, String)>,
+    /// The rows that `--skip-incomplete` left out. No figure counts them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub skipped_rows: u64,
     /// The number of features.
     pub features: usize,
     /// The index of the first feature, if any input has indices.
@@ -232,6 +245,16 @@ pub struct ClassifierSummary {
     /// If the output is a two-class model's score, the class that it is high for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub positive_class: Option<String>,
+    /// The figures of each group, with `--group-by`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<GroupSummary>,
+    /// The fields that its counterexamples change, the most frequent first. Only with `--vary` or whole
+    /// numbers, since any other counterexample moves every feature.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub flips: Vec<FieldFlips>,
+    /// How many counterexamples those counts are of.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub counterexamples: u64,
 }
 
 /// One model's ranges at one radius. A width is None if there is no range, or one is infinite.
@@ -293,47 +316,4 @@ pub struct Row {
     pub robustness_upper_bound: f64,
     /// The samples that are not misclassified and have no counterexample, in percent.
     pub accuracy_upper_bound: Option<f64>,
-}
-
-/// The shape of a run's regions. The inputs' hashes identify the details.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct RegionSummary {
-    /// The shape in words.
-    pub description: String,
-    /// The domain, if it is finite and the same for every feature.
-    pub clip: Option<[f64; 2]>,
-    /// The features whose radius is zero.
-    pub frozen_features: usize,
-    /// `2`, `1` or `cosine`. A box has none.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub norm: Option<String>,
-}
-
-impl RegionSummary {
-    pub(crate) fn of(region: &Region, units: Option<&str>) -> Self {
-        let frozen_features = region.scale.iter().flatten().filter(|&&scale| scale == 0.0).count();
-        let common = |ends: &[f64]| ends.first().copied().filter(|a| ends.iter().all(|b| a == b));
-        let clip = region.domain.as_ref().and_then(|d| Some([common(&d.low)?, common(&d.high)?]));
-        let around = if region.boxes.is_some() { "each sample's box" } else { "each sample" };
-        let mut description = format!("within eps of {around}");
-        description += match region.norm {
-            Norm::Infinity => "",
-            Norm::Two => " in L2 distance",
-            Norm::One => " in L1 distance",
-            Norm::Cosine => " in cosine distance, at the sample's length",
-        };
-        if region.scale.is_some() {
-            description += &format!(", scaled for each feature ({frozen_features} frozen)");
-        }
-        match clip {
-            Some([low, high]) => description += &format!(", clipped to [{low}, {high}]"),
-            None if region.domain.is_some() => description += ", clipped to each feature's domain",
-            None => description += ", not clipped",
-        }
-        description
-            .extend(units.map(|units| format!(", with eps in {units} units and not in words")));
-        let clip = clip.filter(|ends| ends.iter().all(|end| end.is_finite()));
-        let norm = region.order().map(|_| region.norm.name().to_owned());
-        Self { description, clip, frozen_features, norm }
-    }
 }

@@ -3,17 +3,21 @@
 use svmcert_common::{Amount, Arithmetic, Property};
 
 use crate::html::{rounded, rounded_outward};
+use crate::page::ShownRadii;
 use crate::tally::{percent, spread};
-use crate::{ClassifierSummary, MedianRadii, RangeRow, Row, Summary};
+use crate::{ClassifierSummary, FieldFlips, GroupSummary, MedianRadii, RangeRow, Row, Summary};
 
 /// A radius search's table has the curve at the ends of this many intervals.
 const CURVE_INTERVALS: usize = 10;
+/// The most groups that get rows, the radii that each gets, and the fields named behind the flips.
+const MAX_GROUPS: usize = 20;
+const GROUP_RADII: usize = 3;
+const MAX_FLIPS: usize = 5;
 
 /// A heading, a row's cell, and whether to show the column when every cell is 0 or empty.
 type Column<R> = (&'static str, fn(&R) -> String, bool);
 
-const COLUMNS: [Column<Row>; 10] = [
-    ("eps", |row| number(row.eps), true),
+const COLUMNS: [Column<Row>; 9] = [
     ("robust", |row| row.robust.to_string(), true),
     ("vulnerable", |row| row.vulnerable.to_string(), true),
     ("unknown", |row| row.unknown.to_string(), true),
@@ -25,8 +29,7 @@ const COLUMNS: [Column<Row>; 10] = [
     ("at most", |row| row.accuracy_upper_bound.map(share).unwrap_or_default(), false),
 ];
 
-const RANGE_COLUMNS: [Column<RangeRow>; 9] = [
-    ("eps", |row| number(row.eps), true),
+const RANGE_COLUMNS: [Column<RangeRow>; 8] = [
     ("tight", |row| row.tight.to_string(), true),
     ("loose", |row| row.loose.to_string(), true),
     ("errors", |row| row.errors.to_string(), false),
@@ -49,25 +52,110 @@ impl Summary {
     /// A table for each classifier, with a row for each radius. It ends in a newline.
     pub fn table(&self) -> String {
         let mut lines = Vec::new();
+        let has_groups = self.classifiers.iter().any(|own| !own.groups.is_empty());
+        let group_radii = if has_groups { self.group_radii() } else { Vec::new() };
         for classifier in &self.classifiers {
             lines.extend(self.heading(classifier));
             let intervals = self.tolerance.map_or(usize::MAX, |_| CURVE_INTERVALS);
-            let rows = spread(classifier.rows.len(), intervals).map(|row| classifier.rows[row]);
-            lines.extend(match classifier.ranges[..] {
-                [] => grid(&COLUMNS, &rows.collect::<Vec<_>>()),
-                _ => grid(&RANGE_COLUMNS, &classifier.ranges),
+            let mut rows: Vec<Row> =
+                spread(classifier.rows.len(), intervals).map(|row| classifier.rows[row]).collect();
+            if self.tolerance.is_some() {
+                // Once every sample is refuted, a search's rows are all the same.
+                rows.truncate(rows.partition_point(|row| row.vulnerable < classifier.samples) + 1);
+            }
+            lines.extend(match &classifier.ranges[..] {
+                [] => {
+                    grid(vec![self.radii_column(rows.iter().map(|row| row.eps))], &COLUMNS, &rows)
+                }
+                ranges => grid(
+                    vec![self.radii_column(ranges.iter().map(|row| row.eps))],
+                    &RANGE_COLUMNS,
+                    ranges,
+                ),
             });
+            lines.extend(flips(classifier));
+            if !classifier.groups.is_empty() {
+                lines.extend(self.groups(&classifier.groups, &group_radii));
+            }
             lines.push(String::new());
         }
         let base = self.index_base.map(|base| format!(", indexed from {base}")).unwrap_or_default();
         let (features, region) = (self.features, &self.region.description);
         lines.push(format!("Features: {features}{base}. Region: {region}."));
+        lines.extend(self.skipped_in_words());
         lines.extend(self.rounding_advice());
         lines.extend(self.scope());
         if !self.complete {
             lines.push("Incomplete: some tasks failed or have not finished.".to_owned());
         }
         lines.iter().map(|line| printable(line) + "\n").collect()
+    }
+
+    /// The column of some rows' radii.
+    fn radii_column(&self, radii: impl Iterator<Item = f64>) -> Vec<String> {
+        let show = |eps| self.fraction(eps).map_or_else(|| number(eps), str::to_owned);
+        ["eps".to_owned()].into_iter().chain(radii.map(show)).collect()
+    }
+
+    /// The positions of the radii at which groups are shown.
+    fn group_radii(&self) -> Vec<usize> {
+        match self.property {
+            Property::Range(_) => spread(self.radii.len(), GROUP_RADII - 1).collect(),
+            _ => ShownRadii::of(self).columns(GROUP_RADII),
+        }
+    }
+
+    /// A row for each group and radius. Of many groups, the least robust are shown.
+    fn groups(&self, all: &[GroupSummary], radii: &[usize]) -> Vec<String> {
+        let mut shown = Vec::from_iter(all);
+        if all.len() > MAX_GROUPS {
+            let strength = |own: &GroupSummary| -> f64 {
+                let robust =
+                    radii.iter().filter_map(|&at| Some(own.rows.get(at)?.provable_robustness));
+                robust.chain(own.ranges.last().map(|row| -row.mean_width.unwrap_or(f64::MAX))).sum()
+            };
+            shown.sort_by(|a, b| strength(a).total_cmp(&strength(b)));
+            shown.truncate(MAX_GROUPS);
+        }
+        let cells: Vec<_> =
+            shown.iter().flat_map(|&own| radii.iter().map(move |&at| (own, at))).collect();
+        let column = |heading: &str, cell: &dyn Fn(&GroupSummary) -> String| {
+            let once = |&(own, at): &(&GroupSummary, usize)| {
+                if at == radii[0] { cell(own) } else { String::new() }
+            };
+            [printable(heading)].into_iter().chain(cells.iter().map(once)).collect::<Vec<_>>()
+        };
+        let name = |own: &GroupSummary| {
+            printable(if own.name.is_empty() { "(missing)" } else { &own.name })
+        };
+        let first = vec![
+            column(self.table.group_by.as_deref().unwrap_or("group"), &name),
+            column("samples", &|own| own.samples.to_string()),
+            self.radii_column(cells.iter().map(|&(_, at)| self.radii[at])),
+        ];
+        let mut lines = vec![String::new()];
+        lines.extend(match self.property {
+            Property::Range(_) => grid(
+                first,
+                &RANGE_COLUMNS,
+                &Vec::from_iter(cells.iter().map(|(own, at)| own.ranges[*at])),
+            ),
+            _ => {
+                grid(first, &COLUMNS, &Vec::from_iter(cells.iter().map(|(own, at)| own.rows[*at])))
+            }
+        });
+        if all.len() > MAX_GROUPS {
+            lines.push(format!("  These are the weakest of {} groups. --json has all.", all.len()));
+        }
+        lines
+    }
+
+    pub(crate) fn skipped_in_words(&self) -> Option<String> {
+        let (count, noun) =
+            (self.skipped_rows, if self.skipped_rows == 1 { "row" } else { "rows" });
+        (count > 0).then(|| {
+            format!("Skipped: {count} {noun} with missing values that the model cannot take.")
+        })
     }
 
     /// Sentences on what the verdicts are about, where a reader could assume something else.
@@ -147,25 +235,38 @@ impl Summary {
         if let (Some(MedianRadii { proved, refuted }), Some(tolerance)) =
             (classifier.median_radius, self.tolerance)
         {
+            let is_coarse = refuted.is_some_and(|eps| eps > 0.0 && eps <= 2.0 * tolerance);
             let (proved, refuted, tolerance) =
                 (proved.map(number), refuted.map(number), number(tolerance));
             let proved = proved.map_or("not proved".to_owned(), |eps| format!("proved to {eps}"));
             let refuted =
                 refuted.map_or("not refuted".to_owned(), |eps| format!("refuted at {eps}"));
             lines.push(format!("  median radius: {proved}, {refuted} (tolerance {tolerance})"));
+            let advice = "  most radii are too small for that tolerance: lower it, or --max-eps";
+            lines.extend(is_coarse.then(|| advice.to_owned()));
         }
         lines
     }
 }
 
-/// The headings and the rows.
-fn grid<R>(columns: &[Column<R>], rows: &[R]) -> Vec<String> {
-    align(columns.iter().filter_map(|&(heading, cell, always)| {
+/// The fields that most of a classifier's counterexamples change.
+fn flips(ClassifierSummary { flips, counterexamples, .. }: &ClassifierSummary) -> Option<String> {
+    let count = |FieldFlips { field, changed, .. }: &FieldFlips| format!("{field} in {changed}");
+    let named: Vec<String> = flips.iter().take(MAX_FLIPS).map(count).collect();
+    let noun = if *counterexamples == 1 { "counterexample" } else { "counterexamples" };
+    let more = if flips.len() > MAX_FLIPS { ", …" } else { "" };
+    (!named.is_empty())
+        .then(|| format!("  changed in {counterexamples} {noun}: {}{more}", named.join(", ")))
+}
+
+/// The headings and the rows, after some columns that are ready.
+fn grid<R>(first: Vec<Vec<String>>, columns: &[Column<R>], rows: &[R]) -> Vec<String> {
+    align(first.into_iter().chain(columns.iter().filter_map(|&(heading, cell, always)| {
         let cells: Vec<String> =
             [heading.to_owned()].into_iter().chain(rows.iter().map(cell)).collect();
         (always || cells[1..].iter().any(|cell| !matches!(cell.as_str(), "0" | "")))
             .then_some(cells)
-    }))
+    })))
 }
 
 /// The lines of some columns, aligned to the right. A very long cell widens only its own line.

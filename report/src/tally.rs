@@ -135,6 +135,12 @@ impl RobustnessCurve<'_> {
         indices.into_iter().map(|index| self.row(index))
     }
 
+    /// The first position at which at most 5% of the samples have no counterexample.
+    pub fn spent(&self) -> Option<usize> {
+        let mut starts = self.steps.iter().map(|step| step.0);
+        starts.find(|&index| self.row(index).robustness_upper_bound <= 5.0)
+    }
+
     pub fn medians(&self) -> MedianRadii {
         // Both medians are those of the same rank, so that they enclose the true one.
         let half = self.samples.div_ceil(2).max(1);

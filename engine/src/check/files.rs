@@ -18,7 +18,7 @@ pub(super) fn compare(
     outcome: &mut CheckReport,
 ) -> Result<(), Error> {
     let folder = &recorded.folder;
-    let tables = file_names::touched(metadata.question, job);
+    let tables = file_names::touched(metadata, job);
     for name in tables.filter(|name| name.ends_with(".csv")) {
         let (found, expected) = (folder.join(name), copy.join(name));
         let mut fail = |what: String| outcome.fail(&format!("{name}: {what}"));

@@ -8,6 +8,7 @@ use svmcert_check::Checker;
 use svmcert_common::{Findings, Job, Verdict};
 use svmcert_coordinator::{claims, inconsistency};
 use svmcert_proto::Unit;
+use svmcert_report::file_names::PAGE;
 use svmcert_report::{CertificateReader, Report, Summary};
 
 use super::{CheckError, CheckReport};
@@ -32,8 +33,7 @@ impl Samples<'_> {
         outcome: &mut CheckReport,
     ) -> Result<Option<Summary>, Error> {
         let job = &*self.run.job;
-        let mut reader = match CertificateReader::open(self.folder, self.run.metadata.question, job)
-        {
+        let mut reader = match CertificateReader::open(self.folder, &self.run.metadata, job) {
             Ok(reader) => reader,
             Err(cause) => {
                 outcome.fail(&cause.to_string());
@@ -54,7 +54,7 @@ impl Samples<'_> {
                 }
                 if !found.is_confirmed() {
                     // The page draws predictions and points, which may now be anything.
-                    report = report.without_page();
+                    report = report.without(&[PAGE]);
                 }
                 *outcome = join(std::mem::take(outcome), found);
                 if let Some(damage) = damage {

@@ -8,7 +8,7 @@
 //! | `share`, `brief` | A percentage as in the terminal's table, and without its trailing zeros |
 //! | `number`, `rounded` | A number exactly, and to five significant digits or as many as given |
 //! | `rounded_up`, `rounded_down` | A proved bound to five digits, so that it still holds |
-//! | `radius` | A radius, shortened if it has many digits |
+//! | `radius` | A radius as the page's `fractions` have it, or else shortened if it has many digits |
 //! | `thousands` | A count with separators |
 
 mod axis;
@@ -22,7 +22,7 @@ use std::path::Path;
 
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Serde, Value};
-use minijinja::{Environment, UndefinedBehavior, escape_formatter};
+use minijinja::{Environment, State, UndefinedBehavior, escape_formatter};
 use serde::Serialize;
 
 pub(crate) use axis::Axis;
@@ -88,7 +88,13 @@ fn environment() -> Result<Environment<'static>, minijinja::Error> {
         .add_filter("rounded", |value, digits: Option<usize>| rounded(value, digits.unwrap_or(5)));
     environment.add_filter("rounded_up", |value| rounded_outward(value, 1.0));
     environment.add_filter("rounded_down", |value| rounded_outward(value, -1.0));
-    environment.add_filter("radius", radius);
+    environment.add_filter("radius", |state: &State<'_, '_>, value: f64| {
+        let mut typed =
+            state.lookup("fractions").and_then(|all| all.try_iter().ok()).into_iter().flatten();
+        let found =
+            typed.find(|own| own.get_item_by_index(0).is_ok_and(|eps| eps == Value::from(value)));
+        found.and_then(|own| own.get_item_by_index(1).ok()).unwrap_or_else(|| radius(value).into())
+    });
     environment.add_filter("thousands", thousands);
     Ok(environment)
 }

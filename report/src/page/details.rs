@@ -21,7 +21,7 @@ pub(super) struct Details<'a> {
     pub examples: Shortlist<'a, StoredPoint>,
 }
 
-/// The table of classes.
+/// The table of classes, or of groups.
 #[derive(Debug, Serialize)]
 pub(super) struct Classes<'a> {
     /// How many have samples.
@@ -33,11 +33,11 @@ pub(super) struct Classes<'a> {
 }
 
 #[derive(Debug, Serialize)]
-struct Class<'a> {
-    name: Option<&'a str>,
-    accuracy: Option<f64>,
-    focus: Counts,
-    columns: Vec<Counts>,
+pub(super) struct Class<'a> {
+    pub name: Option<&'a str>,
+    pub accuracy: Option<f64>,
+    pub focus: Counts,
+    pub columns: Vec<Counts>,
 }
 
 impl<'a> Details<'a> {
@@ -86,7 +86,12 @@ impl<'a> Details<'a> {
         let present = self.tallies.iter().enumerate().filter(|(_, tally)| tally.samples > 0);
         // A regressor has no classes.
         let present = present.filter(|_| !group.classes.is_empty());
-        let mut rows: Vec<_> = present.map(describe).collect();
+        Classes::ranked(present.map(describe).collect())
+    }
+}
+
+impl<'a> Classes<'a> {
+    pub fn ranked(mut rows: Vec<Class<'a>>) -> Self {
         let overall = |class: &Class<'_>| class.columns.iter().map(|at| at.proved).sum::<f64>();
         rows.sort_by(|a, b| {
             a.focus.weakest_first(&b.focus).then(overall(a).total_cmp(&overall(b)))
@@ -94,6 +99,6 @@ impl<'a> Details<'a> {
         let count = rows.len();
         rows.truncate(MAX_CLASSES);
         let has_band = rows.iter().flat_map(|row| &row.columns).any(|at| at.proved < at.at_most);
-        Classes { count, rows, has_band }
+        Self { count, rows, has_band }
     }
 }

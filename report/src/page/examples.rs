@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use serde::Serialize;
-use svmcert_common::{Evaluator, Job, StoredPoint};
+use svmcert_common::{Evaluator, Job, MISSING, StoredPoint};
 
 use super::fragile::Fragile;
-use crate::html::ImageShape;
+use crate::groups::text_of;
+use crate::html::{ImageShape, rounded};
 use crate::sample::Predicted;
-use crate::{Error, Metadata};
+use crate::{Error, Metadata, number};
 
 /// The moved features that an example lists.
 const MAX_MOVES: usize = 6;
@@ -16,6 +17,7 @@ const MAX_MOVES: usize = 6;
 #[derive(Debug, Serialize)]
 pub(super) struct Example<'a> {
     of: Fragile<'a>,
+    id: Option<&'a str>,
     /// The counterexample's output or its class, unless that is a matter of rounding.
     becomes: Option<Predicted<'a>>,
     /// How many features differ.
@@ -29,8 +31,10 @@ pub(super) struct Example<'a> {
 #[derive(Debug, Serialize)]
 struct Move {
     name: String,
-    from: f64,
-    to: f64,
+    from: String,
+    to: String,
+    /// None for a category.
+    rises: Option<bool>,
     /// Its push towards the new prediction, in percent of all pushes either way.
     effect: f64,
 }
@@ -59,6 +63,10 @@ impl<'a> ExampleBuilder<'a> {
         Ok(examples)
     }
 
+    pub fn id(&self, of: &Fragile<'_>) -> Option<&'a str> {
+        text_of(&self.metadata.row_labels.ids, of.sample)
+    }
+
     fn example(
         &self,
         evaluator: &Evaluator,
@@ -84,7 +92,7 @@ impl<'a> ExampleBuilder<'a> {
             }
         }
         .unzip();
-        let pictures = self.shape.map(|shape| {
+        let pictures = self.shape.filter(|_| !original.contains(&MISSING)).map(|shape| {
             let widen = |[low, high]: [f64; 2], &value: &f64| [low.min(value), high.max(value)];
             let range = original.iter().chain(point).fold([f64::MAX, f64::MIN], widen);
             let [from, to] = [&original[..], point].map(|values| shape.picture(values, range));
@@ -92,6 +100,7 @@ impl<'a> ExampleBuilder<'a> {
         });
         Ok(Example {
             of,
+            id: self.id(&of),
             becomes,
             moved: change.iter().filter(|&&step| step != 0.0).count(),
             moves: match pictures {
@@ -121,11 +130,13 @@ impl<'a> ExampleBuilder<'a> {
         }
         let mut moved: Vec<usize> = (0..from.len()).filter(|&at| from[at] != to[at]).collect();
         moved.sort_by(|&a, &b| shares[b].total_cmp(&shares[a]));
-        let describe = |at: usize| Move {
-            name: self.name(at),
-            from: from[at],
-            to: to[at],
-            effect: shares[at],
+        let describe = |at: usize| {
+            let (values, field) = ([from[at], to[at]], self.metadata.fields.get(at));
+            let category = field.filter(|field| field.is_categorical());
+            let [from, to] =
+                category.map_or_else(|| distinct(values), |field| values.map(|x| field.show(x)));
+            let rises = category.is_none().then_some(values[1] > values[0]);
+            Move { name: self.name(at), from, to, rises, effect: shares[at] }
         };
         moved.into_iter().take(MAX_MOVES).map(describe).collect()
     }
@@ -140,6 +151,13 @@ impl<'a> ExampleBuilder<'a> {
         let number = feature + usize::from(first_feature(self.metadata));
         heading.cloned().unwrap_or_else(|| format!("feature {number}"))
     }
+}
+
+/// Two numbers with enough digits to differ, and at least five. Whole ones are exact.
+fn distinct(values: [f64; 2]) -> [String; 2] {
+    let show =
+        |digits| values.map(|x| if x.fract() == 0.0 { number(x) } else { rounded(x, digits) });
+    (5..17).map(show).find(|[from, to]| from != to).unwrap_or_else(|| values.map(number))
 }
 
 /// The first feature's number, as in error messages: 1 for a file's columns, and 0 for an array's

@@ -22,7 +22,14 @@ pub(super) struct InputsView<'a> {
     version: &'a str,
     tolerance: Option<f64>,
     features: usize,
-    region: &'a RegionSummary,
+    region: RegionSummary,
+    vary: Option<&'a str>,
+    /// The headings of the columns of ids and groups.
+    id_column: Option<&'a str>,
+    group_by: Option<&'a str>,
+    skipped: Option<String>,
+    /// For the filter `radius`.
+    fractions: &'a [(f64, String)],
     scope: Vec<String>,
     settings: Settings,
 }
@@ -31,7 +38,7 @@ impl<'a> InputsView<'a> {
     pub fn new(
         job: &Job,
         summary: &'a Summary,
-        metadata: &Metadata,
+        metadata: &'a Metadata,
         shape: Option<ImageShape>,
     ) -> Self {
         let mut models = 0;
@@ -49,7 +56,12 @@ impl<'a> InputsView<'a> {
             version: &summary.version,
             tolerance: summary.tolerance,
             features: summary.features,
-            region: &summary.region,
+            region: RegionSummary::of(job, metadata, "ε"),
+            vary: metadata.table.vary.as_deref(),
+            id_column: metadata.row_labels.ids.as_ref().map(|column| column.name.as_str()),
+            group_by: metadata.row_labels.groups.as_ref().map(|column| column.name.as_str()),
+            skipped: summary.skipped_in_words(),
+            fractions: &summary.fractions,
             scope: summary.scope(),
             settings: summary.settings,
         }

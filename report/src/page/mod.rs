@@ -1,5 +1,6 @@
 //! `report.html`. What it keeps of the samples, and what it shows, is capped whatever the job.
 
+mod breakdown;
 mod counts;
 mod curve;
 mod details;
@@ -22,6 +23,7 @@ use crate::{Error, History, Metadata, Summary};
 use details::Details;
 use group::ClassifierGroup;
 pub(crate) use ranges::RangePage;
+pub(crate) use shown_radii::ShownRadii;
 pub use trend::Trend;
 
 /// The groups that get a section.

@@ -13,6 +13,7 @@ use crate::{ClassifierSummary, Error, Metadata, RangeRow, Summary, file_names};
 /// About how many samples the charts have in all, besides the widest.
 const MAX_PLOTTED: usize = 300;
 const MAX_WIDEST: usize = 10;
+const MAX_GROUPS: usize = 100;
 /// The radii in a chart, and in a table.
 const CHARTED_RADII: usize = 3;
 const LISTED_RADII: usize = 11;
@@ -41,6 +42,7 @@ struct KeptSamples {
 #[derive(Debug, Clone, Serialize)]
 struct Sample {
     sample: u32,
+    id: Option<String>,
     prediction: f64,
     width: f64,
     /// `lower`, `least`, `greatest` and `upper`.
@@ -73,6 +75,9 @@ struct Section<'a> {
     svg: Option<String>,
     plotted: usize,
     widest: &'a [Sample],
+    group_count: usize,
+    /// Each one's name, samples and figures at the largest radius. The widest come first.
+    groups: Vec<(&'a str, u64, RangeRow)>,
 }
 
 impl<'a> RangePage<'a> {
@@ -104,7 +109,15 @@ impl<'a> RangePage<'a> {
             sample.answers.ranges().enumerate().filter(|(at, _)| self.charted.contains(at));
         let proved = charted.map(|(_, answer)| answer.range.map(|range| range.proved)).collect();
         let (ends, reason) = (last.values(), last.reason.map(String::from));
-        let own = Sample { sample: sample.number, prediction, width, ends, reason, proved };
+        let own = Sample {
+            sample: sample.number,
+            id: sample.id.map(String::from),
+            prediction,
+            width,
+            ends,
+            reason,
+            proved,
+        };
         kept.plotted.extend(is_plotted.then(|| own.clone()));
         kept.widest.insert(place, own);
         kept.widest.truncate(MAX_WIDEST);
@@ -133,7 +146,15 @@ impl KeptSamples {
         let is_new = |wide: &&Sample| self.plotted.iter().all(|other| other.sample != wide.sample);
         let plotted: Vec<_> =
             self.plotted.iter().chain(self.widest.iter().filter(is_new)).collect();
+        let mut groups: Vec<_> = (own.groups.iter())
+            .filter_map(|group| Some((group.name.as_str(), group.samples, *group.ranges.last()?)))
+            .collect();
+        let width = |row: &RangeRow| row.mean_width.unwrap_or(f64::INFINITY);
+        groups.sort_by(|a, b| width(&b.2).total_cmp(&width(&a.2)));
+        groups.truncate(MAX_GROUPS);
         Ok(Section {
+            group_count: own.groups.len(),
+            groups,
             name: &own.name,
             positive_class: own.positive_class.as_deref(),
             samples: own.samples,

@@ -10,7 +10,7 @@ const MAX_ROWS: usize = 12;
 const SPENT: f64 = 2.0;
 
 #[derive(Debug)]
-pub(super) struct ShownRadii {
+pub(crate) struct ShownRadii {
     /// Ascending.
     pub rows: Vec<usize>,
     /// The headline's: the largest of `rows` where half of the samples are robust, else the

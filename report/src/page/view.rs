@@ -1,8 +1,9 @@
 //! Everything that the templates show.
 
 use serde::Serialize;
-use svmcert_common::Property;
+use svmcert_common::{Field, Property};
 
+use super::breakdown::{self, Flips};
 use super::counts::Counts;
 use super::curve::{self, Drawing, MAX_THUMBNAILS, Thumbnail};
 use super::details::{Classes, Details};
@@ -18,7 +19,7 @@ use crate::html::{Chart, Colour, ImageShape};
 use crate::sample::Predicted;
 use crate::tally::accuracy;
 use crate::{
-    ClassifierSummary, Error, History, MedianRadii, Metadata, Summary, file_names, number,
+    ClassifierSummary, Error, History, MedianRadii, Metadata, Summary, changes, file_names, number,
 };
 
 /// The radii in a table of classes.
@@ -42,6 +43,8 @@ pub(super) struct View<'a> {
     /// The curves of the groups after those.
     curves: Vec<Thumbnail>,
     counterexamples_file: &'static str,
+    /// Whether `counterexamples.csv` has them too.
+    lists_fields: bool,
     /// Where an output must stay, and how it agrees with a target. The first is None for a label.
     claim: Option<String>,
     agreement: String,
@@ -68,8 +71,10 @@ struct Section<'a> {
     trend: Option<Trend<'a>>,
     pairs: Option<Pairs<'a>>,
     classes: Classes<'a>,
-    /// Each with the other class of its classifier, among pairs.
-    fragile: Vec<(Fragile<'a>, Option<&'a str>)>,
+    groups: Classes<'a>,
+    flips: Flips,
+    /// Each with its id and, among pairs, the other class of its classifier.
+    fragile: Vec<(Fragile<'a>, Option<&'a str>, Option<&'a str>)>,
     examples: Vec<Example<'a>>,
 }
 
@@ -90,7 +95,9 @@ impl<'a> View<'a> {
         metadata: &'a Metadata,
         history: &'a History,
     ) -> Result<Self, Error> {
-        let shape = ImageShape::of(&job.data, &metadata.sample_axes);
+        let is_table =
+            job.region.fields.is_some() || metadata.fields.iter().any(Field::is_categorical);
+        let shape = ImageShape::of(&job.data, &metadata.sample_axes).filter(|_| !is_table);
         let with_pairs = groups[..details.len()].iter().filter(|of| !of.pairs.is_empty()).count();
         let sources = Sources {
             summary,
@@ -134,6 +141,7 @@ impl<'a> View<'a> {
             sections: sections.collect::<Result<_, _>>()?,
             curves: curves.collect::<Result<_, _>>()?,
             counterexamples_file: file_names::counterexamples(&job.data),
+            lists_fields: changes::are_listed(job, metadata),
             claim,
             agreement,
             inputs: InputsView::new(job, summary, metadata, shape),
@@ -180,7 +188,7 @@ impl<'a> Sources<'a> {
             let rival = classes
                 .map(String::as_str)
                 .find(|&class| Predicted::Class(class) != fragile.predicted);
-            (*fragile, rival.filter(|_| has_pairs))
+            (*fragile, self.builder.id(fragile), rival.filter(|_| has_pairs))
         };
         Ok(Section {
             rows: self.shown.rows.iter().map(|&position| Counts::at(own, position)).collect(),
@@ -193,6 +201,8 @@ impl<'a> Sources<'a> {
             )?,
             pairs: has_pairs.then(pairs).transpose()?,
             classes: details.classes(group, &job.radii, (&columns, focus)),
+            groups: breakdown::groups(own, &self.shown.columns(CLASS_COLUMNS), self.shown.focus),
+            flips: Flips::of(own),
             fragile: details.fragile.entries.iter().map(with_rival).collect(),
             examples: self.builder.examples(&details.examples.entries)?,
         })

@@ -136,7 +136,7 @@ fn a_radius_search_leads_with_its_median() {
     );
     // The table spends its rows where the curve falls.
     let radii: Vec<_> = run.table("radii")[1..].iter().map(|row| row[0].clone()).collect();
-    assert_eq!(radii.join(" "), "10 20 30 40 50 60 70 80 90 100 1000");
+    assert_eq!(radii.join(" "), "10 20 30 40 50 60 70 80 90 100");
 }
 
 #[test]

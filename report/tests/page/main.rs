@@ -3,4 +3,5 @@
 mod figures;
 mod samples;
 mod support;
+mod tables;
 mod trend;

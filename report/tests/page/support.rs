@@ -100,7 +100,7 @@ pub fn random_findings(job: &Job, seed: u64) -> impl FnMut(&Classifier, u32) -> 
 pub struct Written {
     pub summary: Summary,
     pub page: String,
-    folder: TempDir,
+    pub folder: TempDir,
 }
 
 impl Written {
@@ -128,6 +128,10 @@ impl Written {
             page: fs::read_to_string(folder.path().join("report.html")).unwrap(),
             folder,
         }
+    }
+
+    pub fn bytes(&self, name: &str) -> Vec<u8> {
+        fs::read(self.folder.path().join(name)).unwrap()
     }
 
     /// The rows of `results.csv`.
