@@ -14,6 +14,7 @@ from sklearn.compose import make_column_transformer as by_column
 from sklearn.decomposition import PCA
 from sklearn.feature_selection import SelectKBest
 from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
     MinMaxScaler,
@@ -24,7 +25,7 @@ from sklearn.preprocessing import (
     TargetEncoder,
 )
 from sklearn.random_projection import GaussianRandomProjection
-from sklearn.svm import SVC, LinearSVC
+from sklearn.svm import SVC
 
 JOBS = ["clerk", "sales, retail", "=cook", "nurse", "pilot"]
 ELEMENTS = {"float": "f4", "double": "f8", "int64": "i8", "int32": "i4", "bool": "?", "string": "O"}
@@ -93,7 +94,7 @@ PIPELINES: dict[str, Callable[[], tuple[list[Any], list[Any]]]] = {
     ),
     "infrequent": lambda: (
         [(hot(min_frequency=0.1), ["job", "sex"]), (MinMaxScaler(clip=True), ["income"])],
-        [LinearSVC()],
+        [LogisticRegression()],
     ),
     "numbered": lambda: (
         [scaled("income"), (hot(handle_unknown="ignore", dtype=int), ["grade_new", "code_new"])],

@@ -1,4 +1,4 @@
-"""Encoders, imputers and curves in ONNX files, against onnxruntime. SVMCERT is the binary's path."""
+"""ONNX's encoders, imputers and curves, against onnxruntime. SVMCERT is the binary's path."""
 
 import itertools
 import os
@@ -21,9 +21,9 @@ from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA, KernelPCA
 from sklearn.ensemble import BaggingClassifier, RandomForestClassifier
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import SGDClassifier
+from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
-from sklearn.svm import SVC, LinearSVC
+from sklearn.svm import SVC
 
 SVMCERT = os.environ["SVMCERT"]
 CATEGORIES = ("job", "sex", "member", "grade", "code")
@@ -187,7 +187,7 @@ def test_a_matrix_of_codes(suffix: str, tmp_path: Path) -> None:
     assert found.split() == [str(label) for label in expected]
 
 
-@pytest.mark.parametrize("steps", [[LinearSVC()], [pre.MinMaxScaler(), PCA(2), SVC()]])
+@pytest.mark.parametrize("steps", [[LogisticRegression()], [pre.MinMaxScaler(), PCA(2), SVC()]])
 def test_a_width_that_is_not_stated(steps: list[Any], tmp_path: Path) -> None:
     rows = draw(0, 120)
     points = rows[["income", "change", "code"]].to_numpy()
