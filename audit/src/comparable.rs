@@ -66,6 +66,7 @@ fn is_no_easier(key: &str, old: &AuditedModel, new: &AuditedModel) -> bool {
         ("scale", ..) => scale_file(old).is_some() == scale_file(new).is_some(),
         ("arithmetic", _, None | Some("runtime")) => true,
         ("decision", old, new) => (old == Some("probability")) == (new == Some("probability")),
+        ("certificates", ..) => true,
         // It is part of the model.
         ("target_scale", ..) => true,
         ("within", Some(old), Some(new)) => match (old.parse(), new.parse()) {

@@ -1,6 +1,6 @@
 //! Whether one classifier passes one gate, and why.
 
-use svmcert_engine::number;
+use svmcert_engine::{CheckReport, number};
 use svmcert_report::RangeRow;
 
 use crate::gate::{Gate, GateKind};
@@ -105,7 +105,9 @@ pub(crate) fn evaluate(gate: &Gate, rows: &[RadiusScores]) -> GateResult {
         GateKind::MinProvableRobustness => minimum(gate, rows, Measure::Robustness),
         GateKind::MaxDrop => drop(gate, rows, |row| row.last),
         GateKind::MaxTotalDrop => drop(gate, rows, |row| row.best),
-        GateKind::MaxWidth | GateKind::MaxMeanWidth => unreachable!("a check has one kind of gate"),
+        GateKind::MaxWidth | GateKind::MaxMeanWidth | GateKind::Certificates => {
+            unreachable!("a check has one kind of gate")
+        }
     }
 }
 
@@ -135,6 +137,14 @@ pub(crate) fn evaluate_width(gate: &Gate, rows: &[RangeRow]) -> GateResult {
     let shown = tests.into_iter().take(failures.clamp(1, SHOWN));
     let (details, widths) = shown.map(|(_, detail, width)| (detail, width)).unzip();
     GateResult { widths, ..decided(gate, failures, details) }
+}
+
+/// The gate that `certificates` sets on a whole check.
+pub(crate) fn evaluate_certificates(report: &CheckReport) -> GateResult {
+    let state = if report.is_confirmed() { GateState::Passed } else { GateState::Failed };
+    let failures = report.failures.iter().take(SHOWN).cloned();
+    let details = [report.conclusion()].into_iter().chain(failures).collect();
+    GateResult::plain(GateKind::Certificates, state, details)
 }
 
 /// Four digits, or as many more as it takes to show which side of `limit` the value is on.

@@ -14,9 +14,12 @@ pub(crate) enum GateKind {
     /// On the widest proved range of an output.
     MaxWidth,
     MaxMeanWidth,
+    /// That the checker confirms the results. It is an option of `verify`, and has no limit.
+    Certificates,
 }
 
 impl GateKind {
+    /// Those that have a limit.
     pub const ALL: [Self; 6] = [
         Self::MinCertifiedAccuracy,
         Self::MinProvableRobustness,
@@ -34,6 +37,7 @@ impl GateKind {
             Self::MaxTotalDrop => "max_total_drop",
             Self::MaxWidth => "max_width",
             Self::MaxMeanWidth => "max_mean_width",
+            Self::Certificates => "certificates",
         }
     }
 

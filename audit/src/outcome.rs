@@ -63,6 +63,15 @@ impl AuditOutcome {
 }
 
 impl CheckOutcome {
+    /// Adds a gate that is about all of its classifiers together.
+    pub fn add_gate(&mut self, result: GateResult) {
+        if self.classifiers.len() != 1 {
+            self.classifiers
+                .push(ClassifierOutcome { name: self.name.clone(), ..Default::default() });
+        }
+        self.classifiers.last_mut().expect("there is one").gates.push(result);
+    }
+
     pub fn gates(&self) -> impl Iterator<Item = (&ClassifierOutcome, &GateResult)> {
         self.classifiers.iter().flat_map(|own| own.gates.iter().map(move |found| (own, found)))
     }

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use svmcert_engine::{Cache, Cluster, Engine, Run, RunOptions, RunStatus, printable};
+use svmcert_engine::{Cache, Cluster, Engine, RecordedRun, Run, RunOptions, RunStatus, printable};
 use svmcert_store::atomic::{self, Readers};
 
 use crate::assess::Assessor;
 use crate::baseline::Baseline;
 use crate::check::Check;
+use crate::evaluate::evaluate_certificates;
 use crate::gate::GateKind;
 use crate::history::{self, HistoryFolder};
 use crate::model::{AuditedModel, ClassifierKey};
@@ -97,6 +98,12 @@ impl Audit {
                 let summary = engine.run(&run, &options, &mut |progress| watch(at, progress))?;
                 if summary.complete {
                     assessor.assess((check, listing), (run.job(), &summary), own, &mut outcome)?;
+                }
+                if summary.complete && check.request.settings.certificates {
+                    let recorded = RecordedRun::read(&draft.join(&listing.folder))?;
+                    let report =
+                        engine.check(&recorded, &run, stop, &mut |done| watch(at, done))?;
+                    outcome.add_gate(evaluate_certificates(&report));
                 }
                 Ok::<_, Error>(summary)
             };

@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use indicatif::{HumanCount, HumanDuration};
 use svmcert_engine::job_status::{Classifier, Row};
-use svmcert_engine::{JobStatus, Pace, WorkerId, WorkerStatus, number, printable, share};
+use svmcert_engine::{Checks, JobStatus, Pace, WorkerId, WorkerStatus, number, printable, share};
 
 /// A shorter wait for a result is not worth a mention.
 const NOTABLE_QUIET_SECONDS: f64 = 5.0;
@@ -74,13 +74,28 @@ fn remarks(job: &JobStatus) -> impl Iterator<Item = String> {
         0 => printable(&job.cause),
         failed => format!("{failed} of its tasks failed: {}", printable(&job.cause)),
     });
-    progress.into_iter().chain(failure)
+    progress.into_iter().chain(failure).chain(job.checks.iter().flat_map(failed_checks))
+}
+
+fn failed_checks(checks: &Checks) -> impl Iterator<Item = String> {
+    let failed = (checks.failed > 0).then(|| {
+        format!("{} of its results failed a check: {}", checks.failed, printable(&checks.fault))
+    });
+    let withdrawn = (!checks.withdrawn_workers.is_empty()).then(|| {
+        let workers = checks.withdrawn_workers.iter().map(|&id| WorkerId(id).to_string());
+        let (samples, workers) = (checks.withdrawn_samples, Vec::from_iter(workers).join(", "));
+        format!("{samples} samples are solved again, because a check failed for worker {workers}")
+    });
+    let all = "every result is checked, because two workers failed on one sample";
+    failed.into_iter().chain(withdrawn).chain(checks.checks_all.then(|| all.to_owned()))
 }
 
 /// One job, with the counts of each classifier.
 pub fn show(job: &JobStatus) -> String {
     let classifiers: String = job.classifiers.iter().map(counts).collect();
-    format!("{}\nWorkers: {}\n{classifiers}", list(std::slice::from_ref(job)), job.workers)
+    let (head, workers) = (list(std::slice::from_ref(job)), job.workers);
+    let confirmed = job.checks.as_ref().map_or(0, |checks| checks.confirmed);
+    format!("{head}\nWorkers: {workers}\nResults checked and confirmed: {confirmed}\n{classifiers}")
 }
 
 fn counts(Classifier { name, samples, finished, rows }: &Classifier) -> String {
@@ -102,12 +117,15 @@ pub fn workers(workers: &[WorkerStatus]) -> String {
     }
     let line = |[id, state, device, threads, tasks, rate, contact, host]: [String; 8]| {
         let counts = format!("{threads:>7}  {tasks:>12}  {rate:>9}");
-        format!("{id:<16}  {state:<7}  {device:<7}  {counts}  {contact:<14}  {host}\n")
+        format!("{id:<16}  {state:<10}  {device:<7}  {counts}  {contact:<14}  {host}\n")
     };
     let cells = |worker: &WorkerStatus| {
         [
             WorkerId(worker.id).to_string(),
-            format!("{:?}", worker.state()).to_lowercase(),
+            match worker.is_distrusted {
+                true => "distrusted".to_owned(),
+                false => format!("{:?}", worker.state()).to_lowercase(),
+            },
             printable(&worker.device),
             worker.threads.to_string(),
             worker.finished_tasks.to_string(),

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use svmcert_common::{Findings, Progress};
-use svmcert_proto::{Capacity, Completion, JobId, Unit, WorkerId, WorkerReport};
+use svmcert_proto::{Capacity, Completion, JobId, LeaseId, Unit, WorkerId, WorkerReport};
 use svmcert_store::{JobResults, StoreError};
 
 use crate::scheduler::{Backlog, Lease, Losses, MAX_LOSSES, Policy, Scheduler, Time};
@@ -64,6 +64,12 @@ impl Dispatcher {
         let resume = |&sample: &u32| Ok((sample, results.progress(Unit { classifier, sample })?));
         let samples = grant.samples.iter().map(resume).collect::<Result<_, StoreError>>()?;
         Ok(Some((grant, samples)))
+    }
+
+    /// What is already known of a sample, if a live lease has yet to finish it.
+    pub fn known(&self, lease: LeaseId, sample: u32) -> Result<Option<Findings>, StoreError> {
+        let known = |(job, unit)| Ok(self.results[&job].progress(unit)?.findings);
+        self.scheduler.unfinished(lease, sample).map(known).transpose()
     }
 
     /// Takes a worker's report. Returns whether it held progress that was neither stale nor repeated.

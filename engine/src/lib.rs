@@ -48,7 +48,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use svmcert_common::Property;
 use svmcert_formats::{Decision, ReadOptions};
 use svmcert_proto::Digests;
-pub use svmcert_proto::v1::{JobStatus, Pace, WorkerStatus, job_status};
+pub use svmcert_proto::v1::{Checks, JobStatus, Pace, WorkerStatus, job_status};
 pub use svmcert_proto::{JobId, Unit, WorkerId};
 pub use svmcert_report::{
     Answers, History, Metadata, PastRun, Question, Summary, TableOptions, number, printable, share,
@@ -201,9 +201,16 @@ impl Engine {
         };
         let (cluster, digests) =
             (Cluster::open(access, Arc::clone(&options.stop))?, self.digests(run));
-        let (mut session, backlog) = Session::open(run, out.zip(Some(&digests)), options)?;
-        if backlog.queued() > 0 {
-            cluster.solve(run, &digests, &mut session, options, watch)?;
+        let out = out.zip(Some(&digests));
+        let (mut session, backlog) = Session::open(run, out, options)?;
+        if backlog.queued() > 0
+            && let Some((job, status)) = cluster.solve(run, &digests, &session, options, watch)?
+        {
+            if status.as_ref().is_some_and(JobStatus::has_withdrawals) {
+                drop(session);
+                session = Session::open_emptied(run, out, options)?;
+            }
+            cluster.fetch(job, status.as_ref(), &mut session)?;
         }
         session.finish()
     }
@@ -232,7 +239,10 @@ impl Engine {
         let (run, status) = cluster.describe(job)?;
         let digests = out.map(|_| self.digests(&run));
         let options = RunOptions::default();
-        let (mut session, _) = Session::open(&run, out.zip(digests.as_ref()), &options)?;
+        let mut session = match status.has_withdrawals() {
+            true => Session::open_emptied(&run, out.zip(digests.as_ref()), &options)?,
+            false => Session::open(&run, out.zip(digests.as_ref()), &options)?.0,
+        };
         cluster.fetch(job, Some(&status), &mut session)?;
         session.finish()
     }

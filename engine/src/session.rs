@@ -42,7 +42,27 @@ impl<'a> Session<'a> {
         out: Option<(&Path, &Digests)>,
         options: &'a RunOptions,
     ) -> Result<(Self, Backlog), Error> {
-        let (folder, mut results) = open_results(run, out, options)?;
+        Self::with(run, out, options, open_results(run, out, options)?)
+    }
+
+    /// For a cluster's job from which results were withdrawn. The folder may have fetched those, and
+    /// cannot tell which they are, so it takes everything from the cluster again.
+    pub fn open_emptied(
+        run: &'a Run,
+        out: Option<(&Path, &Digests)>,
+        options: &'a RunOptions,
+    ) -> Result<Self, Error> {
+        tracing::warn!("a worker failed the coordinator's check, so its results were withdrawn");
+        let (folder, results) = open_results(run, out, options)?;
+        Ok(Self::with(run, out, options, (folder, results.emptied()?))?.0)
+    }
+
+    fn with(
+        run: &'a Run,
+        out: Option<(&Path, &Digests)>,
+        options: &'a RunOptions,
+        (folder, mut results): (Option<Folder>, JobResults),
+    ) -> Result<(Self, Backlog), Error> {
         let report = Report::new(&run.job, run.metadata.clone(), out.map(|out| out.0))?;
         let foreign = folder.as_ref().map_or(&[][..], |folder| &folder.foreign);
         let report = report.with_history(&options.history).without(foreign);

@@ -262,6 +262,11 @@ impl TryFrom<v1::Progress> for Progress {
 }
 
 impl v1::JobStatus {
+    /// Whether results that the job once had were removed, because their worker failed a check.
+    pub fn has_withdrawals(&self) -> bool {
+        self.checks.as_ref().is_some_and(|checks| !checks.withdrawn_workers.is_empty())
+    }
+
     /// The status without any counts that other proofs made. A finished job is then outdated.
     #[must_use]
     pub fn without_older_proofs(mut self) -> Self {

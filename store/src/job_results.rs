@@ -40,6 +40,16 @@ impl JobResults {
         Ok(Self { logs: logs.collect::<Result<_, _>>()?, ..Self::in_memory(task_list) })
     }
 
+    /// The same results, with all that is stored about the job's samples removed.
+    pub fn emptied(self) -> Result<Self, StoreError> {
+        let Self { task_list, logs, .. } = self;
+        let empty = |(log, samples): (ResultLog, &Vec<u32>)| {
+            log.without(task_list.settings.method, |sample| position(samples, sample).is_some())
+        };
+        let logs = logs.into_iter().zip(&task_list.samples).map(empty).collect::<Result<_, _>>()?;
+        Ok(Self { logs, ..Self::in_memory(task_list) })
+    }
+
     /// The job's tasks.
     pub fn task_list(&self) -> &TaskList {
         &self.task_list

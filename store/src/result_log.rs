@@ -1,6 +1,6 @@
 //! One classifier's results: a log of findings, and a checkpoint for some samples.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use prost::Message;
 use svmcert_common::{Findings, Method, Progress};
@@ -24,6 +24,7 @@ const KEPT_STATE_BYTES: u64 = 1 << 30;
 #[derive(Debug)]
 pub struct ResultLog {
     store: Store,
+    key: Digest,
     log: Vec<u8>,
     /// Each method has its own checkpoints, so trying another does not discard them.
     slots: Vec<u8>,
@@ -49,6 +50,7 @@ impl ResultLog {
             store.slots(&slots)?.into_iter().filter_map(sample).collect();
         Ok(Self {
             store: store.clone(),
+            key,
             log,
             slots,
             next_record: last.map_or(0, |last| last + 1),
@@ -63,6 +65,32 @@ impl ResultLog {
         store.remove(&prefix(key, &[]))
     }
 
+    /// Removes some samples' entries and checkpoints from the log named `key`, which must not be open.
+    /// Returns how many had an entry. A record that a crash tears is only work to do again.
+    pub fn forget(
+        store: &Store,
+        key: Digest,
+        goes: impl Fn(u32) -> bool,
+    ) -> Result<u64, StoreError> {
+        let mut gone = BTreeSet::new();
+        for (name, manifest) in store.list(&prefix(key, &[LOG]))? {
+            let bytes = store.read(&name)?.unwrap_or_default();
+            let mut list = v1::ProgressList::decode(&bytes[..]).unwrap_or_default();
+            let before = list.samples.len();
+            gone.extend(list.samples.extract_if(.., |own| goes(own.sample)).map(|own| own.sample));
+            if list.samples.len() < before {
+                store.write(&name, manifest.generation, &list.encode_to_vec())?;
+            }
+        }
+        let checkpoints = prefix(key, &[CHECKPOINT]);
+        for (name, _) in store.slots(&checkpoints)? {
+            if name.last_chunk().is_some_and(|&sample| goes(u32::from_be_bytes(sample))) {
+                store.remove(&[&checkpoints[..], &name].concat())?;
+            }
+        }
+        Ok(gone.len() as u64)
+    }
+
     /// Every intact entry of the log, oldest first.
     pub fn history(
         &self,
@@ -75,6 +103,12 @@ impl ResultLog {
             let list = v1::ProgressList::decode(&bytes[..]).unwrap_or_default();
             Ok(list.samples.into_iter().filter_map(entry).collect())
         }))
+    }
+
+    /// The same log, without the samples that [`Self::forget`] removes.
+    pub fn without(self, method: Method, goes: impl Fn(u32) -> bool) -> Result<Self, StoreError> {
+        Self::forget(&self.store, self.key, goes)?;
+        Self::open(&self.store, self.key, method)
     }
 
     /// Whether the sample has saved state.

@@ -85,8 +85,8 @@ pub fn serve(
 #[derive(Default)]
 struct JobCache {
     input_cache: InputCache,
-    /// Newest first.
-    jobs: VecDeque<(Digest, Arc<Job>)>,
+    /// Newest first, by their hash and whether the coordinator wants certificates.
+    jobs: VecDeque<((Digest, bool), Arc<Job>)>,
 }
 
 struct RemoteWorker<'a> {
@@ -141,7 +141,7 @@ impl RemoteWorker<'_> {
     ) -> Result<Batch, LinkError> {
         let (spec, lease) = (Digest::try_from(&batch.spec[..])?, LeaseId(batch.lease));
         let span = lease.span(spec.into()).entered();
-        let job = self.job(spec, cache)?;
+        let job = self.job((spec, batch.certificates), cache)?;
         let classifier = batch.classifier as usize;
         let entry = job.classifiers.get(classifier).ok_or(Malformed::Field("the classifier"))?;
         let is_known = |&sample: &u32| svmcert_proto::position(&entry.samples, sample).is_some();
@@ -161,8 +161,9 @@ impl RemoteWorker<'_> {
         Ok(Batch { lease, span, job, classifier, samples, checkpoint_every, stop })
     }
 
-    fn job(&self, spec: Digest, cache: &mut JobCache) -> Result<Arc<Job>, LinkError> {
-        let position = cache.jobs.iter().position(|cached| cached.0 == spec);
+    fn job(&self, key: (Digest, bool), cache: &mut JobCache) -> Result<Arc<Job>, LinkError> {
+        let (spec, certificates) = key;
+        let position = cache.jobs.iter().position(|cached| cached.0 == key);
         let job = match position.and_then(|position| cache.jobs.remove(position)) {
             Some((_, job)) => job,
             None => {
@@ -171,10 +172,13 @@ impl RemoteWorker<'_> {
                     // A recall does not end it, or two large jobs could recall each other for ever.
                     self.link.download(&|| self.is_stopping(), digest)
                 };
-                Arc::new(cache.input_cache.job(JobSpec::read(&download(spec)?)?, &mut download)?)
+                let spec = JobSpec::read(&download(spec)?)?;
+                let mut job = cache.input_cache.job(spec, &mut download)?;
+                job.settings.certificates |= certificates;
+                Arc::new(job)
             }
         };
-        cache.jobs.push_front((spec, Arc::clone(&job)));
+        cache.jobs.push_front((key, Arc::clone(&job)));
         cache.jobs.truncate(CACHED_JOBS);
         Ok(job)
     }
@@ -190,7 +194,7 @@ impl RemoteWorker<'_> {
     }
 
     fn send_heartbeats(&self, introduction: &v1::HeartbeatRequest) {
-        let is_done = || self.done.load(Relaxed);
+        let (is_done, mut was_distrusted) = (|| self.done.load(Relaxed), false);
         while !is_done() {
             let reply = self.link.call(&is_done, async |connection| {
                 let leases = self.held.lock().keys().map(|lease| lease.0).collect();
@@ -200,6 +204,11 @@ impl RemoteWorker<'_> {
             // A refusal is the leasing thread's to report.
             let reply =
                 reply.unwrap_or(v1::HeartbeatReply { next_millis: 1000, ..Default::default() });
+            if !std::mem::replace(&mut was_distrusted, reply.is_distrusted) && reply.is_distrusted {
+                tracing::error!(
+                    "a result failed the coordinator's check, so this worker is distrusted"
+                );
+            }
             for lease in reply.revoked.into_iter().chain(reply.recalled) {
                 self.held.lock().get(&LeaseId(lease)).inspect(|stop| stop.store(true, Relaxed));
             }

@@ -172,6 +172,7 @@ fn gate_rows<'a>(
             GateKind::MaxTotalDrop => "Fall since the best passing audit",
             GateKind::MaxWidth => "Width of the widest range",
             GateKind::MaxMeanWidth => "Mean width of the ranges",
+            GateKind::Certificates => "Certificates",
         },
         classifier: &classifier.name,
         remark,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
-use svmcert_coordinator::service::{OwnCertificate, Secret, ServeOptions};
+use svmcert_coordinator::service::{CheckShare, OwnCertificate, Secret, ServeOptions};
 use svmcert_engine::JobId;
 
 use super::{ComputeArgs, values};
@@ -47,6 +47,15 @@ pub struct CoordinatorArgs {
     /// The most samples in a job, summed over its classifiers
     #[arg(long, value_name = "N", default_value_t = 100_000_000, value_parser = values::count)]
     max_samples: u64,
+    /// The percentage of workers' predictions and proofs to check [default: 2 for each worker's
+    /// first 2,000 in a job, and then less]
+    #[arg(long, value_name = "PERCENT", value_parser = check_share)]
+    check_share: Option<CheckShare>,
+}
+
+fn check_share(text: &str) -> Result<CheckShare, &'static str> {
+    let percent = text.trim_end_matches('%').parse().ok().filter(|p| (0.0..=100.0).contains(p));
+    percent.map(|percent: f64| CheckShare::Fixed(percent / 100.0)).ok_or("expected 0 to 100")
 }
 
 impl From<CoordinatorArgs> for ServeOptions {
@@ -60,6 +69,7 @@ impl From<CoordinatorArgs> for ServeOptions {
             lease_time: args.lease,
             max_upload_bytes: u64::from(args.max_upload) << 20,
             max_samples: args.max_samples,
+            check_share: args.check_share.unwrap_or_default(),
         }
     }
 }

@@ -165,6 +165,12 @@ impl Scheduler {
         self.leases.get(&lease).map(|lease| lease.worker)
     }
 
+    /// The job and the unit, if a live lease has yet to finish the sample.
+    pub fn unfinished(&self, lease: LeaseId, sample: u32) -> Option<(JobId, Unit)> {
+        let lease = self.leases.get(&lease).filter(|lease| lease.unfinished.contains(sample))?;
+        Some((lease.job, Unit { classifier: lease.classifier, sample }))
+    }
+
     /// The oldest renewal among a job's leases.
     pub fn oldest_renewal(&self, job: JobId) -> Option<Time> {
         self.leases.values().filter(|lease| lease.job == job).map(|lease| lease.renewed).min()

@@ -14,6 +14,7 @@ use svmcert_store::{JobResults, Store, StoreError};
 use tokio::sync::{oneshot, watch};
 use tonic::Status;
 
+use super::ledger::{Distrusted, Ledger};
 use super::metrics::Metrics;
 use super::roster::{Roster, SILENT_AFTER};
 use super::tally;
@@ -39,8 +40,19 @@ pub(super) struct OpenedJob {
     pub backlog: Backlog,
 }
 
+impl OpenedJob {
+    /// Keeps what the job's results do not say of its `earlier` status.
+    pub fn continue_from(&mut self, earlier: &JobStatus) {
+        self.status.submitted = earlier.submitted;
+        self.status.checkpoint_millis = earlier.checkpoint_millis;
+        self.status.checks.clone_from(&earlier.checks);
+    }
+}
+
 pub(super) struct RunningJob {
     pub validator: Arc<Validator>,
+    /// Each report that is being checked holds a clone.
+    pub reviews: Arc<()>,
     meter: PaceMeter,
 }
 
@@ -50,6 +62,10 @@ pub(super) struct CoordinatorActor {
     pub jobs: BTreeMap<JobId, JobStatus>,
     pub running: BTreeMap<JobId, RunningJob>,
     pub roster: Roster,
+    pub ledger: Ledger,
+    pub distrusted: Distrusted,
+    /// When a trusted worker was last connected.
+    pub trusted_seen: Time,
     store: Store,
     calls: mpsc::Receiver<Call>,
     /// The replies that wait for the next sync.
@@ -109,14 +125,29 @@ impl CoordinatorHandle {
 }
 
 impl CoordinatorActor {
-    pub fn new(store: Store, policy: Policy) -> Self {
+    pub fn new(store: Store, policy: Policy) -> Result<Self, StoreError> {
         let (sender, calls) = mpsc::channel();
         let (metrics, work, endings) = Default::default();
         let handle = CoordinatorHandle { calls: sender, policy, metrics, work, endings };
         let (now, jobs, running, replies) = Default::default();
         let dispatcher = Dispatcher::new(policy, unique_number());
         let roster = Roster::new(policy.lease_time);
-        Self { dispatcher, now, jobs, running, roster, store, calls, replies, handle }
+        let ledger = Ledger(store.clone());
+        let (distrusted, trusted_seen) = (ledger.distrusted()?, now);
+        Ok(Self {
+            dispatcher,
+            now,
+            jobs,
+            running,
+            roster,
+            ledger,
+            distrusted,
+            trusted_seen,
+            store,
+            calls,
+            replies,
+            handle,
+        })
     }
 
     pub fn run(mut self, stop: impl Fn() -> bool) -> Result<(), StoreError> {
@@ -148,6 +179,12 @@ impl CoordinatorActor {
     fn expire(&mut self) -> Result<(), StoreError> {
         self.store.check_present()?;
         self.roster.forget_old(self.now);
+        if self.has_trusted_worker(None) {
+            self.trusted_seen = self.now;
+        }
+        let distrusted =
+            self.roster.connected(self.now).filter(|id| self.distrusted.contains_key(id));
+        self.handle.metrics.distrusted.set(distrusted.count() as i64);
         if self.roster.count(&[Working, Idle, Silent], self.now) == 0 {
             // Waiting for a worker says nothing about the rate that one will have.
             self.running.values_mut().for_each(|job| job.meter.restart(self.now));
@@ -176,8 +213,10 @@ impl CoordinatorActor {
                 self.handle.metrics.finished.inc_by(radii.len() as u64);
             }
         }
-        let idle = self.running.keys().filter(|&&id| !self.dispatcher.scheduler.is_running(id));
-        idle.copied().collect::<Vec<_>>().into_iter().try_for_each(|id| {
+        let idle = self.running.iter().filter(|&(&id, job)| {
+            !self.dispatcher.scheduler.is_running(id) && Arc::strong_count(&job.reviews) == 1
+        });
+        idle.map(|(&id, _)| id).collect::<Vec<_>>().into_iter().try_for_each(|id| {
             let has_failures = self.jobs[&id].failed_tasks > 0;
             self.end(id, if has_failures { State::Failed } else { State::Finished })
         })
@@ -196,7 +235,8 @@ impl CoordinatorActor {
         let OpenedJob { id, status, validator, results, backlog } = job;
         tracing::info!(parent: &id.span(), status.tasks, status.finished_tasks, "started a job");
         self.jobs.insert(id, status);
-        self.running.insert(id, RunningJob { validator, meter: PaceMeter::new(self.now) });
+        let (reviews, meter) = (Arc::default(), PaceMeter::new(self.now));
+        self.running.insert(id, RunningJob { validator, reviews, meter });
         self.dispatcher.add_job(id, results, backlog);
         self.save(id)
     }
@@ -236,7 +276,7 @@ impl CoordinatorActor {
         self.end(id, State::Failed)
     }
 
-    fn save(&self, id: JobId) -> Result<(), StoreError> {
+    pub fn save(&self, id: JobId) -> Result<(), StoreError> {
         self.store.save(&job_slot(id), &self.jobs[&id].encode_to_vec())?;
         self.store.sync()
     }

@@ -16,8 +16,9 @@ use tonic::Status;
 
 use super::actor::{CoordinatorActor, CoordinatorHandle, JOBS, OpenedJob, job_slot};
 use super::input_files::{InputFiles, LACKING};
+use super::ledger::Ledger;
 use super::validation::Validator;
-use super::{seed, tally};
+use super::{CheckShare, ServeOptions, seed, tally};
 use crate::scheduler::Backlog;
 
 const MAX_JOBS: usize = 10_000;
@@ -27,17 +28,21 @@ const MAX_NAME_BYTES: u64 = 4096;
 pub(super) struct Catalog {
     pub inputs: InputFiles,
     pub handle: CoordinatorHandle,
-    store: Store,
+    pub share: CheckShare,
+    pub store: Store,
+    pub ledger: Ledger,
     max_samples: u64,
-    /// Held for the whole of a submission or deletion, so that they happen one at a time.
-    input_cache: Mutex<InputCache>,
+    /// Held while results are being withdrawn.
+    pub withdrawing: Mutex<()>,
+    /// Held for the whole of a submission, deletion or withdrawal, so that they happen one at a time.
+    pub input_cache: Mutex<InputCache>,
 }
 
 /// A job as it was read, and the hashes of all its inputs.
 type JobInputs = (Arc<Validator>, Vec<Vec<u8>>);
 
 /// Each job has logs of its own, so that no other job can change or delete its results.
-fn keys(spec: Digest, classifiers: usize) -> Vec<Digest> {
+pub(super) fn keys(spec: Digest, classifiers: usize) -> Vec<Digest> {
     let key = |index: u64| Digest::of(&[&spec.0[..], &index.to_be_bytes()].concat());
     (0..classifiers as u64).map(key).collect()
 }
@@ -60,9 +65,11 @@ impl Catalog {
         store: Store,
         inputs: InputFiles,
         handle: CoordinatorHandle,
-        max_samples: u64,
+        options: &ServeOptions,
     ) -> Self {
-        Self { inputs, handle, store, max_samples, input_cache: Mutex::default() }
+        let (share, max_samples) = (options.check_share, options.max_samples);
+        let (ledger, (withdrawing, input_cache)) = (Ledger(store.clone()), Default::default());
+        Self { inputs, handle, share, store, ledger, max_samples, withdrawing, input_cache }
     }
 
     /// Takes up the stored jobs. Counts of a running job are derived from its results again.
@@ -73,13 +80,13 @@ impl Catalog {
                 JobStatus::decode(&record[..]).unwrap_or_default().without_older_proofs();
             let Ok(spec) = Digest::try_from(&status.spec[..]) else { continue };
             let _job = JobId::from(spec).span().entered();
+            self.withdraw(spec, &mut status)?;
             if status.state() == State::Running {
                 let inputs = self.read(&mut self.input_cache.lock(), spec);
                 match inputs.and_then(|inputs| self.open(spec, inputs, Vec::new(), Undecided::Keep))
                 {
                     Ok(mut job) => {
-                        job.status.submitted = status.submitted;
-                        job.status.checkpoint_millis = status.checkpoint_millis;
+                        job.continue_from(&status);
                         actor.start(job)?;
                         continue;
                     }
@@ -132,7 +139,9 @@ impl Catalog {
         }
         let inputs = self.read(&mut input_cache, spec)?;
         let mut news = Vec::new();
-        if let Some(seed) = seed {
+        // The client's folder may hold results that have been withdrawn since.
+        if let Some(seed) = seed.filter(|_| !known.as_ref().is_some_and(JobStatus::has_withdrawals))
+        {
             let mut results = self.results(spec, (&inputs.0.job).into())?;
             news = seed::news(&self.inputs.read(seed)?, &mut results, &inputs.0)?;
         }
@@ -144,13 +153,16 @@ impl Catalog {
                 self.ask(move |actor| actor.fail(id, &cause, false)).and(Err(error))
             })?;
             job.status.checkpoint_millis = request.checkpoint_millis;
-            self.ask(|actor| actor.start(job).and_then(|()| actor.commit_results()))?;
+            self.ask(move |actor| {
+                job.status.checks = actor.jobs.get(&id).and_then(|known| known.checks.clone());
+                actor.start(job).and_then(|()| actor.commit_results())
+            })?;
         }
         self.discard(seed.into_iter().collect())?;
         Ok(id)
     }
 
-    fn read(&self, input_cache: &mut InputCache, digest: Digest) -> Result<JobInputs, Status> {
+    pub fn read(&self, input_cache: &mut InputCache, digest: Digest) -> Result<JobInputs, Status> {
         let spec = JobSpec::read(&self.inputs.read(digest)?)?;
         self.check_size(&spec.size(digest))?;
         let hashes = spec.inputs().cloned().chain([digest.0.to_vec()]).collect();
@@ -159,7 +171,7 @@ impl Catalog {
     }
 
     /// Opens a job that is not running, after storing the `news` of a seed.
-    fn open(
+    pub fn open(
         &self,
         spec: Digest,
         (validator, inputs): JobInputs,
@@ -205,6 +217,7 @@ impl Catalog {
         with_state: bool,
         send: impl FnMut(Results) -> Result<(), Status>,
     ) -> Result<(), Status> {
+        drop(self.withdrawing.lock());
         let spec = Digest::try_from(&job.spec[..])?;
         let task_list = JobSpec::read(&self.inputs.read(spec)?)?.task_list()?;
         self.results(spec, task_list)?.export(
@@ -227,6 +240,7 @@ impl Catalog {
         for key in keys(Digest::try_from(&job.spec[..])?, job.classifiers.len()) {
             ResultLog::delete(&self.store, key)?;
         }
+        self.ledger.delete_job(id)?;
         self.store.remove(&job_slot(id)).and_then(|()| self.store.sync())?;
         self.ask(move |actor| Ok(actor.jobs.remove(&id)))?;
         tracing::info!(parent: &id.span(), "deleted a job");
@@ -244,7 +258,7 @@ impl Catalog {
         Ok(self.inputs.sweep(&used)?)
     }
 
-    fn ask<T: Send + 'static>(
+    pub fn ask<T: Send + 'static>(
         &self,
         call: impl FnOnce(&mut CoordinatorActor) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, Status> {

@@ -37,5 +37,9 @@ metrics! {
     lost_leases: Counter, "lost_leases", "Leases that ran out";
     dropped: Counter, "dropped_reports", "Results and checkpoints that were stale or repeated";
     rejected: Counter, "rejected_results", "Results whose counterexample or class did not replay";
+    confirmed: Counter, "confirmed_results", "Results that the checker confirmed";
+    failed_checks: Counter, "failed_checks", "Results that the checker did not confirm";
+    withdrawn: Counter, "withdrawn_samples", "Samples to solve again because their worker failed a check";
+    distrusted: Gauge, "distrusted_workers", "Connected workers that have failed a check";
     refused: Counter, "refused_calls", "Calls with a missing, wrong or wrong-role credential";
 }

@@ -2,7 +2,10 @@
 //!
 //! - `rpc` holds the handlers, and `auth` checks each call's token first.
 //! - `actor` is that one thread. `catalog` opens, exports and deletes jobs for it.
-//! - `validation` replays workers' counterexamples, and `seed` takes a client's earlier results.
+//! - `review` takes each report through `validation`, which replays counterexamples, and
+//!   `spot_checks`, which confirms some proofs. `seed` takes a client's earlier results.
+//! - `trust` acts on a failed check, `withdrawal` removes that worker's results, and `ledger` keeps
+//!   what both need.
 //! - `tally` keeps a job's live counts, `roster` the workers', and `metrics` the counters.
 //! - `input_files` keeps the uploads, and `secrets` the credentials, which `certificate` checks.
 
@@ -11,13 +14,18 @@ mod auth;
 mod catalog;
 mod certificate;
 mod input_files;
+mod ledger;
 mod metrics;
+mod review;
 mod roster;
 mod rpc;
 mod secrets;
 mod seed;
+mod spot_checks;
 mod tally;
+mod trust;
 mod validation;
+mod withdrawal;
 
 use std::io;
 use std::net::TcpListener;
@@ -37,6 +45,7 @@ use catalog::Catalog;
 use input_files::InputFiles;
 use secrets::Secrets;
 pub use secrets::{OwnCertificate, Secret, rotate};
+pub use spot_checks::CheckShare;
 
 /// Long enough to fill the solver's matrix products, and short enough that a lost batch costs little.
 const BATCH_TIME: Duration = Duration::from_secs(3);
@@ -60,6 +69,8 @@ pub struct ServeOptions {
     pub max_upload_bytes: u64,
     /// The most samples in a job, summed over its classifiers.
     pub max_samples: u64,
+    /// How many of the workers' results are checked.
+    pub check_share: CheckShare,
 }
 
 /// Why a coordinator could not start or go on.
@@ -104,9 +115,9 @@ pub fn serve(options: &ServeOptions, stop: &AtomicBool) -> Result<(), ServeError
     })?;
 
     let policy = Policy { lease_time: options.lease_time, batch_time: Some(BATCH_TIME) };
-    let mut actor = CoordinatorActor::new(store.clone(), policy);
+    let mut actor = CoordinatorActor::new(store.clone(), policy)?;
     let inputs = InputFiles::open(&options.state.join("inputs"), options.max_upload_bytes)?;
-    let catalog = Catalog::new(store, inputs, actor.handle.clone(), options.max_samples);
+    let catalog = Catalog::new(store, inputs, actor.handle.clone(), options);
     catalog.restore(&mut actor)?;
 
     let runtime = tokio::runtime::Runtime::new().map_err(ServeError::System)?;

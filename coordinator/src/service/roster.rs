@@ -74,6 +74,12 @@ impl Roster {
         }
     }
 
+    /// The workers that are not lost.
+    pub fn connected(&self, now: Time) -> impl Iterator<Item = WorkerId> {
+        let is_there = move |own: &(_, &Entry)| self.state(own.1, now) != State::Lost;
+        self.workers.iter().filter(is_there).map(|(&id, _)| id)
+    }
+
     /// How many workers are in one of the states.
     pub fn count(&self, states: &[State], now: Time) -> u64 {
         self.workers.values().filter(|entry| states.contains(&self.state(entry, now))).count()

@@ -8,9 +8,9 @@ use svmcert_proto::{Malformed, Unit, v1};
 use svmcert_store::{JobResults, Undecided};
 use tonic::Status;
 
-use super::validation::Validator;
+use super::validation::{Validator, reject};
 
-/// The seed's samples that are further on than the job's own, after the same checks as a worker's.
+/// The seed's samples that are further on than the job's own, after the same validation as a worker's.
 pub(super) fn news(
     seed: &[u8],
     results: &mut JobResults,
@@ -28,9 +28,12 @@ pub(super) fn news(
     let mut news = Vec::new();
     for page in pages {
         for message in page.samples {
-            let (unit, mut progress) = (unit(page.classifier, &message), message.try_into()?);
+            let (unit, mut progress): (_, Progress) =
+                (unit(page.classifier, &message), message.try_into()?);
             if unfinished.remove(&unit) && results.is_behind(unit, &progress)? {
-                validator.validate(unit, &mut progress, tracing::Span::current);
+                if let Some(fault) = validator.fault(unit, &progress.findings) {
+                    reject(&validator.job, unit, &mut progress, fault);
+                }
                 news.push((unit, progress));
             }
         }

@@ -1,23 +1,33 @@
-//! Checks what can be checked of a worker's findings, without the solver.
+//! What is checked of every result: that it fits the job, and that its points replay.
 
 use std::sync::{Arc, OnceLock};
 
 use svmcert_common::{Band, Evaluator, Findings, Job, Progress, Verdict};
 use svmcert_proto::{Unit, position};
-use tracing::Span;
 
+use super::spot_checks::SpotChecker;
 use crate::inconsistency;
+
+/// Replaces findings that do not hold up by errors.
+pub(super) fn reject(job: &Job, unit: Unit, progress: &mut Progress, fault: &str) {
+    let _sample = tracing::info_span!("sample", row = unit.sample).entered();
+    tracing::error!(unit.classifier, "rejected a result: {fault}");
+    *progress = Progress::default();
+    progress.findings.fail(&job.radii, &format!("the result was rejected: {fault}"));
+}
 
 /// A running job, with its models prepared for replay when first needed.
 #[derive(Debug)]
 pub(super) struct Validator {
     pub job: Job,
+    pub spot_checker: SpotChecker,
     evaluators: Vec<OnceLock<Evaluator>>,
 }
 
 impl Validator {
     pub fn new(job: Job) -> Self {
-        Self { evaluators: job.classifiers.iter().map(|_| OnceLock::new()).collect(), job }
+        let evaluators = job.classifiers.iter().map(|_| OnceLock::new()).collect();
+        Self { spot_checker: SpotChecker::new(&job), evaluators, job }
     }
 
     /// Whether the unit is part of the job.
@@ -26,18 +36,8 @@ impl Validator {
         entry.is_some_and(|entry| position(&entry.samples, sample).is_some())
     }
 
-    /// Whether the findings for a unit of the job hold up. If not, they are replaced by errors,
-    /// and the fault is logged in `span`.
-    pub fn validate(&self, unit: Unit, progress: &mut Progress, span: impl Fn() -> Span) -> bool {
-        let Some(fault) = self.fault(unit, &progress.findings) else { return true };
-        let _sample = tracing::info_span!(parent: &span(), "sample", row = unit.sample).entered();
-        tracing::error!(unit.classifier, "rejected a result: {fault}");
-        *progress = Progress::default();
-        progress.findings.fail(&self.job.radii, &format!("the result was rejected: {fault}"));
-        false
-    }
-
-    fn fault(&self, unit: Unit, found: &Findings) -> Option<&'static str> {
+    /// Why the findings for a unit of the job do not hold up.
+    pub fn fault(&self, unit: Unit, found: &Findings) -> Option<&'static str> {
         if !found.is_current() {
             return Some("it is from another version of the proofs");
         }

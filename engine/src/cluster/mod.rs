@@ -102,19 +102,19 @@ impl Cluster {
         Ok((Run { job, metadata }, status))
     }
 
-    /// Submits a run, waits for it, and adds its results to the session.
+    /// Submits a run and waits for it. Returns the job, if there is one, and how it ended, if it has.
     pub(crate) fn solve(
         &self,
         run: &Run,
         digests: &Digests,
-        session: &mut Session<'_>,
+        session: &Session<'_>,
         options: &RunOptions,
         watch: &mut dyn FnMut(&RunStatus),
-    ) -> Result<(), Error> {
+    ) -> Result<Option<(JobId, Option<JobStatus>)>, Error> {
         let mut resubmissions = 0..RESUBMISSIONS;
         loop {
             let job = match self.submit(run, digests, &session.results, options.checkpoint_every) {
-                Err(Error::Cluster(LinkError::Stopped)) => return Ok(()),
+                Err(Error::Cluster(LinkError::Stopped)) => return Ok(None),
                 submitted => submitted?.0,
             };
             tracing::info!("following job {job}");
@@ -124,9 +124,9 @@ impl Cluster {
                 }
                 Err(LinkError::Stopped) => {
                     self.part_with(job, options.deadline.as_ref().is_some_and(|d| d.has_passed()));
-                    return self.fetch(job, None, session);
+                    return Ok(Some((job, None)));
                 }
-                ended => return self.fetch(job, Some(&ended?), session),
+                ended => return Ok(Some((job, Some(ended?)))),
             }
         }
     }

@@ -8,7 +8,7 @@ use svmcert_proto::v1::{
     Empty, FetchRequest, GetRequest, JobList, JobName, JobSize, JobStatus, Results, SubmitRequest,
     WorkerList,
 };
-use svmcert_proto::{JobId, Malformed};
+use svmcert_proto::{JobId, Malformed, WorkerId};
 use tonic::{Request, Response, Status};
 
 use super::{Handler, Reply, Stream, check_version, hung_up, stream};
@@ -37,8 +37,14 @@ impl Jobs for Handler {
     }
 
     async fn workers(&self, _: Request<Empty>) -> Reply<WorkerList> {
-        let workers = self.0.handle.ask(|actor| Ok(actor.roster.list(actor.now))).await?;
-        Ok(Response::new(WorkerList { workers }))
+        let listed = self.0.handle.ask(|actor| {
+            let mut workers = actor.roster.list(actor.now);
+            for worker in &mut workers {
+                worker.is_distrusted = actor.distrusted.contains_key(&WorkerId(worker.id));
+            }
+            Ok(WorkerList { workers })
+        });
+        listed.await.map(Response::new)
     }
 
     async fn submit(&self, request: Request<SubmitRequest>) -> Reply<JobStatus> {

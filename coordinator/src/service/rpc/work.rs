@@ -1,47 +1,44 @@
 //! `svmcert.v1.Work`.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use svmcert_common::Progress;
 use svmcert_proto::v1::lease_reply::Batch;
-use svmcert_proto::v1::report_request::Entry;
 use svmcert_proto::v1::work_server::Work;
 use svmcert_proto::v1::{
-    self, Empty, HeartbeatReply, HeartbeatRequest, LeaseReply, LeaseRequest, LeaveRequest,
-    ReportReply, ReportRequest,
+    self, Empty, HeartbeatReply, HeartbeatRequest, JobStatus, LeaseReply, LeaseRequest,
+    LeaveRequest, ReportReply, ReportRequest,
 };
-use svmcert_proto::{Capacity, JobId, LeaseId, Malformed, Unit, WorkerId, WorkerReport};
+use svmcert_proto::{Capacity, LeaseId, Malformed, WorkerId, WorkerReport};
 use svmcert_store::StoreError;
 use tokio::time::{Instant, timeout_at};
 use tonic::{Request, Response};
 
 use super::{Handler, Reply, check_version};
 use crate::scheduler::LeaseUpdates;
+use crate::service::CheckShare;
 use crate::service::actor::CoordinatorActor;
-use crate::service::metrics::Metrics;
-use crate::service::validation::Validator;
+use crate::service::review::{LiveLease, LiveLeases, Reviewed, review};
 
 const MAX_THREADS: usize = 1 << 16;
 const LEASE_WAIT: Duration = Duration::from_secs(10);
 /// Heartbeats also carry cancellations and recalls, so they are at least this frequent.
 const LONGEST_HEARTBEAT: Duration = Duration::from_secs(1);
 
-/// Each live lease's job and classifier, and the job's validator.
-type LiveLeases = BTreeMap<u64, (JobId, u32, Arc<Validator>)>;
-
-/// A worker's reports, and how many tasks they finish.
-type ValidReports = (Vec<WorkerReport>, u64);
-
 fn lease_batch(
     actor: &mut CoordinatorActor,
     worker: WorkerId,
     capacity: Capacity,
+    share: CheckShare,
 ) -> Result<Option<Batch>, StoreError> {
+    if !actor.may_lease(worker) {
+        return Ok(None);
+    }
     let Some((grant, samples)) = actor.dispatcher.lease(worker, capacity, actor.now)? else {
         return Ok(None);
     };
+    actor.ledger.record_lease(&grant, worker)?;
     let resumed = samples.iter().any(|(_, progress)| !progress.saved.is_empty());
     let _lease = grant.lease.span(grant.job).entered();
     tracing::debug!(%worker, samples = samples.len(), resumed, "leased a batch");
@@ -55,35 +52,8 @@ fn lease_batch(
         samples: grant.samples,
         started: samples.into_iter().filter(|own| own.1 != fresh).map(message).collect(),
         checkpoint_millis: job.checkpoint_millis,
+        certificates: share.has_certificates(&actor.running[&grant.job].validator.job),
     }))
-}
-
-/// Validates the entries and replays their counterexamples. Those of dead leases are dropped.
-fn validate(
-    entries: Vec<Entry>,
-    live: &LiveLeases,
-    metrics: &Metrics,
-) -> Result<ValidReports, Malformed> {
-    let mut tasks = 0;
-    let validate = |entry: Entry| {
-        let Some((job, classifier, validator)) = live.get(&entry.lease) else { return Ok(None) };
-        let mut report = WorkerReport::try_from(entry)?;
-        if let WorkerReport::Sample(lease, sample, progress) = &mut report {
-            let unit = Unit { classifier: *classifier, sample: *sample };
-            if !validator.knows(unit) {
-                return Err(Malformed::Field("a reported sample"));
-            }
-            metrics
-                .rejected
-                .inc_by(u64::from(!validator.validate(unit, progress, || lease.span(*job))));
-            metrics.checkpoints.inc_by(u64::from(!progress.saved.is_empty()));
-            let radii = &validator.job.radii;
-            tasks += if progress.findings.is_finished(radii) { radii.len() as u64 } else { 0 };
-        }
-        Ok(Some(report))
-    };
-    let reports = entries.into_iter().map(validate).filter_map(Result::transpose);
-    Ok((reports.collect::<Result<_, _>>()?, tasks))
 }
 
 #[tonic::async_trait]
@@ -96,10 +66,11 @@ impl Work for Handler {
             return Err(Malformed::Field("the number of threads").into());
         }
         let (handle, deadline) = (&self.0.handle, Instant::now() + LEASE_WAIT);
-        let mut work = handle.work.subscribe();
+        let (mut work, share) = (handle.work.subscribe(), self.0.share);
         loop {
-            let batch =
-                handle.ask(move |actor| lease_batch(actor, WorkerId(worker), capacity)).await?;
+            let batch = handle
+                .ask(move |actor| lease_batch(actor, WorkerId(worker), capacity, share))
+                .await?;
             if batch.is_some() || timeout_at(deadline, work.changed()).await.is_err() {
                 return Ok(Response::new(LeaseReply { batch }));
             }
@@ -112,16 +83,18 @@ impl Work for Handler {
             return Err(Malformed::Field("the number of leases").into());
         }
         let held: Vec<_> = beat.leases.iter().copied().map(LeaseId).collect();
-        let LeaseUpdates { revoked, recalled } = handle
+        let (LeaseUpdates { revoked, recalled }, is_distrusted) = handle
             .ask(move |actor| {
                 actor.roster.heartbeat(&beat, actor.now);
-                Ok(actor.dispatcher.scheduler.heartbeat(WorkerId(beat.worker), &held, actor.now))
+                let worker = WorkerId(beat.worker);
+                let updates = actor.dispatcher.scheduler.heartbeat(worker, &held, actor.now);
+                Ok((updates, actor.distrusted.contains_key(&worker)))
             })
             .await?;
         let numbers = |leases: Vec<LeaseId>| leases.into_iter().map(|lease| lease.0).collect();
         let next_millis = (handle.policy.lease_time / 5).min(LONGEST_HEARTBEAT).as_millis() as u64;
         let (revoked, recalled) = (numbers(revoked), numbers(recalled));
-        Ok(Response::new(HeartbeatReply { revoked, recalled, next_millis }))
+        Ok(Response::new(HeartbeatReply { revoked, recalled, next_millis, is_distrusted }))
     }
 
     async fn report(&self, request: Request<ReportRequest>) -> Reply<ReportReply> {
@@ -129,17 +102,19 @@ impl Work for Handler {
         let sent = entries.iter().filter(|entry| entry.progress.is_some()).count();
         let leases: BTreeSet<u64> = entries.iter().map(|entry| entry.lease).collect();
         let live = handle.ask(|actor| {
-            let describe = |lease| {
-                let (job, classifier) = actor.dispatcher.scheduler.classifier_of(LeaseId(lease))?;
-                Some((lease, (job, classifier, Arc::clone(&actor.running.get(&job)?.validator))))
-            };
+            let describe = |lease| Some((lease, LiveLease::of(actor, LeaseId(lease))?));
             Ok(leases.into_iter().filter_map(describe).collect::<LiveLeases>())
         });
         let live = live.await?;
-        let validated =
-            self.blocking(move |catalog| Ok(validate(entries, &live, &catalog.handle.metrics)?));
-        let (reports, tasks) = validated.await?;
+        let reviewed = self.blocking(move |catalog| review(catalog, entries, &live));
+        let Reviewed { reports, tasks, confirmed } = reviewed.await?;
         let taken = handle.commit(move |actor| {
+            for (job, count) in confirmed {
+                let add = |status: &mut JobStatus| {
+                    status.checks.get_or_insert_default().confirmed += count
+                };
+                actor.jobs.entry(job).and_modify(add);
+            }
             let holder = |report: &WorkerReport| actor.dispatcher.scheduler.holder(report.lease());
             if let Some(worker) = reports.iter().find_map(holder) {
                 actor.roster.credit(worker, tasks, actor.now);
