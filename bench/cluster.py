@@ -75,10 +75,10 @@ class Cluster:
 
 
 @contextmanager
-def start_cluster(program: Path = BINARY) -> Iterator[Cluster]:
+def start_cluster(program: Path = BINARY, *options: Word) -> Iterator[Cluster]:
     with tempfile.TemporaryDirectory() as name, ExitStack() as processes:
         folder = Path(name)
-        words = ("coordinator", "--state", folder / "state", "--listen", "127.0.0.1:0")
+        words = ("coordinator", "--state", folder / "state", "--listen", "127.0.0.1:0", *options)
         coordinator = processes.enter_context(running(*words, log=folder / "log", program=program))
         wait_until((folder / "state/client.access").exists)
         yield Cluster(program, folder, coordinator, processes)
@@ -139,7 +139,8 @@ def overhead(programs: list[Path], samples: int = 4_000_000) -> None:
 def crowd(workers: int, program: Path) -> None:
     """The stand-in workers of crowd.rs, which together can take 50 tasks a second each."""
     resource.setrlimit(resource.RLIMIT_NOFILE, (workers + 100, workers + 100))
-    with start_cluster() as cluster:
+    # They make their predictions up.
+    with start_cluster(BINARY, "--check-share", 0) as cluster:
         job = cluster.submit_trivial(1_000_000, "0.01")
         started = time.monotonic()
         access = cluster.folder / "state/worker.access"

@@ -36,8 +36,8 @@ class Cost:
         return first
 
 
-def output(*words: Word) -> str:
-    return timed(*words).output
+def output(*words: Word, program: Path = BINARY) -> str:
+    return timed(*words, program=program).output
 
 
 def start(words: Sequence[Word], log: Path | None, out: IO[bytes] | None = None) -> Process:

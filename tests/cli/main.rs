@@ -3,6 +3,7 @@
 
 mod audit;
 mod bad_input;
+mod check;
 mod cluster;
 mod damage;
 mod decisions;

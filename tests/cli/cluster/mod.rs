@@ -1,6 +1,7 @@
 //! A real coordinator, workers and clients on loopback.
 
 mod audit;
+mod checks;
 mod decisions;
 mod faults;
 #[cfg(target_os = "linux")]
@@ -17,14 +18,25 @@ mod storage;
 
 use std::time::Duration;
 
+use http_body_util::BodyExt;
 use svmcert_proto::v1::jobs_client::JobsClient;
 use svmcert_proto::v1::{Empty, JobStatus};
-use svmcert_proto::{Access, Connection, Link, LinkError};
+use svmcert_proto::{Access, Connection, Link, LinkError, Token};
+use tonic::codegen::{Service, http};
 
 use crate::support::{Process, Sandbox, eventually};
 use proxy::Proxy;
 
 const CLIENT: &str = "--cluster state/client.access";
+
+#[tokio::main(flavor = "current_thread")]
+async fn scrape(access: Access) -> (http::StatusCode, String) {
+    let mut connection = access.connect().unwrap();
+    std::future::poll_fn(|context| connection.poll_ready(context)).await.unwrap();
+    let request = http::Request::get("/metrics").body(tonic::body::Body::empty()).unwrap();
+    let (head, body) = connection.call(request).await.unwrap().into_parts();
+    (head.status, String::from_utf8(body.collect().await.unwrap().to_bytes().into()).unwrap())
+}
 
 /// Everything reaches the coordinator through a proxy, whose address outlives a restart.
 struct Cluster {
@@ -81,6 +93,11 @@ impl Cluster {
 
     fn jobs(&self) -> Vec<JobStatus> {
         self.call("client", async |to| JobsClient::new(to).list(Empty {}).await).unwrap().jobs
+    }
+
+    fn metrics(&self) -> String {
+        let token = Token(self.sandbox.read("state/secrets/metrics.token"));
+        scrape(Access { token, ..self.access("client") }).1
     }
 
     /// Starts a job, and returns its id.

@@ -8,6 +8,7 @@ use svmcert_proto::v1::Empty;
 use svmcert_proto::v1::jobs_client::JobsClient;
 use svmcert_proto::{Access, Token};
 use tonic::Code;
+use tonic::codegen::http;
 use tonic::transport::{Certificate, ClientTlsConfig, Endpoint};
 use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_check_response::ServingStatus;
@@ -16,7 +17,7 @@ use tonic_reflection::pb::v1::ServerReflectionRequest;
 use tonic_reflection::pb::v1::server_reflection_client::ServerReflectionClient;
 use tonic_reflection::pb::v1::server_reflection_request::MessageRequest;
 
-use super::{CLIENT, Cluster};
+use super::{CLIENT, Cluster, scrape};
 use crate::support::{Sandbox, eventually};
 
 const JOB: &str = "verify line.model --data points.csv --eps 0.1";
@@ -170,27 +171,13 @@ fn health_and_reflection_answer() {
     assert!(format!("{:?}", listed.unwrap()).contains("svmcert.v1.Jobs"));
 }
 
-#[tokio::test]
-async fn metrics_count_tasks_and_need_their_token() {
-    use http_body_util::BodyExt;
-    use tonic::codegen::{Service, http};
-
+#[test]
+fn metrics_count_tasks_and_need_their_token() {
     let cluster = Cluster::start("");
     let _worker = cluster.worker();
     cluster.sandbox.ok(&format!("{JOB},0.2 {CLIENT}"));
-    let scrape = async |access: Access| {
-        let mut connection = access.connect().unwrap();
-        std::future::poll_fn(|context| connection.poll_ready(context)).await.unwrap();
-        let request = http::Request::get("/metrics").body(tonic::body::Body::empty()).unwrap();
-        let (head, body) = connection.call(request).await.unwrap().into_parts();
-        (head.status, String::from_utf8(body.collect().await.unwrap().to_bytes().into()).unwrap())
-    };
-    assert_eq!(
-        scrape(cluster.access("worker")).await,
-        (http::StatusCode::FORBIDDEN, String::new())
-    );
-    let token = Token(cluster.sandbox.read("state/secrets/metrics.token"));
-    let (_, text) = scrape(Access { token, ..cluster.access("client") }).await;
+    assert_eq!(scrape(cluster.access("worker")), (http::StatusCode::FORBIDDEN, String::new()));
+    let text = cluster.metrics();
     for line in ["finished_tasks_total 8", "backlog_tasks 0", "workers 1", "refused_calls_total 1"]
     {
         assert!(text.contains(&format!("\nsvmcert_{line}\n")), "{line} is not in {text}");
