@@ -6,6 +6,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `run` | `verify`, `radius` and `bounds`: builds the job, and runs it so that Ctrl-C can stop it |
+//! | `check` | Confirms a run's folder from its certificates |
 //! | `results` | A finished run's findings, as NumPy columns |
 //! | `sensitivity` | A fitted SVC's solutions and their derivatives |
 //! | `model` | The model, from the package's description of an estimator |
@@ -15,6 +16,7 @@
 #![cfg(feature = "extension")]
 
 mod arrays;
+mod check;
 mod model;
 mod results;
 mod run;
@@ -44,13 +46,15 @@ fn command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
 #[pymodule]
 mod _core {
     #[pymodule_export]
+    use crate::check::RecordedRun;
+    #[pymodule_export]
     use crate::command;
     #[pymodule_export]
     use crate::model::CompiledModel;
     #[pymodule_export]
     use crate::results::RunResults;
     #[pymodule_export]
-    use crate::run::{frame_radii, parse_radii, run};
+    use crate::run::{PreparedJob, frame_radii, parse_radii, prepare, run};
     #[pymodule_export]
     use crate::sensitivity::Solutions;
     #[pymodule_export]

@@ -40,7 +40,9 @@ impl Reviewer for FindingsRecorder {
                 Err(error) => return *kept = Err(error),
             }
         }
-        found.insert(sample, findings.clone());
+        let mut findings = findings.clone();
+        findings.drop_certificates();
+        found.insert(sample, findings);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
@@ -13,8 +13,8 @@ use svmcert_common::{
     Settings, SparseRows, TextColumn,
 };
 use svmcert_engine::{
-    Deadline, Device, Engine, Error, Metadata, Question, Run, RunOptions, RuntimeLabels, Selection,
-    Summary, TableOptions, classifiers, parse_duration, search_grid,
+    CheckError, Deadline, Device, Engine, Error, Metadata, Question, Run, RunOptions, RunStatus,
+    RuntimeLabels, Selection, TableOptions, classifiers, parse_duration, search_grid,
 };
 use svmcert_formats::ImageFrame;
 
@@ -66,6 +66,8 @@ pub struct Keywords {
     /// Not an option: the keyword that states the property, and its value.
     #[pyo3(from_py_with = property)]
     property: Property,
+    /// Not an option: the call as JSON, if it asks for certificates.
+    recorded: Option<String>,
     skip_incomplete: Option<bool>,
     arithmetic: Option<String>,
     classes: Option<(String, String)>,
@@ -98,21 +100,16 @@ impl Keywords {
             budget: self.budget.unwrap_or(default.budget),
             timeout: self.timeout,
             rates: self.rates.unwrap_or(default.rates),
-            ..default
+            certificates: self.recorded.is_some(),
         })
     }
 
     fn engine(&self) -> PyResult<Engine> {
         let device = self.device.as_deref().map_or(Ok(Device::Auto), str::parse);
-        let device = device.map_err(bad_input)?;
-        let count = |threads: i64| {
-            (usize::try_from(threads).ok().and_then(NonZeroUsize::new))
-                .ok_or_else(|| bad_input("threads must be at least 1, or None for every core"))
-        };
-        Engine::new(self.threads.map(count).transpose()?, device).map_err(failure)
+        engine(self.threads, device.map_err(bad_input)?)
     }
 
-    fn run_options(self) -> PyResult<RunOptions> {
+    fn run_options(&self) -> PyResult<RunOptions> {
         let default = RunOptions::default();
         let checkpoint_every = (self.checkpoint_every)
             .map_or(Ok(default.checkpoint_every), Duration::try_from_secs_f64)
@@ -121,13 +118,21 @@ impl Keywords {
         let after = after.map_err(|expected| bad_input(format!("deadline: {expected}")))?;
         let deadline = after.map(|after| Deadline::start(after, &default.stop));
         Ok(RunOptions {
-            out: self.out,
-            cluster: self.cluster,
+            out: self.out.clone(),
+            cluster: self.cluster.clone(),
             checkpoint_every,
             deadline,
             ..default
         })
     }
+}
+
+pub fn engine(threads: Option<i64>, device: Device) -> PyResult<Engine> {
+    let count = |threads: i64| {
+        (usize::try_from(threads).ok().and_then(NonZeroUsize::new))
+            .ok_or_else(|| bad_input("threads must be at least 1, or None for every core"))
+    };
+    Engine::new(threads.map(count).transpose()?, device).map_err(failure)
 }
 
 pub fn failure(error: Error) -> PyErr {
@@ -137,6 +142,7 @@ pub fn failure(error: Error) -> PyErr {
     | Error::NoVote(_)
     | Error::MirroredThreshold(_)
     | Error::NotProbability
+    | Error::Check(CheckError::NoFolder | CheckError::NoCertificates(_))
     | Error::ProbabilityRange = error
     {
         let keywords = [
@@ -168,19 +174,25 @@ fn region(region: &Bound<'_, PyAny>) -> PyResult<Region> {
     })
 }
 
-/// Answers a question about each sample. One callback gives the estimator's class for a row, and
-/// the other gets the finished and the total samples.
+/// A valid job, and the keywords that made it.
+#[pyclass(frozen, module = "svmcert._core")]
+pub struct PreparedJob {
+    pub run: Run,
+    options: Keywords,
+    /// Whether the estimator's `predict` gives the labels that the job is about.
+    has_own_labels: bool,
+}
+
+/// Builds the job that answers a question about each sample.
 #[pyfunction]
-pub fn run(
+pub fn prepare(
     model: &CompiledModel,
     samples: &Bound<'_, PyAny>,
     labels: Option<(Vec<String>, Bound<'_, PyAny>)>,
     shape: &Bound<'_, PyAny>,
     query: RadiiRequest,
     options: Keywords,
-    callbacks: (Py<PyAny>, Bound<'_, PyAny>),
-) -> PyResult<RunResults> {
-    let (predict, progress) = callbacks;
+) -> PyResult<PreparedJob> {
     let property = options.property;
     let (question, radii) = match query {
         RadiiRequest::Verify { eps } => {
@@ -241,31 +253,48 @@ pub fn run(
         ..Metadata::default()
     };
     let run = Run::new(Job { classifiers, data, property, region, radii, settings }, metadata);
-    let (run, engine) = (run.map_err(failure)?, options.engine()?);
+    let run = match &options.recorded {
+        Some(call) => run.and_then(|run| run.with_keywords(call)),
+        None => run,
+    };
+    let has_own_labels =
+        property.is_label() && selection == Selection::Whole && arithmetic == Arithmetic::Runtime;
+    Ok(PreparedJob { run: run.map_err(failure)?, options, has_own_labels })
+}
 
-    let labels =
-        (property.is_label() && selection == Selection::Whole && arithmetic == Arithmetic::Runtime)
-            .then(|| (RuntimeLabels::new(run.job()), predict));
+/// Runs a job. One callback gives the estimator's class for a row, and the other gets the finished
+/// and the total samples.
+#[pyfunction]
+pub fn run(
+    job: &PreparedJob,
+    predict: Py<PyAny>,
+    progress: Bound<'_, PyAny>,
+) -> PyResult<RunResults> {
+    let (PreparedJob { run, options, has_own_labels }, engine) = (job, job.options.engine()?);
+    let labels = has_own_labels.then(|| (RuntimeLabels::new(run.job()), predict));
     let recorder = Arc::new(FindingsRecorder::new(labels));
     let options = RunOptions { reviewer: Some(recorder.clone()), ..options.run_options()? };
     let callback = progress.as_unbound();
-    let summary = progress.py().detach(|| supervise(&engine, &run, &options, callback))?;
+    let summary = progress.py().detach(|| {
+        supervise(run, &options.stop, callback, |watch| engine.run(run, &options, watch))
+    })?;
     Ok(RunResults::new(run.job().clone(), summary, recorder.take()?))
 }
 
 /// Runs the engine on another thread, since Python handles signals only on the calling one.
-fn supervise(
-    engine: &Engine,
+pub fn supervise<T: Send>(
     run: &Run,
-    options: &RunOptions,
+    stop: &AtomicBool,
     progress: &Py<PyAny>,
-) -> PyResult<Summary> {
+    work: impl FnOnce(&mut dyn FnMut(&RunStatus)) -> Result<T, Error> + Send,
+) -> PyResult<T> {
     let job = run.job();
-    let (total, each) = (job.classifiers[0].samples.len(), job.radii.len() as u64);
+    let total: usize = job.classifiers.iter().map(|entry| entry.samples.len()).sum();
+    let each = job.radii.len() as u64;
     let (updates, inbox) = mpsc::channel();
     std::thread::scope(|scope| {
         let runner = scope.spawn(move || {
-            engine.run(run, options, &mut |status| {
+            work(&mut |status| {
                 // The inbox outlives this thread.
                 let _ = updates.send(status.done);
             })
@@ -286,7 +315,7 @@ fn supervise(
                 });
             }
             if raised.is_err() {
-                options.stop.store(true, Ordering::Relaxed);
+                stop.store(true, Ordering::Relaxed);
                 break;
             }
         }

@@ -8,6 +8,7 @@ and checks it against `predict` (`_model`, `_precision`), reads X and the region
 """
 
 from ._api import Options, bounds, export, radius, verify
+from ._check import CheckReport, check
 from ._core import VERSION
 from ._errors import HypothesisError, MismatchError, UnsupportedError
 from ._reports import BoundsReport, RadiusReport, Report
@@ -16,6 +17,7 @@ from ._sensitivity import Sensitivity, sensitivity
 __version__ = VERSION
 __all__ = [
     "BoundsReport",
+    "CheckReport",
     "HypothesisError",
     "MismatchError",
     "Options",
@@ -24,6 +26,7 @@ __all__ = [
     "Sensitivity",
     "UnsupportedError",
     "bounds",
+    "check",
     "export",
     "radius",
     "sensitivity",

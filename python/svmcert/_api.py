@@ -19,6 +19,7 @@ from ._labels import encode_labels, read_labels
 from ._matrices import floats
 from ._model import EstimatorModel
 from ._progress import Progress, progress_callback
+from ._recorded import record
 from ._region import read_region
 from ._reports import BoundsReport, RadiusReport, Report
 from ._samples import Samples
@@ -61,6 +62,8 @@ class Options(TypedDict, total=False):
     max_steps: int
     rates: tuple[float, float]
     timeout: float | None
+    certificates: bool
+    """Whether to keep each proof's certificate in `out`, for `svmcert.check`."""
     deadline: float | str | None
     """Seconds, or a time such as "6h", after which the tasks that are left stay `pending`."""
     threads: int | None
@@ -231,8 +234,27 @@ def _answer(
     asked: tuple[str, str] | None,
     options: Options,
 ) -> tuple[_core.RunResults, EstimatorModel, Samples, NDArray[Any] | None]:
+    job, model, samples, labels = prepare(estimator, X, y, query, asked, options)
+    with progress_callback(options.get("progress")) as progress:
+        results = _core.run(job, samples.class_of, progress)
+    _replay_counterexamples(results, model, samples)
+    for warning in results.warnings():
+        warnings.warn(warning, stacklevel=3)
+    return results, model, samples, labels
+
+
+def prepare(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    query: Sweep | Search,
+    asked: tuple[str, str] | None,
+    options: Options,
+) -> tuple[_core.PreparedJob, EstimatorModel, Samples, NDArray[Any] | None]:
+    """Reads the estimator, the samples and the options into a job."""
     for unknown in options.keys() - Options.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {unknown!r}")
+    recorded = record(query, asked, options) if options.get("certificates") else None
     name, text = type(estimator).__name__, None
     vary, integers = options.get("vary"), options.get("integers")
     id_column, group_by = options.get("id_column"), options.get("group_by")
@@ -273,15 +295,9 @@ def _answer(
             raise ValueError("classes must be two labels, and needs y")
         names, codes = encode_labels(list(pair), model)
         settings["classes"] = tuple(names[code] for code in codes)
-    with progress_callback(options.get("progress")) as progress:
-        callbacks = (samples.class_of, progress)
-        results = _core.run(
-            model.compiled, samples.matrix, encoded, region, query, settings, callbacks
-        )
-    _replay_counterexamples(results, model, samples)
-    for warning in results.warnings():
-        warnings.warn(warning, stacklevel=3)
-    return results, model, samples, labels
+    settings["recorded"] = recorded
+    job = _core.prepare(model.compiled, samples.matrix, encoded, region, query, settings)
+    return job, model, samples, labels
 
 
 def _replay_counterexamples(

@@ -1,5 +1,6 @@
+import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, final
+from typing import Any, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,12 +16,15 @@ __all__ = [
     "MISSING",
     "VERSION",
     "CompiledModel",
+    "PreparedJob",
+    "RecordedRun",
     "RunResults",
     "Solutions",
     "command",
     "frame_radii",
     "parse_radii",
     "parse_vary",
+    "prepare",
     "run",
 ]
 
@@ -86,15 +90,31 @@ class Solutions:
     def flip_noise(self, scores: Sequence[float], slopes: Sequence[float]) -> float: ...
     def active_set(self, pair: int, exact: bool) -> tuple[float, float, int]: ...
 
-def run(
+@final
+class PreparedJob: ...
+
+_Progress: TypeAlias = Callable[[int, int], object]
+_Path: TypeAlias = str | os.PathLike[str]
+_Checked: TypeAlias = tuple[bool, list[str], list[str], int, int, int, int, str]
+
+@final
+class RecordedRun:
+    def __new__(cls, folder: _Path) -> RecordedRun: ...
+    def keywords(self) -> str | None: ...
+    def check_files(
+        self, models: Sequence[_Path], data: _Path | None, threads: int | None, progress: _Progress
+    ) -> _Checked: ...
+    def check_job(self, job: PreparedJob, threads: int | None, progress: _Progress) -> _Checked: ...
+
+def prepare(
     model: CompiledModel,
     samples: Matrix,
     labels: tuple[Sequence[str], Indices] | None,
     shape: Region,
     query: Sweep | Search,
     options: Mapping[str, object],
-    callbacks: tuple[Callable[[int], int], Callable[[int, int], object]],
-) -> RunResults: ...
+) -> PreparedJob: ...
+def run(job: PreparedJob, predict: Callable[[int], int], progress: _Progress) -> RunResults: ...
 def command(arguments: Sequence[str]) -> int: ...
 def parse_radii(text: str) -> list[float]: ...
 def parse_vary(text: str) -> list[tuple[str, str | list[str]]]: ...

@@ -105,7 +105,7 @@ fn adding_the_option_fills_in_what_is_missing_and_other_radii_reuse_it() {
     let (sandbox, job) = (Sandbox::new(), format!("{DIGITS} --limit 10 --out run"));
     sandbox.ok(&format!("{job} --eps 0.12"));
     let verdicts = sandbox.verdicts("run");
-    sandbox.run("check run").exited(2).said("Repeat its command with --certificates");
+    sandbox.run("check run").exited(2).said("Repeat it with --certificates");
     let filled = sandbox.ok(&format!("{job} --eps 0.12 --certificates")).said("reusing");
     assert!(!filled.stderr.contains("reusing 10 of"), "every proof was the screen's");
     assert_eq!(sandbox.verdicts("run"), verdicts);

@@ -33,8 +33,8 @@ pub enum CheckError {
     #[error("cannot read {}: {cause}", path.display())]
     Summary { path: PathBuf, cause: io::Error },
     #[error(
-        "{} holds a run without certificates. Repeat its command with --certificates, which adds \
-         what is missing",
+        "{} holds a run without certificates. Repeat it with --certificates, which adds what is \
+         missing",
         .0.display()
     )]
     NoCertificates(PathBuf),

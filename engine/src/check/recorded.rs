@@ -59,9 +59,9 @@ pub(crate) fn options_of(request: &Request) -> Result<Option<Value>, CheckError>
 
 impl Run {
     /// For a job with certificates that was built in memory: records the keywords that made it,
-    /// and the hashes of its inputs.
-    #[must_use]
-    pub fn with_keywords(mut self, keywords: Value) -> Self {
+    /// which are JSON, and the hashes of its inputs.
+    pub fn with_keywords(mut self, keywords: &str) -> Result<Self, Error> {
+        let keywords: Value = serde_json::from_str(keywords).map_err(CheckError::Options)?;
         let Digests { models, data, region, .. } = Digests::of(&self.job);
         let input = |(role, path, digest): (&str, &str, Digest)| InputFile {
             role: role.to_owned(),
@@ -72,7 +72,7 @@ impl Run {
         let inputs = inputs.into_iter().chain([("region", "keywords", region)]);
         self.metadata.inputs = inputs.map(input).collect();
         self.metadata.options = Some(Value::from_iter([(PYTHON, keywords)]));
-        self
+        Ok(self)
     }
 }
 
