@@ -11,8 +11,7 @@ use serde_json::Value;
 use crate::certificates::open_plain;
 
 /// The columns that say which row is meant.
-const KEYS: [&str; 8] =
-    ["classifier", "model", "sample", "eps", "group", "field", "feature", "column"];
+const KEYS: [&str; 5] = ["classifier", "model", "sample", "eps", "field"];
 /// The most characters that a message quotes of a cell or a value.
 const QUOTED: usize = 80;
 

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use rayon::prelude::*;
 use svmcert_check::Checker;
-use svmcert_common::{Findings, Job, Verdict};
+use svmcert_common::{End, Findings, Job, Property, Verdict};
 use svmcert_coordinator::{claims, inconsistency};
 use svmcert_proto::Unit;
 use svmcert_report::file_names::PAGE;
@@ -79,6 +79,9 @@ impl Samples<'_> {
                 outcome.fail(&format!("{}: {claim} is not confirmed: {cause}", name(job, unit)));
                 continue;
             }
+            if claim.attempt.is_some_and(|attempt| overstates_tightness(job, &attempt.verdict)) {
+                outcome.fail(&format!("{}: {claim} is not within the tolerance", name(job, unit)));
+            }
             *match claim.attempt.map(|attempt| &attempt.verdict) {
                 None => &mut outcome.predictions,
                 Some(Verdict::Robust(_)) => &mut outcome.proofs,
@@ -89,6 +92,14 @@ impl Samples<'_> {
         self.checked.fetch_add(1, Ordering::Relaxed);
         outcome
     }
+}
+
+/// Whether a range that would count as `tight` is not.
+fn overstates_tightness(job: &Job, verdict: &Verdict) -> bool {
+    let (Verdict::Bounded(range), Property::Range(tolerance)) = (verdict, job.property) else {
+        return false;
+    };
+    range.shortfall.is_none() && !End::BOTH.into_iter().all(|end| range.is_tight(end, tolerance))
 }
 
 /// The next samples, and why the one after them cannot be read, if that ends the group.
