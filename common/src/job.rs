@@ -70,8 +70,11 @@ impl Job {
             return Err(Invalid::Unsupported("a cosine distance between rows with missing values"));
         }
         for Classifier { model, samples, .. } in &self.classifiers {
+            if self.settings.method == Method::Subgradient && model.is_ensemble() {
+                return Err(Invalid::Unsupported("the subgradient method on a mean of models"));
+            }
             self.property.validate(model)?;
-            let normalises = model.parts().pipeline.as_ref().is_some_and(Pipeline::normalises);
+            let normalises = model.pipelines().iter().flatten().any(|own| own.normalises());
             if normalises && self.region.order() != Some(Order::Two) {
                 return Err(Invalid::NormaliserNeedsNorm);
             }
@@ -82,7 +85,9 @@ impl Job {
                 return Err(Invalid::Indices("sample indices"));
             }
             samples.iter().for_each(|&sample| selected[sample as usize] = true);
-            self.validate_values(model, samples, has_missing)?;
+            for pipeline in model.pipelines() {
+                self.validate_values(pipeline.as_deref(), samples, has_missing)?;
+            }
         }
         self.region.validate(&self.data, (0..).zip(selected).filter(|s| s.1).map(|s| s.0))
     }
@@ -90,11 +95,10 @@ impl Job {
     /// Checks that a model can take its samples' gaps, and that its curves have values there.
     fn validate_values(
         &self,
-        model: &Model,
+        pipeline: Option<&Pipeline>,
         samples: &[u32],
         has_missing: bool,
     ) -> Result<(), Invalid> {
-        let pipeline = model.parts().pipeline.as_ref();
         let (curved, mut filled) = (pipeline.filter(|own| own.has_curves()), HashSet::new());
         for &row in samples.iter().take_while(|_| has_missing || curved.is_some()) {
             let (sample, values) = (row as usize, self.data.points().row(row as usize));

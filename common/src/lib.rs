@@ -4,8 +4,10 @@
 //! compute on wherever they came from.
 
 mod arithmetic;
+mod calibration;
 mod curve;
 mod dataset;
+mod ensemble;
 mod evaluator;
 mod field;
 mod field_rules;
@@ -35,8 +37,10 @@ mod vary;
 mod verdict;
 
 pub use arithmetic::Arithmetic;
+pub use calibration::{Calibration, Interval};
 pub use curve::Curve;
 pub use dataset::Dataset;
+pub use ensemble::{Calibrated, Ensemble};
 pub use evaluator::{Evaluator, KernelPoint, Metric, Prepared, Vector};
 pub use field::{Field, MISSING, RowLabels, TextColumn};
 pub use field_rules::{Choice, FieldRules};

@@ -6,6 +6,8 @@ pub const MAX_FEATURES: usize = 1 << 21;
 pub const MAX_VECTORS: usize = 10_000_000;
 /// Classes in one model.
 pub const MAX_CLASSES: usize = 1_000;
+/// Models in one mean of probabilities.
+pub const MAX_MEMBERS: usize = 1_000;
 /// Samples in one data set.
 pub const MAX_SAMPLES: usize = 100_000_000;
 /// The degree of a polynomial kernel.

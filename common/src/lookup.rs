@@ -36,14 +36,20 @@ impl Lookup {
     }
 
     /// An interval that holds the column wherever its feature is between the ends. `stepped` holds
-    /// what the steps give there.
-    pub(crate) fn enclose(&self, ends: [f64; 2], stepped: impl FnOnce() -> [f64; 2]) -> [f64; 2] {
+    /// what the steps give there, and `around` the runtime's number for each listed value.
+    pub(crate) fn enclose(
+        &self,
+        ends: [f64; 2],
+        stepped: impl FnOnce() -> [f64; 2],
+        around: impl Fn(f64) -> [f64; 2],
+    ) -> [f64; 2] {
         let cases = self.between(ends[0], ends[1]);
         let others = match cases {
-            [only] if ends[0] == ends[1] => [only.1; 2],
-            _ => self.otherwise.map_or_else(stepped, |value| [value; 2]),
+            [only] if ends[0] == ends[1] => around(only.1),
+            _ => self.otherwise.map_or_else(stepped, &around),
         };
-        cases.iter().fold(others, |[low, high], case| [low.min(case.1), high.max(case.1)])
+        let listed = cases.iter().map(|case| around(case.1));
+        listed.fold(others, |[low, high], own| [low.min(own[0]), high.max(own[1])])
     }
 
     pub(crate) fn validate(&self) -> Result<(), Invalid> {

@@ -9,8 +9,8 @@ use crate::invalid::validated_serde;
 use crate::limits::{MAX_CLASSES, MAX_FOLDED_ENTRIES, MAX_VECTORS};
 use crate::rounding::{ErrorBound, LIBM_ROUNDINGS};
 use crate::{
-    Invalid, Kernel, Pipeline, Rule, Runtime, Score, SparseRows, Standings, Step, ZeroVote, field,
-    output, rule,
+    Ensemble, Interval, Invalid, Kernel, Pipeline, Rule, Runtime, Score, SparseRows, Standings,
+    Step, ZeroVote, field, output, rule,
 };
 
 /// A score f(x) = Σ coefficientᵢ k(x, vector rowsᵢ) + bias.
@@ -73,6 +73,13 @@ pub struct Parts {
     /// A score this near to zero may give either label. See [`Model::with_boundary`].
     #[serde(default)]
     pub undecided: f64,
+    /// Where the label changes among those scores, ascending, if it does so more than once. No proof
+    /// rests on them: they only give a sample there its own label.
+    #[serde(default)]
+    pub crossings: Vec<f64>,
+    /// The models behind [`Rule::Mean`].
+    #[serde(default)]
+    pub ensemble: Option<Ensemble>,
 }
 
 impl Parts {
@@ -122,6 +129,8 @@ impl Model {
             runtime,
             output: Vec::new(),
             undecided: 0.0,
+            crossings: Vec::new(),
+            ensemble: None,
         }
         .try_into()
     }
@@ -148,6 +157,7 @@ impl Model {
         let expected = match rule {
             Rule::Argmax => classes.len(),
             Rule::Regression => 1,
+            Rule::Mean => 0,
             Rule::Vote(_) | Rule::VoteThenScores(_) => self.class_pairs().count(),
         };
         Invalid::check_count("scores", expected, scores.len())?;
@@ -160,7 +170,19 @@ impl Model {
             gammas.iter().try_for_each(|&gamma| Invalid::check_not_negative("gamma", gamma))?;
         }
         Invalid::check_not_negative("the band of undecided scores", self.parts.undecided)?;
+        let Parts { crossings, undecided, .. } = &self.parts;
+        let is_band = classes.len() == 2 && crossings.len() % 2 == 1 && crossings.is_sorted();
+        if !(crossings.is_empty() || (is_band && crossings.iter().all(|at| at.abs() < *undecided)))
+        {
+            return Err(Invalid::Indices("the scores at which the label changes"));
+        }
         runtime.check(&self.parts)?;
+        Invalid::check_count(
+            "means of models",
+            (*rule == Rule::Mean).into(),
+            self.is_ensemble().into(),
+        )?;
+        self.parts.ensemble.iter().try_for_each(|ensemble| ensemble.validate(&self.parts))?;
         let Some(pipeline) = pipeline else { return Ok(()) };
         pipeline.validate()?;
         Invalid::check_limit(
@@ -241,7 +263,7 @@ impl Model {
         let (kept, rule) = match self.parts.rule {
             Rule::Argmax => (vec![first, second], Rule::Argmax),
             Rule::Vote(zero) | Rule::VoteThenScores(zero) => (vec![pair], Rule::Vote(zero)),
-            Rule::Regression => return self.clone(),
+            Rule::Regression | Rule::Mean => return self.clone(),
         };
         let mut rows = Vec::new();
         let renumber = |index: usize| {
@@ -264,6 +286,8 @@ impl Model {
             runtime: self.parts.runtime,
             output: Vec::new(),
             undecided: self.parts.undecided,
+            crossings: self.parts.crossings.clone(),
+            ensemble: None,
         };
         Self { parts }
     }
@@ -299,8 +323,14 @@ impl Model {
     }
 
     /// The two-class model whose label is the class `above` from the score `high` up, the other
-    /// from `low` down, and either in between. Its score is measured from the middle.
-    pub fn with_boundary(&self, [low, high]: [f64; 2], above: usize) -> Result<Self, Invalid> {
+    /// from `low` down, and either in between, where it changes at about the `crossings`. Its score
+    /// is measured from the middle.
+    pub fn with_boundary(
+        &self,
+        [low, high]: [f64; 2],
+        crossings: &[f64],
+        above: usize,
+    ) -> Result<Self, Invalid> {
         let mut parts = self.parts.clone();
         let is_plain = parts.undecided == 0.0 && !parts.runtime.is_single();
         let (Rule::Vote(_), [score], true) = (parts.rule, &mut parts.scores[..], is_plain) else {
@@ -313,6 +343,10 @@ impl Model {
         parts.undecided = (high - middle).max(middle - low) + shift.get();
         score.coefficients.iter_mut().for_each(|coefficient| *coefficient *= sign);
         score.bias = sign * (score.bias - middle);
+        if crossings.len() > 1 {
+            parts.crossings = crossings.iter().map(|at| sign * (at - middle)).collect();
+            parts.crossings.sort_by(f64::total_cmp);
+        }
         if parts.runtime == Runtime::Libsvm {
             parts.runtime = Runtime::Double;
         }
@@ -324,6 +358,9 @@ impl Model {
     pub fn exact(&self) -> Self {
         let mut parts = Parts { runtime: Runtime::Exact, ..self.parts.clone() };
         parts.output.retain(|step| !step.is_rounding());
+        for member in parts.ensemble.iter_mut().flat_map(|ensemble| &mut ensemble.members) {
+            member.model = Arc::new(member.model.exact());
+        }
         if let Some(Pipeline { steps, projection, .. }) = &mut parts.pipeline {
             for steps in projection.iter_mut().map(|p| &mut p.steps).chain([steps]) {
                 steps.retain(|step| !step.is_rounding());
@@ -333,7 +370,11 @@ impl Model {
     }
 
     /// The class that wins, given the score of each pair.
-    pub fn vote(&self, scores: impl Iterator<Item = f64>) -> usize {
+    pub fn vote(&self, mut scores: impl Iterator<Item = f64>) -> usize {
+        if let crossings @ [_, ..] = &self.parts.crossings[..] {
+            let score = scores.next().unwrap_or_default();
+            return 1 - crossings.partition_point(|&at| at < score) % 2;
+        }
         self.parts.rule.winner(self.classes().len(), scores)
     }
 
@@ -346,6 +387,11 @@ impl Model {
     pub fn replay_score(&self, pair: usize, sample: &[f64]) -> f64 {
         let transformed = self.parts.pipeline.as_ref().map(|pipeline| pipeline.apply(sample));
         let point = transformed.as_deref().unwrap_or(sample);
+        if let Some(ensemble) = &self.parts.ensemble {
+            let own = self.members().map(|member| Interval::point(member.replay_score(0, point)));
+            let Interval { low, high } = ensemble.score(own);
+            return low.midpoint(high);
+        }
         let score = |index: usize| {
             self.scores()[index]
                 .score(|row| self.kernel_of(index).replay(self.vectors().row(row), point))

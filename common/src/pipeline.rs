@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::limits::{MAX_FEATURES, MAX_STEPS};
 use crate::rounding::Precision;
 use crate::step::Enclosing;
-use crate::{Bounds, Invalid, Lookup, MISSING, SparseRows, Step, normalise};
+use crate::{Bounds, Curve, Invalid, Lookup, MISSING, SparseRows, Step, normalise};
 
 /// A linear map, and the steps after it. Those are affine, or round to f32.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -151,17 +151,46 @@ impl Pipeline {
         for lookup in &self.lookups {
             let (at, feature) = (lookup.column as usize, self.columns[lookup.column as usize]);
             let ends = [&bounds.low, &bounds.high].map(|ends| ends[feature as usize]);
-            [image.low[at], image.high[at]] =
-                lookup.enclose(ends, || [image.low[at], image.high[at]]);
+            [image.low[at], image.high[at]] = lookup.enclose(
+                ends,
+                || [image.low[at], image.high[at]],
+                |value| self.around(at, value),
+            );
         }
         image
     }
 
     /// One column of [`Self::prepare_box`] at a single value. None if a curve refuses that.
     pub(crate) fn image(&self, column: usize, value: f64, is_exact: bool) -> Option<[f64; 2]> {
-        if let Some(found) = self.lookup(column).and_then(|lookup| lookup.value(value)) {
-            return Some([found; 2]);
+        match self.lookup(column).and_then(|lookup| lookup.value(value)) {
+            Some(found) => Some(self.around(column, found)),
+            None => self.stepped(column, value, is_exact),
         }
+    }
+
+    /// Whether a step bends this column.
+    pub(crate) fn is_curved(&self, column: usize) -> bool {
+        let bends =
+            |step: &Step| matches!(step, Step::Curves(own) if own[column] != Curve::Identity);
+        self.steps.iter().any(bends)
+    }
+
+    /// Holds the runtime's value where a lookup has this one. It was worked out by the steps from some
+    /// number, so after a curve it is as uncertain as any value near it.
+    fn around(&self, column: usize, value: f64) -> [f64; 2] {
+        if !self.is_curved(column) {
+            return [value; 2];
+        }
+        let mut source = [value];
+        self.steps.iter().rev().for_each(|step| step.undo_from(column, &mut source));
+        let width =
+            self.stepped(column, source[0], true).map_or(f64::NAN, |[low, high]| high - low);
+        let ends = [value - 2.0 * width, value + 2.0 * width];
+        if ends.iter().all(|end| end.is_finite()) { ends } else { [f64::MIN, f64::MAX] }
+    }
+
+    /// What the steps make of one column's value.
+    fn stepped(&self, column: usize, value: f64, is_exact: bool) -> Option<[f64; 2]> {
         let ([mut low, mut high], how) = ([[value]; 2], self.enclosing(is_exact));
         for step in &self.steps {
             step.enclose_from(column, [&mut low, &mut high], how);

@@ -28,6 +28,8 @@ pub enum Rule {
     Argmax,
     /// One score, which is itself the prediction. Any two classes are those above and below it.
     Regression,
+    /// No scores, but an [`Ensemble`](crate::Ensemble), which gives its one pair a score.
+    Mean,
 }
 
 /// Every pair of class indices, the smaller first.

@@ -48,7 +48,7 @@ impl Runtime {
         };
         let problem = if self == Self::Libsvm && (breaks_ties || projection.is_some()) {
             "a projection, or breaking ties by scores, in LIBSVM's arithmetic"
-        } else if self == Self::Libsvm && *undecided > 0.0 {
+        } else if self == Self::Libsvm && (*undecided > 0.0 || *rule == Rule::Mean) {
             "undecided scores in LIBSVM's arithmetic"
         } else if self == Self::DoubleWithLongerVectors && projection.is_some() {
             "a projection in front of rounded support vectors"

@@ -44,6 +44,10 @@ pub(crate) struct Enclosing {
     pub curves: Precision,
 }
 
+fn each<T: Copy>(point: &mut [f64], operands: &[T], operation: impl Fn(f64, T) -> f64) {
+    point.iter_mut().zip(operands).for_each(|(x, &a)| *x = operation(*x, a));
+}
+
 impl Step {
     pub(crate) fn validate(&self, features: usize) -> Result<(), Invalid> {
         match self {
@@ -81,9 +85,6 @@ impl Step {
 
     /// Applies the step to the features from `first` on.
     fn apply_from(&self, first: usize, point: &mut [f64]) {
-        fn each<T: Copy>(point: &mut [f64], operands: &[T], operation: impl Fn(f64, T) -> f64) {
-            point.iter_mut().zip(operands).for_each(|(x, &a)| *x = operation(*x, a));
-        }
         match self {
             Self::Add(operands) => each(point, &operands[first..], |x, a| x + a),
             Self::Multiply(operands) => each(point, &operands[first..], |x, a| x * a),
@@ -175,11 +176,15 @@ impl Step {
     }
 
     pub(crate) fn undo(&self, point: &mut [f64]) {
+        self.undo_from(0, point);
+    }
+
+    pub(crate) fn undo_from(&self, first: usize, point: &mut [f64]) {
         match self {
-            Self::Add(operands) => point.iter_mut().zip(operands).for_each(|(x, a)| *x -= a),
-            Self::Multiply(operands) => point.iter_mut().zip(operands).for_each(|(x, a)| *x /= a),
-            Self::Divide(operands) => point.iter_mut().zip(operands).for_each(|(x, a)| *x *= a),
-            Self::Curves(curves) => point.iter_mut().zip(curves).for_each(|(x, c)| *x = c.undo(*x)),
+            Self::Add(operands) => each(point, &operands[first..], |x, a| x - a),
+            Self::Multiply(operands) => each(point, &operands[first..], |x, a| x / a),
+            Self::Divide(operands) => each(point, &operands[first..], |x, a| x * a),
+            Self::Curves(curves) => each(point, &curves[first..], |x, curve| curve.undo(x)),
             Self::Clip(_)
             | Self::RoundToSingle
             | Self::RoundToDigits(_)

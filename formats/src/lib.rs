@@ -51,7 +51,7 @@ mod source_map;
 mod text;
 
 pub use data::weights::read_weights;
-pub use decision::{Calibration, LabelRule, Labelling, RuleError};
+pub use decision::{LabelRule, Labelling, RuleError};
 pub use error::{Cause, Error};
 pub use inputs::{Inputs, NamedModel, load, load_both};
 pub use model::native::write::write_model;
@@ -60,3 +60,4 @@ pub use raw_model::SvmType;
 pub use region::{ImageFrame, RegionOptions};
 pub use source::{Role, Source};
 pub use source_map::SourceMap;
+pub use svmcert_common::Calibration;

@@ -73,6 +73,8 @@ impl RawModel {
             runtime: Runtime::Libsvm,
             output: Vec::new(),
             undecided: 0.0,
+            crossings: Vec::new(),
+            ensemble: None,
         };
         Self {
             parts,

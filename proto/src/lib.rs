@@ -10,6 +10,7 @@
 
 mod access;
 mod content;
+mod ensemble;
 mod error;
 mod exchange;
 mod inputs;

@@ -34,6 +34,8 @@ impl Content for Model {
             runtime,
             output,
             undecided,
+            crossings,
+            ensemble,
         } = self.parts();
         let (kind, degree) = match *kernel {
             Kernel::Linear => (KernelKind::Linear, 0),
@@ -45,6 +47,7 @@ impl Content for Model {
             Rule::Vote(zero_vote) => (RuleKind::Vote, zero_vote),
             Rule::VoteThenScores(zero_vote) => (RuleKind::VoteThenScores, zero_vote),
             Rule::Argmax => (RuleKind::Argmax, ZeroVote::Second),
+            Rule::Mean => (RuleKind::Mean, ZeroVote::Second),
             Rule::Regression => (RuleKind::Regression, ZeroVote::Second),
         };
         let score = |Expansion { rows, coefficients, bias }| Score { rows, coefficients, bias };
@@ -70,6 +73,8 @@ impl Content for Model {
             }),
             output: write_steps(output),
             undecided: *undecided,
+            crossings: crossings.clone(),
+            ensemble: ensemble.as_ref().map(crate::ensemble::write).transpose()?,
             vectors: None,
             projection: projection.map(|_| v1::Rows::default()),
         };
@@ -94,6 +99,7 @@ impl Content for Model {
             RuleKind::Vote => Rule::Vote(zero_vote),
             RuleKind::VoteThenScores => Rule::VoteThenScores(zero_vote),
             RuleKind::Argmax => Rule::Argmax,
+            RuleKind::Mean => Rule::Mean,
             RuleKind::Regression => Rule::Regression,
         };
         let runtime =
@@ -113,6 +119,8 @@ impl Content for Model {
             runtime: runtime.try_into()?,
             output: read_steps(model.output)?,
             undecided: model.undecided,
+            crossings: model.crossings,
+            ensemble: model.ensemble.map(crate::ensemble::read).transpose()?,
         };
         Ok(parts.try_into()?)
     }

@@ -1,12 +1,13 @@
 //! A model, from the description that `svmcert._estimators` makes of an estimator.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use numpy::{PyArray1, PyArray2};
 use pyo3::prelude::*;
 use svmcert_common::{
-    self as common, Curve, Evaluator, Expansion, Kernel, Lookup, Parts, Pipeline, Projection, Rule,
-    Runtime, SparseRows, Step, ZeroVote,
+    self as common, Calibrated, Curve, Evaluator, Expansion, Kernel, Lookup, Parts, Pipeline,
+    Projection, Rule, Runtime, SparseRows, Step, ZeroVote,
 };
 use svmcert_engine::{Candidate, Subject};
 use svmcert_formats::{Calibration, LabelRule, Labelling, write_model};
@@ -30,6 +31,7 @@ struct Description<'py> {
     expands_distances: bool,
     #[pyo3(from_py_with = labelling)]
     labelling: Labelling,
+    members: Vec<Description<'py>>,
 }
 
 fn labelling(labelling: &Bound<'_, PyAny>) -> PyResult<Labelling> {
@@ -154,7 +156,22 @@ impl CompiledModel {
             output,
             expands_distances,
             labelling,
+            members,
         } = description;
+        labelling.validate(classes.len()).map_err(bad_input)?;
+        if !members.is_empty() {
+            let member = |description| {
+                let Self { model, labelling, .. } =
+                    Self::new(description, classes.clone(), features)?;
+                let found = model.score_of(0).map(Arc::new).zip(labelling.calibration);
+                let (model, calibration) =
+                    found.ok_or_else(|| bad_input("a member has no calibrated score"))?;
+                Ok(Calibrated { model, calibration })
+            };
+            let members = members.into_iter().map(member).collect::<PyResult<_>>()?;
+            let model = common::Model::mean(members, classes, features).map_err(bad_input)?;
+            return Ok(Self { model: Arc::new(model), features, labelling });
+        }
         let zero = if zero_votes_first { ZeroVote::First } else { ZeroVote::Second };
         let score = |(rows, coefficients, bias)| {
             let (rows, coefficients) = (arrays::vector(&rows)?, arrays::vector(&coefficients)?);
@@ -181,8 +198,9 @@ impl CompiledModel {
             },
             output,
             undecided: 0.0,
+            crossings: Vec::new(),
+            ensemble: None,
         };
-        labelling.validate(parts.classes.len()).map_err(bad_input)?;
         let model = common::Model::try_from(parts).map_err(bad_input)?;
         if model.inputs() > features {
             return Err(bad_input("the model's steps disagree on the number of features"));
@@ -250,7 +268,11 @@ impl CompiledModel {
         py: Python<'py>,
         mixtures: Vec<(usize, usize, f64)>,
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        let (evaluator, origin) = (self.evaluator(), vec![0.0; self.features]);
+        // A mean has no vectors of its own.
+        let mut parts = self.model.members().next().unwrap_or(&self.model).parts().clone();
+        parts.pipeline = self.model.pipelines().remove(0).map(Cow::into_owned);
+        let model = Arc::new(parts.try_into().map_err(bad_input)?);
+        let (evaluator, origin) = (Evaluator::new(model, self.features), vec![0.0; self.features]);
         let vectors = evaluator.vectors();
         let probe = |(first, second, share): (usize, usize, f64)| {
             let mut point = vec![0.0; evaluator.features()];
@@ -266,9 +288,9 @@ impl CompiledModel {
 
     /// Whether each sample is in the domain of every step.
     fn accepts(&self, samples: &Bound<'_, PyAny>) -> PyResult<Vec<bool>> {
-        let pipeline = self.model.parts().pipeline.as_ref();
+        let pipelines = self.model.pipelines();
         let accepts = |sample: Vec<f64>| {
-            pipeline.is_none_or(|own| own.apply(&sample).iter().all(|x| x.is_finite()))
+            pipelines.iter().flatten().all(|own| own.apply(&sample).iter().all(|x| x.is_finite()))
         };
         Ok(self.rows(samples)?.iter().map(|row| accepts(row.to_dense(self.features))).collect())
     }

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ._chain import Storage
+from ._chain import Chain, Storage
 from ._description import Calibration, Description, Labelling
 from ._errors import Refusals, UnsupportedError
 from ._kinds import kind_of
@@ -35,24 +35,28 @@ def describe_wrapper(wrapper: Any, storage: Storage, describe: Describe) -> Desc
                 f"{name} cannot be verified unless it has two classes, since it normalises the "
                 "probabilities of many; verify the SVM's own predict"
             )
-        if len(getattr(wrapper, "calibrated_classifiers_", ())) > 1:
-            raise UnsupportedError(
-                f"{name} that averages several models cannot be verified; refit it with "
-                "ensemble=False, which calibrates one"
-            )
     if not description.has_plain_score:
         raise UnsupportedError(
             f"{name} over OneVsOneClassifier cannot be verified; with two classes, use the SVM alone"
         )
     if name in THRESHOLDERS:
-        labelling = _threshold(wrapper, description.labelling.calibration)
-    else:
-        labelling = Labelling("most-probable", calibration=_calibration(wrapper))
-    return replace(description, classes=wrapper.classes_, labelling=labelling)
+        labelling = _threshold(wrapper, description)
+        return replace(description, classes=wrapper.classes_, labelling=labelling)
+
+    def calibrated(member: Any, own: Description) -> Description:
+        labelling = Labelling("most-probable", calibration=_calibration(member))
+        return replace(own, classes=wrapper.classes_, labelling=labelling)
+
+    first, *others = wrapper.calibrated_classifiers_
+    members = [calibrated(first, description)]
+    members += [calibrated(member, describe(member.estimator, storage)) for member in others]
+    if not others:
+        return members[0]
+    chain = Chain.identity(description.chain.inputs, storage)
+    return replace(members[0], chain=chain, labelling=Labelling("most-probable"), members=members)
 
 
-def _calibration(wrapper: Any) -> Calibration:
-    (member,) = wrapper.calibrated_classifiers_
+def _calibration(member: Any) -> Calibration:
     (fitted,) = member.calibrators
     if not hasattr(member.estimator, "decision_function"):
         raise UnsupportedError("a calibration of probabilities cannot be verified; calibrate once")
@@ -71,11 +75,11 @@ def _calibration(wrapper: Any) -> Calibration:
     )
 
 
-def _threshold(wrapper: Any, calibration: Calibration | None) -> Labelling:
-    method = wrapper.response_method
+def _threshold(wrapper: Any, description: Description) -> Labelling:
+    method, calibration = wrapper.response_method, description.labelling.calibration
     has_probabilities = hasattr(wrapped(wrapper), "predict_proba")
     is_score = method == "decision_function" or (method == "auto" and not has_probabilities)
-    if not is_score and calibration is None:
+    if not is_score and calibration is None and not description.members:
         raise UnsupportedError(
             f"{kind_of(wrapper)} on these probabilities cannot be verified; take them from "
             'CalibratedClassifierCV, or use response_method="decision_function"'

@@ -71,6 +71,8 @@ class Description:
     labelling: Labelling = field(default_factory=Labelling)
     # Whether a two-class `decision_function` is the negated score itself.
     has_plain_score: bool = True
+    # Calibrated models behind `chain`, whose mean probability takes the place of `scores`.
+    members: Sequence["Description"] = ()
 
 
 def pool_vectors(members: Sequence[Description]) -> tuple[Matrix, list[Score]]:

@@ -13,12 +13,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ._chain import Chain, Lookup
+from ._chain import Chain, Lookup, side_by_side
 from ._core import MISSING
 from ._encoders import blanks, category_name
 from ._errors import UnsupportedError
 from ._fields import Field
-from ._steps import RECODINGS, Step, Vocabulary, as_key
+from ._steps import RECODINGS, Step, Vocabulary, as_key, select
 
 # Any number, or any category that a column has no case for.
 _OTHER = object()
@@ -64,8 +64,36 @@ def resolve(chain: Chain) -> Resolved:
     is_computed = np.ones(len(chain.columns), dtype=bool)
     is_computed[[own.column for own in lookups if own.otherwise is not None]] = False
     steps = _arithmetic(chain.steps, is_computed)
-    after = tuple(step for step in chain.after if step.operation != "inherit")
+    after = _computed(chain.after)
     return Resolved(replace(chain, steps=steps, after=after, lookups=sorted(lookups)), fields)
+
+
+def resolve_together(chains: list[Chain]) -> tuple[list[Chain], dict[int, Field]]:
+    """Resolves chains that take the same samples, so that a category has one code in all of them."""
+    recodes = any(step.operation in RECODINGS for own in chains for step in own.steps)
+    if len(chains) == 1 or not recodes or chains[0].normalises:
+        found = [resolve(chain) for chain in chains]
+        return [own.chain for own in found], found[0].fields
+    unprojected = [replace(own, matrix=None, after=()) for own in chains]
+    whole, fields = resolve(side_by_side(unprojected, is_sparse=False, is_frame=False))
+    parts, start = [], 0
+    for own in chains:
+        end = start + len(own.columns)
+        lookups = [at._replace(column=at.column - start) for at in whole.lookups]
+        parts.append(
+            replace(
+                own,
+                steps=select(whole.steps, np.arange(start, end, dtype=np.uint32)),
+                after=_computed(own.after),
+                lookups=[at for at in lookups if 0 <= at.column < end - start],
+            )
+        )
+        start = end
+    return parts, fields
+
+
+def _computed(steps: tuple[Step, ...]) -> tuple[Step, ...]:
+    return tuple(step for step in steps if step.operation != "inherit")
 
 
 def _recipes(chain: Chain, columns: NDArray[np.intp]) -> list[_Recipe]:

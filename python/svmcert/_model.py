@@ -12,11 +12,12 @@ from scipy import sparse
 from . import _core
 from ._chain import Chain, Storage
 from ._core import MISSING
+from ._description import Description
 from ._errors import MismatchError
 from ._estimators import describe, first_part
 from ._fields import Field, StoredField
 from ._kinds import quietly
-from ._lookups import resolve
+from ._lookups import resolve_together
 from ._matrices import canonical, dense
 from ._precision import is_single
 from ._types import Floats, Matrix
@@ -38,10 +39,18 @@ def _by_probability(estimator: Any, positive: int, threshold: float | None, X: A
     return estimator.classes_[np.where(is_positive, positive, 1 - positive)]
 
 
+def _chains(description: Description) -> list[Chain]:
+    """The way from a sample to the kernel, or to each member's."""
+    name = "CalibratedClassifierCV's pipeline"
+    own = description.chain
+    return [own.then(member.chain, name) for member in description.members] or [own]
+
+
 class EstimatorModel:
     def __init__(self, estimator: Any, X: object = None, in_float64: bool = False) -> None:
         """Describes what the estimator does with input like X: sparse or dense, and of X's type."""
         description = describe(estimator, Storage())
+        chains = _chains(description)
         self.estimator = estimator
         # What the verdicts are about, and its name if a reader could assume something else.
         self._method: Callable[[Any], Any] = estimator.predict
@@ -52,11 +61,11 @@ class EstimatorModel:
         self.features = description.chain.inputs
         names = getattr(first_part(estimator), "feature_names_in_", None)
         self.names: list[str] | None = None if names is None else list(names)
-        self.is_single = not in_float64 and is_single(X, estimator, description.chain, self.names)
+        self.is_single = not in_float64 and is_single(X, estimator, chains[0], self.names)
         # scikit-learn treats a data frame whose columns are all sparse as a sparse matrix.
         is_sparse_frame = hasattr(X, "columns") and hasattr(getattr(X, "sparse", None), "to_coo")
         self.is_sparse = (sparse.issparse(X) or is_sparse_frame) and self._takes_sparse_input()
-        self.is_sparse &= not description.chain.vocabularies
+        self.is_sparse &= not chains[0].vocabularies
         if self.is_sparse or self.is_single:
             storage = Storage(self.is_sparse, self.is_single)
             description, start = (
@@ -67,14 +76,21 @@ class EstimatorModel:
                 # A point of the region is stored as float32 before `predict` sees it.
                 chain = start.apply("convert", 0).then(description.chain, "the estimator")
                 description = replace(description, chain=chain)
-        self.has_curves = any(step.operation == "curve" for step in description.chain.steps)
-        chain, self.fields = resolve(description.chain)
-        description = replace(description, chain=chain)
+            chains = _chains(description)
+        self.has_curves = any(step.operation == "curve" for step in chains[0].steps)
+        chains, self.fields = resolve_together(chains)
+        if description.members:
+            pairs = zip(description.members, chains, strict=True)
+            members = [replace(member, chain=chain) for member, chain in pairs]
+            unchanged = Chain.identity(self.features, Storage())
+            description = replace(description, chain=unchanged, members=members)
+        else:
+            description = replace(description, chain=chains[0])
         self.has_categories = any(field.categories for field in self.fields.values())
         self.class_names = [str(label) for label in self.classes]
-        self.used = np.isin(np.arange(self.features), description.chain.columns)
+        self.used = np.isin(np.arange(self.features), np.hstack([own.columns for own in chains]))
         self.compiled = _core.CompiledModel(description, self.class_names, self.features)
-        work = description.vectors.size + self.features
+        work = len(chains) * description.vectors.size + self.features
         size = np.clip(_CHECK_WORK // work, *_CHECK_SAMPLES)
         self.check_size = int(np.clip(_CHECK_VALUES // self.features, 1, size))
 

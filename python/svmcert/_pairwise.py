@@ -40,7 +40,9 @@ def behind_nystroem(nystroem: Any, linear: Description, storage: Storage) -> Des
     sizes then bound that rounding.
     """
     require_fitted(nystroem)
-    has_weights = all(np.abs(score.coefficients).tolist() == [1.0] for score in linear.scores)
+    has_weights = not linear.members and all(
+        np.abs(score.coefficients).tolist() == [1.0] for score in linear.scores
+    )
     if linear.kernel.name != "linear" or not linear.chain.is_identity or not has_weights:
         raise UnsupportedError(
             "Nystroem can be verified only right before LinearSVC, LinearSVR, SGDClassifier or "

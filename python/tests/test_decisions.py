@@ -12,6 +12,8 @@ from imblearn.over_sampling import SMOTE
 from imblearn.pipeline import make_pipeline as make_sampling_pipeline
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.feature_selection import SelectKBest
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import KNNImputer
 from sklearn.linear_model import LogisticRegression, SGDClassifier
@@ -44,6 +46,14 @@ WRAPPERS = {
     "isotonic": calibrated(make_pipeline(StandardScaler(), SVC(kernel="poly")), "isotonic"),
     "temperature": make_pipeline(StandardScaler(), calibrated(LinearSVC(), "temperature")),
     "frozen": CalibratedClassifierCV(FrozenEstimator(SVC().fit(*blobs(80, 2, seed=2)))),
+    "mean": CalibratedClassifierCV(SVC()),
+    "mean of pipelines": CalibratedClassifierCV(
+        make_pipeline(StandardScaler(), PCA(4), SVC(kernel="poly", coef0=1)), method="isotonic"
+    ),
+    "mean of chosen columns": CalibratedClassifierCV(make_pipeline(SelectKBest(k=4), LinearSVC())),
+    "mean at a threshold": make_pipeline(
+        StandardScaler(), fixed(CalibratedClassifierCV(LinearSVC(), cv=3), 0.8, pos_label=0)
+    ),
     "score": fixed(SVC(), 0.4),
     "score of the first": fixed(LinearSVC(), 0.4, pos_label=0),
     "coupled": fixed(SVC(probability=True, random_state=0), 0.2),
@@ -129,6 +139,30 @@ def test_the_coupling_of_two_classes_is_repeated(threshold: float | None) -> Non
     assert check_boundary(svc, label, decision="probability", threshold=threshold) < 1e-7
 
 
+def test_a_mean_of_models_is_decided_up_to_its_boundary() -> None:
+    estimator = CalibratedClassifierCV(make_pipeline(StandardScaler(), LinearSVC())).fit(*ON_LINE)
+    assert check_boundary(estimator, estimator.predict) < 1e-10
+
+
+def test_the_command_line_knows_a_label_where_the_coupling_turns_back(
+    cli: str, tmp_path: Path
+) -> None:
+    svc = SVC(kernel="linear", probability=True, random_state=0).fit(*ON_LINE)
+    line = np.linspace(-3, 3, 60_001)[:, None]
+    probabilities = svc.predict_proba(line)[:, 1]
+    fall = np.diff(probabilities).argmin()
+    wrapper = fixed(svc, probabilities[fall : fall + 2].mean())
+    near = line[fall - 2000 : fall + 2000]
+    assert np.count_nonzero(np.diff(wrapper.predict(near).astype(int))) >= 3
+
+    svmcert.export(wrapper, tmp_path / "model")
+    np.save(tmp_path / "X.npy", near)
+    command = [cli, "verify", "model", "--data", "X.npy", "--eps", "0", "--out", "run"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    results = pd.read_csv(tmp_path / "run/results.csv")
+    np.testing.assert_array_equal(results.predicted, wrapper.predict(near))
+
+
 def test_a_threshold_replaces_that_of_a_calibrated_model(tmp_path: Path) -> None:
     names = np.array(["no", "yes"])
     estimator = calibrated(SVC()).fit(TRAINING[0], names[TRAINING[1]])
@@ -143,7 +177,8 @@ def test_a_threshold_replaces_that_of_a_calibrated_model(tmp_path: Path) -> None
 @pytest.mark.parametrize(
     ("estimator", "classes", "options", "message"),
     [
-        (CalibratedClassifierCV(SVC()), 2, {}, "ensemble=False"),
+        (CalibratedClassifierCV(SVC()), 3, {}, "two classes"),
+        (CalibratedClassifierCV(SVC()), 2, {"method": "subgradient"}, "mean of models"),
         (calibrated(SVC()), 3, {}, "two classes"),
         (calibrated(calibrated(SVC())), 2, {}, "calibrate once"),
         (calibrated(SVC()), 2, {"decision": "vote"}, "leave out"),
@@ -181,7 +216,6 @@ def test_one_error_lists_every_unsupported_step() -> None:
         "FunctionTransformer",
         "PolynomialFeatures",
         "LogisticRegression",
-        "CalibratedClassifierCV",
     ]
     assert all("; " in problem and problem in str(raised.value) for problem in problems)
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer as columns
 from sklearn.decomposition import PCA
 from sklearn.feature_selection import SelectKBest
@@ -123,6 +124,16 @@ def check_against_enumeration(estimator: Any, rows: Any) -> svmcert.Report:
 def test_one_hot(svm: Any, sparse_threshold: float) -> None:
     first = table(StandardScaler(), OneHotEncoder(), sparse_threshold=sparse_threshold)
     check_against_enumeration(fit(first, svm), X)
+
+
+@pytest.mark.parametrize("svm", [LinearSVC(), SVC()], ids=["linear", "rbf"])
+def test_a_mean_of_models_that_know_different_categories(svm: Any) -> None:
+    first = table(StandardScaler(), OneHotEncoder(handle_unknown="ignore"))
+    # Only some of the folds have a pilot.
+    training = TRAINING.assign(job=TRAINING.job.replace("pilot", "clerk"))
+    training.loc[training.index[0], "job"] = "pilot"
+    estimator = CalibratedClassifierCV(pipe(first, svm), cv=3).fit(training, LABELS)
+    check_against_enumeration(estimator, X)
 
 
 DENSE = {"sparse_output": False}

@@ -41,7 +41,7 @@ use crate::algebra::Algebra;
 use crate::bound::screen::{self, Screen};
 pub use crate::bound::{CubicChoices, SecondOrderRound, Witness};
 use crate::objective::SharedModel;
-use crate::property::{BandGoal, Goal, RangeGoal};
+use crate::property::{BandGoal, Goal, MeanGoal, RangeGoal};
 use crate::search::predict::{self, Prediction};
 use crate::search::{batch, sweep::Sweep};
 
@@ -121,6 +121,9 @@ impl Solver {
         supervisor: &dyn Supervisor,
     ) {
         match query.property {
+            Property::Label if self.model.evaluator.model().is_ensemble() => {
+                self.pursue::<MeanGoal>(query, samples, supervisor)
+            }
             Property::Label => self.pursue::<Prediction>(query, samples, supervisor),
             Property::Threshold(_) | Property::Within(_) => {
                 self.pursue::<BandGoal>(query, samples, supervisor)

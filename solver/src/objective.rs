@@ -17,12 +17,16 @@ use crate::algebra::{Columns, SparseGram, VectorCache};
 #[derive(Debug)]
 pub struct SharedModel {
     pub evaluator: Evaluator,
+    /// Those of a mean of models.
+    pub members: Vec<SharedModel>,
     vectors: VectorCache,
 }
 
 impl SharedModel {
     pub fn new(evaluator: Evaluator) -> Self {
-        Self { evaluator, vectors: VectorCache::default() }
+        let member = |own| Self::new(Evaluator::new(Arc::clone(own), evaluator.features()));
+        let members = evaluator.model().members().map(member).collect();
+        Self { evaluator, members, vectors: VectorCache::default() }
     }
 }
 

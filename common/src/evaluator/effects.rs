@@ -10,6 +10,16 @@ impl Evaluator {
     /// Each feature's part of the score at `to` less the score at `from`.
     pub fn effects(&self, pair: usize, from: &[f64], to: &[f64]) -> Vec<f64> {
         let (model, ends) = (self.model(), [from, to].map(|end| self.prepare(end).point));
+        let mut effects = vec![0.0; from.len()];
+        let feature =
+            |at: usize| model.parts().pipeline.as_ref().map_or(at, |p| p.columns[at] as usize);
+        // The members of a mean are alike, so their own scores stand for it.
+        for own in self.members.iter().map(|member| member.effects(0, &ends[0], &ends[1])) {
+            own.into_iter().enumerate().for_each(|(at, effect)| effects[feature(at)] += effect);
+        }
+        if model.is_ensemble() {
+            return effects;
+        }
         let (kernel, points) =
             (model.kernel_of(pair), ends.each_ref().map(|x| self.kernel_point(x)));
         let is_radial = match kernel.form() {
@@ -36,10 +46,8 @@ impl Evaluator {
             }
         }
 
-        let (mut effects, pipeline) = (vec![0.0; from.len()], model.parts().pipeline.as_ref());
         for (at, slope) in slopes.into_iter().enumerate() {
-            let feature = pipeline.map_or(at, |pipeline| pipeline.columns[at] as usize);
-            effects[feature] += slope * (ends[1][at] - ends[0][at]);
+            effects[feature(at)] += slope * (ends[1][at] - ends[0][at]);
         }
         effects
     }

@@ -18,8 +18,8 @@ use tolerance::{Arithmetic, Tolerance};
 
 use crate::rounding::{ErrorBound, norm_from_squares};
 use crate::{
-    Bounds, End, Expansion, Form, Kernel, Model, Neighbourhood, Order, Rule, Runtime, Score,
-    SparseRow, SparseRows,
+    Bounds, End, Expansion, Form, Interval, Kernel, Model, Neighbourhood, Order, Rule, Runtime,
+    Score, SparseRow, SparseRows,
 };
 
 /// Past this tolerance a score may be so large that its calibration overflows.
@@ -40,6 +40,7 @@ pub struct Evaluator {
     sources: Vec<(usize, usize)>,
     tolerances: Vec<Tolerance>,
     arithmetic: Arithmetic,
+    members: Vec<Evaluator>,
 }
 
 /// A support vector. A dot-product kernel sees `row·x + constant`, and RBF sees the square distance
@@ -133,6 +134,7 @@ impl Evaluator {
             }
         };
         Self {
+            members: model.members().map(|own| Self::new(Arc::clone(own), features)).collect(),
             model,
             features,
             vectors,
@@ -249,6 +251,13 @@ impl Evaluator {
     /// Each pair's score at a sample. Where the sign is in doubt, the value is [`Model::replay_score`].
     pub fn scores(&self, sample: &[f64]) -> Vec<Score> {
         let sample_point = self.prepare(sample);
+        if let Some(ensemble) = &self.model.parts().ensemble {
+            let outputs = self.members.iter().map(|member| member.output(&sample_point.point));
+            let Interval { low, high } =
+                ensemble.score(outputs.map(|own| Interval { low: own.low, high: own.high }));
+            let value = if low.is_finite() { low.midpoint(high) } else { 0.0 };
+            return vec![Score { value, error: (high - value).max(value - low).next_up() }];
+        }
         let point = self.kernel_point(&sample_point.point);
         let is_shared = self.model.parts().gammas.is_empty();
         let roundings = self.features + self.arithmetic.features + 8;
@@ -273,7 +282,9 @@ impl Evaluator {
                     found.unwrap_or_else(|| evaluate(self.model.kernel_of(index), row));
                 (value, own) = (value + a * k, own + a.abs() * error);
             }
-            let error = 2.0 * self.tolerance_at(index, &sample_point).get() + own;
+            // The rounding counts for the runtime and for us, but a band of undecided scores only once.
+            let tolerance = self.tolerance_at(index, &sample_point).get();
+            let error = 2.0 * tolerance - self.model.parts().undecided + own;
             let value = value + pair.bias;
             // A collapsed weight can overflow where the runtime's products do not.
             let is_certain = value.is_finite() && value.abs() > error;

@@ -102,6 +102,7 @@ impl Group {
         for (position, column) in (0..).zip(pipeline.columns_of(self.feature)) {
             if let Some(lookup) = pipeline.lookup(column)
                 && let Some(base) = lookup.otherwise
+                && !pipeline.is_curved(column)
             {
                 // One-hot columns have one case each, so the whole group takes linear time.
                 for &(key, value) in lookup.cases.iter().filter(|case| case.1 != base) {

@@ -31,7 +31,7 @@ impl Neighbourhood {
             let at = lookup.column as usize;
             let ends = [bounds.low[at], bounds.high[at]];
             if lookup.otherwise.is_some() || !lookup.between(ends[0], ends[1]).is_empty() {
-                let [low, high] = lookup.enclose(ends, || [f64::MIN, f64::MAX]);
+                let [low, high] = lookup.enclose(ends, || [f64::MIN, f64::MAX], |value| [value; 2]);
                 ball.radii[at] = if low == high { 0.0 } else { f64::INFINITY };
                 ball.sphere = None;
                 if low == high {

@@ -22,7 +22,8 @@ pub(crate) struct Subset {
 }
 
 impl Subset {
-    /// Takes samples with every feature moved `shift` columns up. `None` if the pipeline overflows.
+    /// Takes samples with every feature moved `shift` columns up. `None` if the pipeline overflows,
+    /// or the model has no scores of its own.
     pub fn of(model: &Model, data: &Dataset, shift: u32) -> Option<Self> {
         Self::through(model.parts().pipeline.as_ref(), model, data, shift)
     }
@@ -34,6 +35,9 @@ impl Subset {
         data: &Dataset,
         shift: u32,
     ) -> Option<Self> {
+        if model.is_ensemble() {
+            return None;
+        }
         let total = data.points().len();
         let work = 1 + model.scores().len() + pipeline.map_or(0, |_| data.features());
         let count = (MAX_WORK / work).clamp(MIN_SAMPLES, MAX_SAMPLES).min(total);

@@ -11,7 +11,7 @@ mod neighbourhood;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use svmcert_common::rounding::{TINY, norm_from_squares};
-use svmcert_common::{Bounds, Group, SparseRow};
+use svmcert_common::{Bounds, Neighbourhood, SparseRow};
 
 pub use ball::UnitBall;
 pub use boxes::centre_and_radius;
@@ -30,7 +30,7 @@ pub enum Unused {
 }
 
 /// A set that branching can halve.
-pub trait Domain: Clone + Serialize + DeserializeOwned {
+pub trait Domain: Clone + Into<Neighbourhood> + Serialize + DeserializeOwned {
     /// The length of its points.
     fn features(&self) -> usize;
 
@@ -39,10 +39,8 @@ pub trait Domain: Clone + Serialize + DeserializeOwned {
         2 * self.features()
     }
 
-    /// The columns that take only a few values.
-    fn groups(&self) -> &[Group] {
-        &[]
-    }
+    /// Gives each of a sample's discrete features the value that a point of the set stands for.
+    fn restore_groups(&self, _point: &[f64], _sample: &mut [f64]) {}
 
     /// Whether a point that a search found is a member, but for rounding. On a set that is not
     /// convex, a projection may miss.

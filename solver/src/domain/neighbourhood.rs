@@ -26,8 +26,10 @@ impl Domain for Neighbourhood {
         lists * self.features() + members
     }
 
-    fn groups(&self) -> &[Group] {
-        &self.discrete.groups
+    fn restore_groups(&self, point: &[f64], sample: &mut [f64]) {
+        for group in &self.discrete.groups {
+            sample[group.feature as usize] = group.nearest(point).value;
+        }
     }
 
     fn nearly_holds(&self, point: &[f64]) -> bool {
@@ -36,9 +38,12 @@ impl Domain for Neighbourhood {
     }
 
     fn centre(&self) -> Vec<f64> {
-        self.ball
-            .as_ref()
-            .map_or_else(|| self.bounds.centre(), |own| ball::centre(own, &self.bounds))
+        let Some(own) = &self.ball else {
+            let mut centre = self.bounds.centre();
+            self.project(&mut centre);
+            return centre;
+        };
+        ball::centre(own, &self.bounds)
     }
 
     fn project(&self, point: &mut [f64]) {

@@ -105,9 +105,7 @@ impl<D: Domain, G> TaskInput<'_, D, G> {
     /// The point of the region whose prepared point is about `prepared`.
     pub fn restore(&self, prepared: &[f64]) -> Vec<f64> {
         let mut point = self.context.model.evaluator.restore(prepared.to_vec(), self.sample);
-        for group in self.context.domain.groups() {
-            point[group.feature as usize] = group.nearest(prepared).value;
-        }
+        self.context.domain.restore_groups(prepared, &mut point);
         self.inner.clamp(&mut point);
         point
     }

@@ -10,12 +10,14 @@
 mod band;
 mod goal;
 mod label;
+mod mean;
 mod patterns;
 mod range;
 mod votes;
 
 pub use band::BandGoal;
 pub use goal::{Goal, Task, TaskInput};
+pub use mean::MeanGoal;
 #[cfg(test)]
 pub use patterns::Excluded;
 pub use range::RangeGoal;

@@ -62,7 +62,11 @@ fn width(domain: &impl Domain, feature: usize) -> f64 {
     high - low
 }
 
-fn heaviest(domain: &impl Domain, weights: impl Iterator<Item = (usize, f64)>) -> Option<usize> {
+/// The feature with the largest weight that can be halved.
+pub fn heaviest(
+    domain: &impl Domain,
+    weights: impl Iterator<Item = (usize, f64)>,
+) -> Option<usize> {
     let can_halve = |&(feature, _): &(usize, f64)| {
         let (low, high) = domain.range(feature);
         let (middle, _) = centre_and_radius(low, high);

@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use serde::Deserialize;
+use svmcert_common::limits::MAX_MEMBERS;
 use svmcert_common::{
-    self as common, Bounds, Expansion, Field, Lookup, MISSING, Parts, SparseRows,
+    self as common, Bounds, Calibrated, Ensemble, Expansion, Field, Lookup, MISSING, Parts,
+    SparseRows,
 };
 
 use super::schema::{
-    FORMAT, Signature, StoredField, StoredHeader, StoredLine, StoredLookup, StoredPipeline,
-    StoredStep, VERSION,
+    FORMAT, Signature, StoredField, StoredHeader, StoredLine, StoredLookup, StoredMember,
+    StoredPipeline, StoredStep, VERSION,
 };
 use crate::raw_model::{RawModel, ScoreConvention};
 use crate::text::{Lines, Text};
@@ -39,6 +41,48 @@ impl CsrBuilder {
     }
 }
 
+/// The lines of one model.
+#[derive(Default)]
+struct Body {
+    outputs: CsrBuilder,
+    vectors: CsrBuilder,
+    scores: Vec<Expansion>,
+}
+
+impl Body {
+    /// The regressor that has these lines, behind a pipeline and with this many vectors.
+    fn finish(
+        self,
+        (pipeline, vectors): (Option<StoredPipeline>, usize),
+        kernel: common::Kernel,
+        runtime: common::Runtime,
+    ) -> Result<Parts, Cause> {
+        let projection = pipeline.as_ref().and_then(|pipeline| pipeline.projection.as_ref());
+        let matrix = self.outputs.finish("outputs", projection.map_or(0, |own| own.outputs))?;
+        let load = |StoredPipeline { columns, steps, lookups, projection }| common::Pipeline {
+            columns,
+            steps: loaded_steps(steps),
+            lookups: lookups.into_iter().map(loaded_lookup).collect(),
+            projection: projection
+                .map(|stated| common::Projection { matrix, steps: loaded_steps(stated.steps) }),
+        };
+        Ok(Parts {
+            pipeline: pipeline.map(load),
+            kernel,
+            gammas: Vec::new(),
+            classes: Vec::new(),
+            vectors: Arc::new(self.vectors.finish("vectors", vectors)?),
+            scores: self.scores,
+            rule: common::Rule::Regression,
+            runtime,
+            output: Vec::new(),
+            undecided: 0.0,
+            crossings: Vec::new(),
+            ensemble: None,
+        })
+    }
+}
+
 fn parse<'a, T: Deserialize<'a>>(number: u64, line: &'a [u8]) -> Result<T, Error> {
     serde_json::from_slice(line).map_err(|error| {
         let found = error.to_string().escape_debug().take(200).collect();
@@ -57,52 +101,50 @@ pub(crate) fn read(text: &mut Text<'_>) -> Result<RawModel, Error> {
     }
     let header: StoredHeader = parse(number, &line)?;
 
-    let (mut outputs, mut vectors, mut scores) =
-        (CsrBuilder::default(), CsrBuilder::default(), Vec::new());
+    let (mut own, mut members) = (Body::default(), Vec::<(StoredMember, Body)>::new());
     let parse_lines = |lines: Lines<'_>| -> Result<Vec<(u64, StoredLine<'static>)>, Error> {
         lines.map(|(number, line)| Ok((number, parse(number, line)?))).collect()
     };
-    let mut take = |line| match line {
-        StoredLine::Output { indices, values } => outputs.push(&indices, &values),
-        StoredLine::Vector { indices, values } => vectors.push(&indices, &values),
-        StoredLine::Score { vectors, coefficients, bias } => {
-            scores.push(Expansion {
-                rows: vectors.into(),
-                coefficients: coefficients.into(),
-                bias,
-            });
-            Ok(())
+    let mut take = |line| {
+        let body = members.last_mut().map_or(&mut own, |member| &mut member.1);
+        match line {
+            StoredLine::Output { indices, values } => body.outputs.push(&indices, &values),
+            StoredLine::Vector { indices, values } => body.vectors.push(&indices, &values),
+            StoredLine::Score { vectors, coefficients, bias } => {
+                let (rows, coefficients) = (vectors.into(), coefficients.into());
+                body.scores.push(Expansion { rows, coefficients, bias });
+                Ok(())
+            }
+            StoredLine::Member(member) => {
+                members.push((*member, Body::default()));
+                Cause::limit("models in a mean", members.len(), MAX_MEMBERS).map(drop)
+            }
         }
     };
     text.parse(parse_lines, |lines| {
         lines.into_iter().try_for_each(|(at, line)| take(line).map_err(|cause| cause.at(at)))
     })?;
 
-    let projection = header.pipeline.as_ref().and_then(|pipeline| pipeline.projection.as_ref());
-    let matrix = outputs.finish("outputs", projection.map_or(0, |stated| stated.outputs))?;
+    Cause::count("models in the mean", header.members.unwrap_or(0), members.len())?;
+    let member = |(stated, body): (StoredMember, Body)| -> Result<Calibrated, Cause> {
+        let StoredMember { calibration, runtime, kernel, pipeline, vectors } = stated;
+        let parts = body.finish((pipeline, vectors), kernel, runtime)?;
+        Ok(Calibrated { model: Arc::new(parts.try_into()?), calibration })
+    };
+    let members = members.into_iter().map(member).collect::<Result<Vec<_>, _>>()?;
     let parts = Parts {
-        pipeline: header.pipeline.map(|StoredPipeline { columns, steps, lookups, projection }| {
-            common::Pipeline {
-                columns,
-                steps: loaded_steps(steps),
-                lookups: lookups.into_iter().map(loaded_lookup).collect(),
-                projection: projection
-                    .map(|stated| common::Projection { matrix, steps: loaded_steps(stated.steps) }),
-            }
-        }),
-        kernel: header.kernel,
         gammas: header.gammas,
         classes: header.classes,
-        vectors: Arc::new(vectors.finish("vectors", header.vectors)?),
-        scores,
         rule: header.rule,
-        runtime: header.runtime,
         output: loaded_steps(header.output),
-        undecided: 0.0,
+        ensemble: header.members.map(|_| Ensemble { members, threshold: 0.5 }),
+        ..own.finish((header.pipeline, header.vectors), header.kernel, header.runtime)?
     };
     let labelling = header.decision.unwrap_or_default();
     labelling.validate(parts.classes.len())?;
-    let input_bits = parts.pipeline.as_ref().and_then(input_bits);
+    let first = parts.ensemble.iter().flat_map(|own| &own.members).next();
+    let input_bits =
+        first.map_or(&parts, |own| own.model.parts()).pipeline.as_ref().and_then(input_bits);
     let fields = loaded_fields(header.fields, header.feature_names, &parts)?;
     let model = RawModel::with_dense_layout(parts, header.features, fields)?;
     let may_have_probabilities = header.probabilities != Some(false);
@@ -110,7 +152,7 @@ pub(crate) fn read(text: &mut Text<'_>) -> Result<RawModel, Error> {
         positive: model.parts.positive_in_scikit_learn(),
         may_have_probabilities,
     };
-    let has_probabilities = labelling.calibration.is_some();
+    let has_probabilities = labelling.calibration.is_some() || model.parts.ensemble.is_some();
     Ok(RawModel { input_bits, score, has_probabilities, labelling, ..model })
 }
 

@@ -44,6 +44,22 @@ pub struct StoredHeader {
     pub decision: Option<Labelling>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fields: Vec<StoredField>,
+    /// How many models its rule takes the mean of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub members: Option<usize>,
+}
+
+/// Starts one of the models in a mean. The lines up to the next are its own.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StoredMember {
+    pub calibration: common::Calibration,
+    #[serde(with = "StoredRuntime")]
+    pub runtime: common::Runtime,
+    #[serde(with = "StoredKernel")]
+    pub kernel: common::Kernel,
+    pub pipeline: Option<StoredPipeline>,
+    pub vectors: usize,
 }
 
 /// What a model takes for one feature. Its name is in `feature_names`.
@@ -68,6 +84,7 @@ enum StoredRule {
     VoteThenScores(#[serde(with = "StoredZeroVote")] common::ZeroVote),
     Argmax,
     Regression,
+    Mean,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -162,6 +179,7 @@ pub enum StoredStep {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
 pub enum StoredLine<'a> {
+    Member(Box<StoredMember>),
     Output { indices: Cow<'a, [u32]>, values: Cow<'a, [f64]> },
     Score { vectors: Cow<'a, [u32]>, coefficients: Cow<'a, [f64]>, bias: f64 },
     Vector { indices: Cow<'a, [u32]>, values: Cow<'a, [f64]> },

@@ -2,11 +2,13 @@
 
 use std::io::{self, Write};
 
-use svmcert_common::{self as common, Expansion, Field, Lookup, MISSING, Model, Parts, SparseRow};
+use svmcert_common::{
+    self as common, Calibrated, Expansion, Field, Lookup, MISSING, Model, Parts, SparseRow,
+};
 
 use super::schema::{
-    FORMAT, StoredCurve, StoredField, StoredHeader, StoredLine, StoredLookup, StoredPipeline,
-    StoredProjection, StoredStep, VERSION,
+    FORMAT, StoredCurve, StoredField, StoredHeader, StoredLine, StoredLookup, StoredMember,
+    StoredPipeline, StoredProjection, StoredStep, VERSION,
 };
 use crate::Labelling;
 
@@ -27,16 +29,16 @@ pub fn write_model(
         gammas,
         classes,
         vectors,
-        scores,
         rule,
         runtime,
         output,
         undecided,
+        ensemble,
+        ..
     } = model.parts();
-    if *undecided > 0.0 {
+    if *undecided > 0.0 || ensemble.as_ref().is_some_and(|own| own.threshold != 0.5) {
         return Err(io::Error::other("a model file holds a model and its decision apart"));
     }
-    let projection = pipeline.as_ref().and_then(|pipeline| pipeline.projection.as_ref());
     let header = StoredHeader {
         format: FORMAT.to_owned(),
         version: VERSION,
@@ -47,21 +49,35 @@ pub fn write_model(
         runtime: *runtime,
         kernel: *kernel,
         gammas: gammas.clone(),
-        pipeline: pipeline.as_ref().map(|pipeline| StoredPipeline {
-            columns: pipeline.columns.clone(),
-            steps: stored_steps(&pipeline.steps),
-            lookups: pipeline.lookups.iter().map(stored_lookup).collect(),
-            projection: projection.map(|common::Projection { matrix, steps }| StoredProjection {
-                outputs: matrix.len(),
-                steps: stored_steps(steps),
-            }),
-        }),
+        pipeline: pipeline.as_ref().map(stored_pipeline),
         vectors: vectors.len(),
         output: stored_steps(output),
         probabilities,
         decision: Some(labelling.clone()).filter(|own| !own.is_vote_only()),
         fields: fields.iter().map(stored_field).collect(),
+        members: ensemble.as_ref().map(|own| own.members.len()),
     };
+    serde_json::to_writer(&mut file, &header)?;
+    write_lines(&mut file, None, model.parts())?;
+    for Calibrated { model, calibration } in ensemble.iter().flat_map(|own| &own.members) {
+        let member = StoredMember {
+            calibration: calibration.clone(),
+            runtime: model.parts().runtime,
+            kernel: model.kernel(),
+            pipeline: model.parts().pipeline.as_ref().map(stored_pipeline),
+            vectors: model.vectors().len(),
+        };
+        write_lines(&mut file, Some(StoredLine::Member(member.into())), model.parts())?;
+    }
+    writeln!(file)
+}
+
+fn write_lines(
+    mut file: impl Write,
+    first: Option<StoredLine<'static>>,
+    Parts { pipeline, scores, vectors, .. }: &Parts,
+) -> io::Result<()> {
+    let projection = pipeline.as_ref().and_then(|pipeline| pipeline.projection.as_ref());
     let outputs = (projection.iter().flat_map(|projection| projection.matrix.iter()))
         .map(|row| StoredLine::Output { indices: row.columns.into(), values: row.values.into() });
     let scores = scores.iter().map(|Expansion { rows, coefficients, bias }| StoredLine::Score {
@@ -73,12 +89,24 @@ pub fn write_model(
         indices: columns.into(),
         values: values.into(),
     });
-    serde_json::to_writer(&mut file, &header)?;
-    for line in outputs.chain(scores).chain(vectors) {
+    for line in first.into_iter().chain(outputs).chain(scores).chain(vectors) {
         writeln!(file)?;
         serde_json::to_writer(&mut file, &line)?;
     }
-    writeln!(file)
+    Ok(())
+}
+
+fn stored_pipeline(pipeline: &common::Pipeline) -> StoredPipeline {
+    let stored = |common::Projection { matrix, steps }: &common::Projection| StoredProjection {
+        outputs: matrix.len(),
+        steps: stored_steps(steps),
+    };
+    StoredPipeline {
+        columns: pipeline.columns.clone(),
+        steps: stored_steps(&pipeline.steps),
+        lookups: pipeline.lookups.iter().map(stored_lookup).collect(),
+        projection: pipeline.projection.as_ref().map(stored),
+    }
 }
 
 fn stored_field(field: &Field) -> StoredField {

@@ -96,6 +96,8 @@ fn voting(
         runtime,
         output: Vec::new(),
         undecided: 0.0,
+        crossings: Vec::new(),
+        ensemble: None,
     })
 }
 
@@ -132,5 +134,7 @@ fn linear(node: &NodeProto, width: usize) -> Result<Parts, Cause> {
         runtime: Runtime::Single,
         output: Vec::new(),
         undecided: 0.0,
+        crossings: Vec::new(),
+        ensemble: None,
     })
 }

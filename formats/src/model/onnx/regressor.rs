@@ -77,6 +77,8 @@ fn linear(node: &NodeProto, reader: &mut GraphReader<'_>) -> Result<Parts, Cause
         rule: Rule::Regression,
         output: Vec::new(),
         undecided: 0.0,
+        crossings: Vec::new(),
+        ensemble: None,
     })
 }
 

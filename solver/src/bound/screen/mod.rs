@@ -79,6 +79,9 @@ const MAX_KERNEL_FEATURES: usize = 1 << 20;
 
 /// The fastest screen for a model, if it has one.
 pub fn choose(evaluator: &Evaluator, gpu: Option<&Arc<Gpu>>) -> Option<Box<dyn Screen>> {
+    if evaluator.model().is_ensemble() {
+        return None;
+    }
     if let Some(linear) = LinearScreen::new(evaluator) {
         return Some(Box::new(linear));
     }

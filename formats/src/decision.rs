@@ -6,18 +6,13 @@
 //! Nothing is assumed to be monotone. The runtime's arithmetic is repeated on intervals of scores,
 //! which are accepted from each end of the number line for as long as they have one certain label.
 
-mod affine;
-mod calibration;
-mod interval;
-
 use serde::{Deserialize, Serialize};
-use svmcert_common::{Invalid, Model};
-
-pub use calibration::Calibration;
-use interval::Interval;
+use svmcert_common::{Calibration, Interval, Invalid, Model};
 
 /// The most intervals tried from each end. Any that are left over only widen the band.
 const MAX_INTERVALS: usize = 200_000;
+/// The most stretches of one label that are looked for inside the band.
+const MAX_STRETCHES: usize = 16;
 
 /// How a model's users can turn its scores into labels.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -126,17 +121,31 @@ impl LabelRule {
             return Ok(model.clone());
         } else if model.classes().len() > 2 {
             return Err(RuleError::ManyClasses(model.classes().len()));
+        } else if model.is_ensemble() {
+            return match self {
+                Self::Probability { class: 0, threshold } => {
+                    Ok(model.with_threshold(1.0 - threshold)?)
+                }
+                Self::Probability { threshold, .. } => Ok(model.with_threshold(threshold)?),
+                Self::MostProbable => Ok(model.with_threshold(0.5)?),
+                Self::Vote | Self::Score { .. } => {
+                    Err(Invalid::Unsupported("a mean of scores").into())
+                }
+            };
         } else if self.uses_probabilities() && calibration.is_none() {
             return Err(RuleError::NoProbabilities);
         }
         let label = |scores| self.certain_label(scores, calibration);
         let [(below, low), (above, high)] = [-f64::MAX, f64::MAX]
-            .map(|end| label(Interval::point(end)).map(|class| (class, reach(end, class, label))))
+            .map(|end| {
+                label(Interval::point(end))
+                    .map(|class| (class, reach(end, -end.signum(), class, label)))
+            })
             .map(|side| side.unwrap_or((0, f64::NAN)));
         if low == f64::MAX {
             Err(RuleError::Constant(model.classes()[below].clone()))
         } else if below != above && low < high {
-            Ok(model.with_boundary([low, high], above)?)
+            Ok(model.with_boundary([low, high], &crossings([low, high], above, label), above)?)
         } else {
             Err(RuleError::NoBoundary)
         }
@@ -165,14 +174,39 @@ impl LabelRule {
     }
 }
 
-/// A score up to which all, starting from the end `from` of the number line, have the label `class`.
-fn reach(from: f64, class: usize, label: impl Fn(Interval) -> Option<usize>) -> f64 {
+/// The scores between the ends of a band at which the label changes, to within rounding.
+fn crossings(
+    [low, high]: [f64; 2],
+    above: usize,
+    label: impl Fn(Interval) -> Option<usize>,
+) -> Vec<f64> {
+    let (mut found, mut at, mut class) = (Vec::new(), low, 1 - above);
+    for _ in 0..MAX_STRETCHES {
+        let steps = std::iter::successors(Some((high - low) * 1e-12), |step| Some(2.0 * step));
+        let mut inside = steps.take(41).map(|step| at + step).take_while(|&score| score < high);
+        let Some((score, next)) = inside.find_map(|s| Some((s, label(Interval::point(s))?))) else {
+            break;
+        };
+        found.extend((next != class).then_some(at));
+        (at, class) = (reach(score, 1.0, next, &label).min(high), next);
+    }
+    found.extend((class != above).then_some(at));
+    found
+}
+
+/// The score up to which all have the label `class`, going up or down from `from`.
+fn reach(
+    from: f64,
+    direction: f64,
+    class: usize,
+    label: impl Fn(Interval) -> Option<usize>,
+) -> f64 {
     // Floats are counted in order, so halving a step ends at neighbouring ones.
     let last = i128::from(f64::MAX.to_bits());
-    let score = |rank: i128| {
-        -from.signum() * f64::from_bits(rank.unsigned_abs() as u64).copysign(rank as f64)
-    };
-    let (mut rank, mut step) = (-last, last);
+    let score =
+        |rank: i128| direction * f64::from_bits(rank.unsigned_abs() as u64).copysign(rank as f64);
+    let start = i128::from(from.abs().to_bits()) * (direction * from).signum() as i128;
+    let (mut rank, mut step) = (start, last);
     for _ in 0..MAX_INTERVALS {
         let next = (rank + step).min(last);
         if next == rank {

@@ -1,11 +1,14 @@
 //! How each runtime turns a two-class score into probabilities, on intervals of scores.
 
-use serde::{Deserialize, Serialize};
-use svmcert_common::Invalid;
-use svmcert_common::rounding::{ErrorBound, LIBM_ROUNDINGS};
+mod affine;
+mod interval;
 
-use super::affine::Affine;
-use super::interval::Interval;
+use crate::Invalid;
+use crate::rounding::{ErrorBound, LIBM_ROUNDINGS};
+use serde::{Deserialize, Serialize};
+
+use affine::Affine;
+pub use interval::Interval;
 
 /// LIBSVM keeps a probability this far from 0 and 1.
 const LEAST_PROBABILITY: f64 = 1e-7;
@@ -33,7 +36,8 @@ pub enum Calibration {
 }
 
 impl Calibration {
-    pub(super) fn validate(&self) -> Result<(), Invalid> {
+    /// Checks that its numbers are finite, and that its points ascend.
+    pub fn validate(&self) -> Result<(), Invalid> {
         let is_valid = match self {
             Self::Libsvm { a, b } | Self::Coupled { a, b } | Self::Sigmoid { a, b } => {
                 a.is_finite() && b.is_finite()
@@ -52,7 +56,7 @@ impl Calibration {
     }
 
     /// Intervals that hold each class's probability at all of these scores.
-    pub(super) fn probabilities(&self, scores: Interval) -> [Interval; 2] {
+    pub fn probabilities(&self, scores: Interval) -> [Interval; 2] {
         let clamped =
             |a, b| sigmoid(scores, a, b).clamp(LEAST_PROBABILITY, 1.0 - LEAST_PROBABILITY);
         let of_second = |second: Interval| [second.complement(), second];

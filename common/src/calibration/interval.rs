@@ -3,37 +3,42 @@
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
+/// The numbers between two ends.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) struct Interval {
+#[allow(missing_docs, reason = "the names say it")]
+pub struct Interval {
     pub low: f64,
     pub high: f64,
 }
 
 impl Interval {
+    /// Every number.
     pub const ALL: Self = Self { low: f64::NEG_INFINITY, high: f64::INFINITY };
 
+    /// One number.
     pub const fn point(value: f64) -> Self {
         Self { low: value, high: value }
     }
 
+    /// The numbers between two, in either order.
     pub fn between(a: f64, b: f64) -> Self {
         Self { low: a.min(b), high: a.max(b) }
     }
 
-    pub fn hull(self, other: Self) -> Self {
+    pub(super) fn hull(self, other: Self) -> Self {
         Self { low: self.low.min(other.low), high: self.high.max(other.high) }
     }
 
-    pub fn clamp(self, low: f64, high: f64) -> Self {
+    pub(super) fn clamp(self, low: f64, high: f64) -> Self {
         Self { low: self.low.clamp(low, high), high: self.high.clamp(low, high) }
     }
 
-    pub fn abs(self) -> Self {
+    pub(super) fn abs(self) -> Self {
         Self { low: self.low.max(-self.high).max(0.0), high: self.high.max(-self.low) }
     }
 
     /// One minus a probability. Exact ends stay so, which keeps a flat stretch of scores decided.
-    pub fn complement(self) -> Self {
+    pub(super) fn complement(self) -> Self {
         let (exact, wide) = (|p: f64| 1.0 - (1.0 - p) == p, Self::point(1.0) - self);
         Self {
             low: if exact(self.high) { 1.0 - self.high } else { wide.low },

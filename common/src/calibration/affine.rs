@@ -3,7 +3,7 @@
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
-use svmcert_common::rounding::ErrorBound;
+use crate::rounding::ErrorBound;
 
 use super::interval::Interval;
 
