@@ -125,10 +125,10 @@ impl RunResults {
         unknown.into_iter().chain((!self.summary.complete).then(|| incomplete.into())).collect()
     }
 
-    /// The positions in `samples` that have a counterexample.
-    fn refuted(&self) -> Vec<usize> {
-        let refuted = self.answers().enumerate().filter(|(_, all)| all.counterexample().is_some());
-        refuted.map(|(position, _)| position).collect()
+    /// The positions in `samples` that have a counterexample, each with its radius.
+    fn refuted(&self) -> Vec<(usize, f64)> {
+        let radius = |(position, all): (_, Answers<'_>)| Some((position, all.counterexample()?.0));
+        self.answers().enumerate().filter_map(radius).collect()
     }
 
     /// Each sample's class, or −1 if it has none yet.
@@ -226,15 +226,14 @@ impl RunResults {
         Ok(columns)
     }
 
-    /// The counterexample of the sample at a position in `samples`, if it has one within `eps`.
+    /// The counterexample of the sample at a position in `samples`, which must have one.
     fn counterexample<'py>(
         &self,
         py: Python<'py>,
         position: usize,
-        eps: f64,
     ) -> Option<Bound<'py, PyArray1<f64>>> {
         let answers = Answers::new(self.findings.get(position)?, &self.job.radii);
-        let (_, point) = answers.counterexample().filter(|found| found.0 <= eps)?;
+        let (_, point) = answers.counterexample()?;
         Some(PyArray1::from_slice(py, &point.to_dense()))
     }
 }

@@ -1,11 +1,7 @@
-"""`verify`, `radius`, `bounds` and `export`."""
+"""`verify`, `radius` and `bounds`."""
 
-import os
-import secrets
 import warnings
-from collections.abc import Hashable, Mapping, Sequence
-from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,70 +9,16 @@ from typing_extensions import Unpack
 
 from . import _core
 from ._columns import text_column, with_columns, without_text_columns
-from ._errors import UnsupportedError
 from ._estimators import first_part
 from ._labels import encode_labels, read_labels
 from ._matrices import floats
 from ._model import EstimatorModel
-from ._progress import Progress, progress_callback
+from ._progress import progress_callback
 from ._recorded import record
 from ._region import read_region
 from ._reports import BoundsReport, RadiusReport, Report
 from ._samples import Samples
-from ._table import made_up
 from ._text import starts_with_text, vectorise
-
-
-class Options(TypedDict, total=False):
-    """The keywords that `verify`, `radius` and `bounds` share. Most are the command line's options."""
-
-    vary: Mapping[Any, Any] | str | None
-    """The only columns that move: by a share ("5%"), an amount (2), "any" or among a list."""
-    integers: Sequence[Hashable] | None
-    """Columns that stay whole. Under `vary`, a data frame's integers and booleans do anyway."""
-    id_column: Hashable
-    """The column of X, or the level of its index, that names the samples in the results."""
-    group_by: Hashable
-    """The one by whose values the figures are broken down."""
-    skip_incomplete: bool
-    """Whether to leave out rows with a missing value that the estimator cannot take."""
-    norm: Literal["inf", "2", "1", "cosine"] | float
-    """How eps is measured. By default each feature may move by eps, which is "inf"."""
-    clip: tuple[Any, Any] | None
-    """The input domain. Each end is a number, one for each column, or a mapping by column."""
-    feature_radii: Any
-    """Each feature's radius as a multiple of eps, in the same forms. Zero freezes a feature."""
-    frame: tuple[int, int, int, int] | None
-    """An image's width and height, and the columns and rows at its edges that may change."""
-    boxes: tuple[Any, Any] | None
-    """The lower and upper corners, shaped like X, of a box to use in place of each sample."""
-    classes: Sequence[Any] | None
-    """Two labels: verify their binary classifier, on the samples that have them."""
-    decision: Literal["vote", "score", "probability"] | None
-    """For an estimator that also has probabilities: whether labels and `threshold` go by those."""
-    arithmetic: Literal["runtime", "exact"]
-    """Whether to cover scikit-learn's rounding, or to use real arithmetic on the parameters."""
-    method: Literal["auto", "first-order", "subgradient"]
-    budget: float
-    theta: float
-    max_steps: int
-    rates: tuple[float, float]
-    timeout: float | None
-    certificates: bool
-    """Whether to keep each proof's certificate in `out`, for `svmcert.check`."""
-    deadline: float | str | None
-    """Seconds, or a time such as "6h", after which the tasks that are left stay `pending`."""
-    threads: int | None
-    device: str
-    out: str | os.PathLike[str] | None
-    """A folder for the results and the run's state. The same call again resumes it."""
-    checkpoint_every: float
-    cluster: str | os.PathLike[str] | None
-    """A `client.access` file, to run on that cluster."""
-    name: str
-    """The classifier's name in the results. By default it is the estimator's class."""
-    progress: bool | Progress | None
-    """Whether to show a bar, or a function to call with the finished and the total samples."""
 
 
 class Sweep(NamedTuple):
@@ -88,6 +30,7 @@ class Search(NamedTuple):
     tolerance: float | None
 
 
+@takes_options
 def verify(
     estimator: Any,
     X: Any,
@@ -111,10 +54,11 @@ def verify(
     "5%", or on its side of a `threshold`. That can also be for a two-class `decision_function`
     or, with decision="probability", for the second column of `predict_proba`.
     """
-    radii, asked = _radii("verify", eps, options), _property(within, threshold)
+    radii, asked = listed_radii("verify", eps, options), _property(within, threshold)
     return Report(*_answer(estimator, X, y, Sweep(radii), asked, options), radii)
 
 
+@takes_options
 def bounds(
     estimator: Any,
     X: Any,
@@ -128,10 +72,11 @@ def bounds(
     The output is a regressor's `predict`, or a two-class `decision_function`. Each end is proved
     to within the tolerance of an attained value: a distance, or a percentage of the range's width.
     """
-    radii, asked = _radii("bounds", eps, options), ("tolerance", _text(tolerance))
+    radii, asked = listed_radii("bounds", eps, options), ("tolerance", _text(tolerance))
     return BoundsReport(*_answer(estimator, X, None, Sweep(radii), asked, options), radii)
 
 
+@takes_options
 def radius(
     estimator: Any,
     X: Any,
@@ -153,41 +98,7 @@ def radius(
     return RadiusReport(*_answer(estimator, X, y, query, _property(within, threshold), options))
 
 
-def export(estimator: Any, path: str | os.PathLike[str], X: Any = None) -> None:
-    """Writes the estimator as a model file for the command line.
-
-    The model is first checked against the estimator's `predict`: on some of X if that is given,
-    and else on points between its support vectors.
-    """
-    if starts_with_text(estimator):
-        raise UnsupportedError(
-            "a model file cannot hold a text vectoriser; export the steps after it, such as "
-            "pipeline[1:], and verify those on its output"
-        )
-    model = EstimatorModel(estimator, X)
-    whole = model.compiled
-    if not model.is_regressor:
-        model.ask(None, None)
-    # Reading X adds its unknown categories, which are no part of the model.
-    fields = model.stored_fields(model.names or [""] * model.features) if model.fields else []
-    if X is not None:
-        Samples(X, model, skip_incomplete=True).check()
-    elif len(probes := model.probes()):
-        table = made_up(probes, model.fields, model.names) if model.has_categories else None
-        model.check(probes, "test points", table)
-    target = Path(path)
-    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
-    try:
-        with draft.open("xb") as file:
-            file.write(whole.export(model.names, fields, model.has_probabilities))
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def _radii(function: str, eps: ArrayLike | None, options: Options) -> list[float]:
+def listed_radii(function: str, eps: ArrayLike | None, options: Options) -> list[float]:
     if eps is None and options.get("vary") is not None:
         return [1.0]
     if eps is None and options.get("boxes") is None:
@@ -252,8 +163,7 @@ def prepare(
     options: Options,
 ) -> tuple[_core.PreparedJob, EstimatorModel, Samples, NDArray[Any] | None]:
     """Reads the estimator, the samples and the options into a job."""
-    for unknown in options.keys() - Options.__optional_keys__:
-        raise TypeError(f"unexpected keyword argument {unknown!r}")
+    check_names(options)
     recorded = record(query, asked, options) if options.get("certificates") else None
     name, text = type(estimator).__name__, None
     vary, integers = options.get("vary"), options.get("integers")
@@ -274,6 +184,7 @@ def prepare(
     samples.check()
     if text is not None:
         samples.names, samples.index = text.terms, text.row_labels
+    samples.text_columns = {key: own[1] for key, own in [("id", ids), ("group", groups)] if own}
     labels = None if y is None else read_labels(y, samples.count, model)
     encoded = None if labels is None else encode_labels(labels.tolist(), model)
     region = read_region(
@@ -304,7 +215,7 @@ def _replay_counterexamples(
     results: _core.RunResults, model: EstimatorModel, samples: Samples
 ) -> None:
     """Checks them against `predict`. They lie near the boundary, where a wrong model would show."""
-    refuted, rows = np.array(results.refuted(), dtype=np.intp), np.array(results.samples)
-    if positions := refuted[model.spread(len(refuted))].tolist():
-        points = np.array([results.counterexample(position, np.inf) for position in positions])
+    refuted, rows = [position for position, _ in results.refuted()], np.array(results.samples)
+    if positions := [refuted[at] for at in model.spread(len(refuted))]:
+        points = np.array([results.counterexample(position) for position in positions])
         samples.check_points(points, rows[positions].tolist(), "counterexamples")

@@ -8,7 +8,8 @@ from typing import Any, cast
 from typing_extensions import Unpack
 
 from . import _core
-from ._api import Options, Search, Sweep, prepare
+from ._api import Search, Sweep, prepare
+from ._options import Options
 from ._progress import progress_callback
 from ._recorded import COMPUTING, recall
 

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from ._chain import Chain, Storage, side_by_side
 from ._errors import UnsupportedError
-from ._kinds import kind_of, quietly
+from ._kinds import is_before, kind_of, quietly
 from ._steps import Encoding, Fill, Step, Vocabulary, as_key, is_nan
 
 ENCODERS = ["OneHotEncoder", "OrdinalEncoder", "TargetEncoder"]
@@ -82,8 +82,8 @@ def describe_imputer(imputer: Any, chain: Chain) -> Chain:
     elif imputer.strategy not in ("most_frequent", "constant"):
         chain = chain.apply("convert", 0)
     # It leaves out a column that had no values when it was fitted.
-    is_kept = [imputer.keep_empty_features or not is_nan(value) for value in values]
-    kept = np.flatnonzero(is_kept)
+    keeps_all = imputer.keep_empty_features or (imputer.strategy == "constant" and is_before(1, 8))
+    kept = np.flatnonzero([keeps_all or not is_nan(value) for value in values])
     values = values[kept].astype(getattr(imputer, "_fill_dtype", values.dtype))
 
     def branch(columns: Any) -> Chain:

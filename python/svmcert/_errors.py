@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Self
+
+from typing_extensions import Self
 
 
 class UnsupportedError(ValueError):

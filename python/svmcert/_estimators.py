@@ -11,7 +11,7 @@ from ._chain import Chain, Storage
 from ._decisions import WRAPPERS, describe_wrapper, wrapped
 from ._description import Calibration, Description, Kernel, Labelling, Rule, Score, pool_vectors
 from ._errors import Refusals, UnsupportedError
-from ._kinds import is_skipped, kind_of, reader_for, require_fitted, steps_of
+from ._kinds import is_before, is_skipped, kind_of, reader_for, require_fitted, steps_of
 from ._matrices import canonical, dense, floats
 from ._pairwise import behind_nystroem, pairwise_kernel
 from ._transformers import describe_inverse, describe_steps
@@ -196,7 +196,10 @@ def _one_vs_rest(ensemble: Any, storage: Storage) -> Description:
         # It asks for a score above zero, whatever its member would predict at zero.
         return replace(_ensemble(ensemble, storage, "vote"), zero_votes_first=True)
     description = _ensemble(ensemble, storage, "argmax")
-    return replace(description, scores=[score.negated() for score in description.scores])
+    # Older versions give a tie to the last class.
+    order = slice(None, None, -1 if is_before(1, 8) else 1)
+    scores = [score.negated() for score in description.scores]
+    return replace(description, classes=description.classes[order], scores=scores[order])
 
 
 def _one_vs_one(ensemble: Any, storage: Storage) -> Description:

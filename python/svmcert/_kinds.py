@@ -1,5 +1,6 @@
 """Telling scikit-learn's own classes from anything that only resembles them."""
 
+import re
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -45,7 +46,9 @@ def require_fitted(estimator: Any) -> None:
     # Importing scikit-learn takes a second, and whoever has an estimator has already done it.
     from sklearn.utils.validation import check_is_fitted
 
-    check_is_fitted(estimator)
+    # A pipeline is as fitted as its last step, which older versions need to be an estimator.
+    if kind_of(estimator) != "Pipeline" or not is_skipped(estimator.steps[-1][1]):
+        check_is_fitted(estimator)
 
 
 def is_skipped(step: object) -> bool:
@@ -60,3 +63,10 @@ def quietly() -> Iterator[None]:
         for start in ["X (does not have valid|has) feature names", "Found unknown", "Skipping"]:
             warnings.filterwarnings("ignore", start)
         yield
+
+
+def is_before(major: int, minor: int) -> bool:
+    """Whether the scikit-learn in use is older than this version."""
+    import sklearn
+
+    return tuple(map(int, re.findall(r"\d+", sklearn.__version__)[:2])) < (major, minor)

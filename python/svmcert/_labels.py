@@ -22,7 +22,7 @@ def read_labels(y: Any, count: int, model: EstimatorModel) -> NDArray[Any]:
                 f"y has a column for each class, but row {np.argmin(is_one_hot)} is not one 1 "
                 "among zeros; pass one label for each sample"
             )
-        return np.asarray(model.classes[(labels == 1).argmax(axis=1)])
+        return np.asarray(np.sort(model.classes)[(labels == 1).argmax(axis=1)])
     if labels.shape not in [(count,), (count, 1)]:
         raise ValueError(
             f"y must have a label for each of {count} samples, not shape {labels.shape}"

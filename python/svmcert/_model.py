@@ -16,7 +16,7 @@ from ._description import Description
 from ._errors import MismatchError
 from ._estimators import describe, first_part
 from ._fields import Field, StoredField
-from ._kinds import quietly
+from ._kinds import kind_of, quietly
 from ._lookups import resolve_together
 from ._matrices import canonical, dense
 from ._precision import is_single
@@ -61,6 +61,7 @@ class EstimatorModel:
         self.features = description.chain.inputs
         names = getattr(first_part(estimator), "feature_names_in_", None)
         self.names: list[str] | None = None if names is None else list(names)
+        self.takes_other_columns = kind_of(first_part(estimator)) == "ColumnTransformer"
         self.is_single = not in_float64 and is_single(X, estimator, chains[0], self.names)
         # scikit-learn treats a data frame whose columns are all sparse as a sparse matrix.
         is_sparse_frame = hasattr(X, "columns") and hasattr(getattr(X, "sparse", None), "to_coo")
@@ -93,6 +94,10 @@ class EstimatorModel:
         work = len(chains) * description.vectors.size + self.features
         size = np.clip(_CHECK_WORK // work, *_CHECK_SAMPLES)
         self.check_size = int(np.clip(_CHECK_VALUES // self.features, 1, size))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickled report needs only what describes the features."""
+        return {**vars(self), "estimator": None, "_method": None, "compiled": None}
 
     def _takes_sparse_input(self) -> bool:
         try:
@@ -161,6 +166,8 @@ class EstimatorModel:
         # Rounding can leave the region, so round towards the sample if that keeps the label.
         centre, inward = dense(sample)[0], nearest.copy()
         over = np.abs(nearest - centre) > np.abs(point - centre)
+        if not over.any():
+            return nearest
         inward[over] = np.nextafter(nearest[over].astype("f"), centre[over].astype("f"))
         rounded, original = self.compiled.certain_classes(dense([inward, nearest]))
         return inward if rounded == original >= 0 else nearest

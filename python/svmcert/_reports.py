@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import json
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from ._core import RunResults
 from ._model import EstimatorModel
+from ._points import Points
 from ._samples import Samples
 from ._types import Floats
 
@@ -32,8 +34,10 @@ class _Findings:
     def __init__(
         self, results: RunResults, model: EstimatorModel, data: Samples, labels: NDArray[Any] | None
     ) -> None:
-        self._results, self._data = results, data
+        self._data, self._table = data, results.table().rstrip()
         self.summary = json.loads(results.summary())
+        range_radii = self.summary["radii"] if isinstance(self, BoundsReport) else []
+        self._points = Points(results, data, range_radii)
         self.samples = np.array(results.samples, dtype=np.intp)
         self.labels = None if labels is None else labels[self.samples]
         if model.is_regressor:
@@ -47,7 +51,11 @@ class _Findings:
             self.predicted = np.ma.masked_array(self.predicted, missing)
 
     def __repr__(self) -> str:
-        return self._results.table().rstrip()
+        return self._table
+
+    def _repr_html_(self) -> str:
+        # The classes keep a notebook from typesetting what lies between two dollar signs.
+        return f'<pre class="tex2jax_ignore mathjax_ignore">{html.escape(self._table)}</pre>'
 
     def _position(self, row: int) -> int:
         position = int(np.searchsorted(self.samples, row))
@@ -66,7 +74,9 @@ class _Findings:
         import pandas as pd
 
         rows = np.repeat(np.arange(len(self.samples)), repeats)
-        columns = {"sample": self.samples[rows], **before}
+        texts = self._data.text_columns.items()
+        named = {key: np.array(own, dtype=object)[self.samples[rows]] for key, own in texts}
+        columns = {"sample": self.samples[rows], **named, **before}
         if self.labels is not None:
             columns["label"] = self.labels[rows]
         columns |= {"predicted": self.predicted[rows], **after}
@@ -76,7 +86,7 @@ class _Findings:
 
 class _Verdicts(_Findings):
     def _counterexample(self, row: int, eps: float) -> Any:
-        point = self._results.counterexample(self._position(row), eps)
+        point = self._points.counterexample(self._position(row), eps)
         return None if point is None else self._data.one_as_given(point, row)
 
     def counterexamples(self, eps: float = np.inf) -> Any:
@@ -84,13 +94,11 @@ class _Verdicts(_Findings):
 
         It is an array or, if X was a data frame, one with the refuted rows' labels as its index.
         """
-        found = (
-            (int(self.samples[at]), self._results.counterexample(at, eps))
-            for at in self._results.refuted()
-        )
-        points = {row: self._data.in_own_type(own, row) for row, own in found if own is not None}
-        matrix = np.reshape(list(points.values()), (len(points), self._data.matrix.shape[1]))
-        return self._data.as_given(matrix, list(points))
+        positions = [at for at, radius in self._points.refuted.items() if radius <= eps]
+        points = np.empty((len(positions), self._data.matrix.shape[1]))
+        for point, position in zip(points, positions, strict=True):
+            point[:] = self._points.counterexample(position)
+        return self._data.as_given(points, self.samples[positions].tolist())
 
     def changes(
         self, sample: int | None = None, *, label: Hashable = None, position: int | None = None
@@ -100,7 +108,7 @@ class _Verdicts(_Findings):
         Categories are first, and then the largest move. It is None if no counterexample is known.
         """
         row = self._data.row(sample, label, position)
-        point = self._results.counterexample(self._position(row), np.inf)
+        point = self._points.counterexample(self._position(row))
         return None if point is None else self._data.changes(point, row)
 
     def plot(self, ax: Axes | None = None) -> Axes:
@@ -133,6 +141,10 @@ class Report(_Verdicts):
     """At most the smallest deciding score in each region."""
     upper: Floats
     """At least that score."""
+    provable_robustness: Floats
+    """For each radius, the percentage of the samples that are robust."""
+    certified_accuracy: Floats | None
+    """The percentage that are both robust and correct, if y was given."""
 
     def __init__(
         self,
@@ -147,6 +159,13 @@ class Report(_Verdicts):
         self._tasks = self._by_radius(results.tasks(), eps)
         self.verdicts = self._tasks["verdict"]
         self.lower, self.upper = self._tasks["lower"], self._tasks["upper"]
+        rows = {row["eps"]: row for row in self.summary["classifiers"][0]["rows"]}
+        robust, certified = (
+            np.array([rows[radius].get(key) for radius in eps], dtype=np.float64)
+            for key in ("provable_robustness", "certified_accuracy")
+        )
+        self.provable_robustness = robust
+        self.certified_accuracy = None if labels is None else certified
 
     def counterexample(
         self,
@@ -242,10 +261,8 @@ class BoundsReport(_Findings):
         row = self._data.row(sample, label, position)
         if eps is not None and eps not in self.eps:
             raise ValueError(f"eps {eps} is not one of the radii")
-        points = self._results.extremes(self._position(row), self.eps.max() if eps is None else eps)
-        return (
-            None if points is None else tuple(self._data.one_as_given(own, row) for own in points)
-        )
+        points = self._points.extremes(self._position(row), self.eps.max() if eps is None else eps)
+        return tuple(self._data.one_as_given(own, row) for own in points) or None
 
     def to_frame(self) -> DataFrame:
         """A row for each sample and radius, as in `bounds.csv`."""

@@ -12,8 +12,6 @@ from scipy import sparse
 
 from ._core import MISSING
 from ._encoders import blanks
-from ._estimators import first_part
-from ._kinds import kind_of
 from ._matrices import canonical, dense
 from ._model import EstimatorModel
 from ._table import Cells, Table, assemble
@@ -34,6 +32,8 @@ class Samples:
         self.names: list[Hashable] | None = self.columns
         if model.names is not None and not _are_positions(self.columns):
             self.names = list(model.names)
+        # Each row's "id" and "group", if those were asked for.
+        self.text_columns: dict[str, list[str]] = {}
         X = self._as_matrix(X)
         # That of one sample, which has several axes if it is an image.
         self.shape: tuple[int, ...] = X.shape[1:] if self.columns is None else (model.features,)
@@ -239,7 +239,8 @@ class Samples:
         }
 
     def in_own_type(self, point: Floats, row: int) -> Floats:
-        return self._model.in_own_type(point, self.matrix[[row]])
+        model = self._model
+        return model.in_own_type(point, self.matrix[[row]]) if model.is_single else point
 
     def as_given(self, points: Floats, rows: list[int]) -> Any:
         """Points in the regions of these rows, as an array or a data frame like X."""
@@ -256,15 +257,14 @@ class Samples:
             if self.columns is None:
                 return assemble(cells, None)
             shown: Sequence[int] = range(len(cells))
-            # Only a ColumnTransformer takes other columns than it was fitted on.
-            if kind_of(first_part(self._model.estimator)) != "ColumnTransformer":
+            if not self._model.takes_other_columns:
                 shown = [at for at in self._table.positions if at is not None]
             frame = assemble([cells[at] for at in shown], [self.columns[at] for at in shown])
         return frame if self.index is None else frame.set_axis(self.index[rows])
 
     def one_as_given(self, point: Floats, row: int) -> Any:
-        """A row's counterexample in X's type: an array, or a Series if X is a data frame."""
-        given = self.as_given(self.in_own_type(point, row)[np.newaxis], [row])
+        """One of them as an array, or a Series if X is a data frame."""
+        given = self.as_given(point[np.newaxis], [row])
         return given[0] if self.columns is None else given.iloc[0]
 
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ._errors import UnsupportedError
 from ._estimators import SEARCHES
 from ._kinds import is_skipped, kind_of, require_fitted, steps_of
 from ._types import Matrix
@@ -30,6 +31,14 @@ def starts_with_text(estimator: Any) -> bool:
     return bool(steps := _steps(estimator)) and kind_of(steps[0]) in _UNITS
 
 
+def refuse_text(estimator: Any) -> None:
+    if starts_with_text(estimator):
+        raise UnsupportedError(
+            "a model file cannot hold a text vectoriser; export the steps after it, such as "
+            "pipeline[1:], and verify those on its output"
+        )
+
+
 def vectorise(estimator: Any, texts: Any) -> Vectorised:
     """Applies a pipeline's vectoriser, and any `TfidfTransformer` after it."""
     from sklearn.pipeline import make_pipeline
@@ -41,7 +50,8 @@ def vectorise(estimator: Any, texts: Any) -> Vectorised:
         raise ValueError(
             f"X must be a list or a column of texts, since the pipeline starts with {kind}"
         )
-    require_fitted(vectoriser)
+    if kind != "HashingVectorizer":
+        require_fitted(vectoriser)
     matrix = vectoriser.transform(texts)
     if rest and kind_of(rest[0]) == "TfidfTransformer":
         matrix, units = rest.pop(0).transform(matrix), "tf-idf"

@@ -14,7 +14,7 @@ import numpy as np
 from ._chain import Chain, Storage, side_by_side
 from ._encoders import ENCODERS, describe_encoder, describe_imputer
 from ._errors import Refusals, UnsupportedError
-from ._kinds import is_builtin, is_skipped, kind_of, reader_for, require_fitted, steps_of
+from ._kinds import is_before, is_builtin, is_skipped, kind_of, reader_for, require_fitted, steps_of
 from ._projections import PROJECTIONS
 from ._steps import Curve, Steps
 
@@ -93,12 +93,15 @@ def _scale_down(chain: Chain, scale: Any) -> Chain:
 
 
 def _standard(scaler: Any, chain: Chain) -> Chain:
+    def operands(values: Any) -> Any:
+        return values if is_before(1, 8) else _cast(values, chain)
+
     # `mean_` is filled in even when it is not used.
     if scaler.with_mean:
-        chain = chain.apply("add", -_cast(scaler.mean_, chain))
+        chain = chain.apply("add", -operands(scaler.mean_))
     if chain.output.is_sparse:
         return chain if scaler.scale_ is None else _scale_down(chain, scaler.scale_)
-    return chain.apply("divide", _cast(scaler.scale_, chain)) if scaler.with_std else chain
+    return chain.apply("divide", operands(scaler.scale_)) if scaler.with_std else chain
 
 
 def _min_max(scaler: Any, chain: Chain) -> Chain:

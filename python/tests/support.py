@@ -4,12 +4,26 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pytest
 
 import svmcert
+from svmcert._kinds import is_before
 
 FEATURES = 6
 # Features of very different sizes, so that a radius in the wrong units would show.
 UNITS = np.array([1.0, 3.0, 0.5, 2.0, 1.0, 8.0])
+
+
+def needs(major: int, minor: int) -> None:
+    if is_before(major, minor):
+        pytest.skip(f"needs scikit-learn {major}.{minor}")
+
+
+def frozen(estimator: Any) -> Any:
+    needs(1, 6)
+    from sklearn.frozen import FrozenEstimator
+
+    return FrozenEstimator(estimator)
 
 
 def blobs(count: int, classes: int, seed: int = 0) -> tuple[Any, Any]:

@@ -14,7 +14,6 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.feature_selection import SelectKBest
-from sklearn.frozen import FrozenEstimator
 from sklearn.impute import KNNImputer
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
@@ -22,7 +21,7 @@ from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures, StandardScaler
 from sklearn.svm import SVC, LinearSVC
-from support import blobs, check_against_predict
+from support import blobs, check_against_predict, frozen, is_before, needs
 
 import svmcert
 
@@ -41,11 +40,14 @@ def fixed(inner: Any, threshold: float, **options: Any) -> Any:
     return FixedThresholdClassifier(inner, threshold=threshold, **options)
 
 
+FITTED = SVC().fit(*blobs(80, 2, seed=2))
 WRAPPERS = {
     "sigmoid": calibrated(SVC()),
     "isotonic": calibrated(make_pipeline(StandardScaler(), SVC(kernel="poly")), "isotonic"),
     "temperature": make_pipeline(StandardScaler(), calibrated(LinearSVC(), "temperature")),
-    "frozen": CalibratedClassifierCV(FrozenEstimator(SVC().fit(*blobs(80, 2, seed=2)))),
+    "frozen": CalibratedClassifierCV(FITTED, cv="prefit")
+    if is_before(1, 6)
+    else CalibratedClassifierCV(frozen(FITTED)),
     "mean": CalibratedClassifierCV(SVC()),
     "mean of pipelines": CalibratedClassifierCV(
         make_pipeline(StandardScaler(), PCA(4), SVC(kernel="poly", coef0=1)), method="isotonic"
@@ -66,6 +68,8 @@ WRAPPERS = {
 
 @pytest.mark.parametrize("name", WRAPPERS)
 def test_a_wrapper_is_verified_as_it_predicts(name: str, cli: str, tmp_path: Path) -> None:
+    if "temperature" in name:
+        needs(1, 8)
     estimator = WRAPPERS[name].fit(*TRAINING)
     report = check_against_predict(estimator, X, 0.4)
     assert "unknown" not in report.verdicts
@@ -80,6 +84,7 @@ def test_a_wrapper_is_verified_as_it_predicts(name: str, cli: str, tmp_path: Pat
 
 
 def test_a_fixed_threshold_needs_no_fit_of_its_own() -> None:
+    needs(1, 6)
     check_against_predict(fixed(SVC().fit(*TRAINING), 0.4), X, 0.4)
 
 
@@ -119,12 +124,14 @@ def check_boundary(estimator: Any, label: Callable[[Any], Any], **options: Any) 
 
 @pytest.mark.parametrize("method", ["sigmoid", "isotonic", "temperature"])
 def test_only_rounding_is_left_at_a_calibrated_boundary(method: str) -> None:
+    if method == "temperature":
+        needs(1, 8)
     estimator = calibrated(LinearSVC(), method).fit(*ON_LINE)
     assert check_boundary(estimator, estimator.predict) < 1e-10
     # An isotonic calibration is flat at these values.
     levels = np.unique(estimator.predict_proba(LINE)[:, 1])[1:-1]
     for threshold in [0.01, 0.5, 0.97, *levels[:: 1 + len(levels) // 6]]:
-        wrapper = fixed(FrozenEstimator(estimator), threshold).fit(*ON_LINE)
+        wrapper = fixed(estimator, threshold).fit(*ON_LINE)
         assert check_boundary(wrapper, wrapper.predict) < 1e-10
 
 

@@ -9,13 +9,12 @@ from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.decomposition import PCA, TruncatedSVD
 from sklearn.feature_selection import RFE, SelectFromModel, SelectKBest, VarianceThreshold
-from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.pipeline import make_pipeline as pipe
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 from sklearn.svm import SVC, LinearSVC, NuSVC, OneClassSVM
-from support import blobs, check_against_predict
+from support import blobs, check_against_predict, frozen, is_before
 
 import svmcert
 
@@ -54,7 +53,7 @@ DENSE = {
     "in-place": pipe(StandardScaler(copy=False), SVC()),
     "min-max": pipe(MinMaxScaler((-1, 2)), SVC(kernel="poly", degree=2)),
     "min-max-clip": pipe(MinMaxScaler(clip=True), SVC()),
-    "max-abs": pipe(MaxAbsScaler(clip=True), LinearSVC()),
+    "max-abs": pipe(MaxAbsScaler(**({} if is_before(1, 8) else {"clip": True})), LinearSVC()),
     "robust": pipe(RobustScaler(), NuSVC()),
     "pca": pipe(StandardScaler(), PCA(4), SVC()),
     "whitened": pipe(PCA(4, whiten=True), SVC(kernel="poly", degree=2, coef0=1)),
@@ -115,5 +114,5 @@ def test_fitted_on_float32(name: str) -> None:
 
 def test_frozen_parts() -> None:
     X, y = blobs(160, 3)
-    fitted = pipe(FrozenEstimator(StandardScaler().fit(X)), SVC()).fit(X, y)
-    check_against_predict(FrozenEstimator(fitted), X, 0.25)
+    fitted = pipe(frozen(StandardScaler().fit(X)), SVC()).fit(X, y)
+    check_against_predict(frozen(fitted), X, 0.25)

@@ -10,7 +10,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.svm import SVC, LinearSVC, NuSVC
-from support import UNITS, blobs
+from support import UNITS, blobs, is_before
 
 import svmcert
 
@@ -238,7 +238,10 @@ def test_duplicate_rows_are_named_and_other_pairs_still_report():
 
 def test_a_loose_fit_has_the_optimum_s_gradient_and_a_warning():
     X, y, samples = data(2)
-    tight, loose = (SVC(gamma=0.2, C=np.inf, tol=tol).fit(X, y) for tol in (1e-6, 0.9))
+    tight, loose = (
+        SVC(gamma=0.2, C=1e9 if is_before(1, 6) else np.inf, tol=tol).fit(X, y)
+        for tol in (1e-6, 0.9)
+    )
     with pytest.warns(UserWarning, match="exact optimum"):
         study = svmcert.sensitivity(loose, X, y)
     assert_close(study.gradient(samples), svmcert.sensitivity(tight, X, y).gradient(samples), 1e-8)

@@ -1,5 +1,6 @@
 """Places where scikit-learn does something other than its attributes suggest."""
 
+import subprocess
 import warnings
 from typing import Any
 
@@ -110,7 +111,8 @@ def test_gamma_is_the_fitted_one() -> None:
 
 
 def test_probability_leaves_predict_alone() -> None:
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)
         svc = SVC(probability=True, random_state=0).fit(X, y)
         assert (predicted(svc, POINTS) != svc.predict_proba(POINTS).argmax(axis=1)).any()
         report = svmcert.verify(GridSearchCV(pipe(svc), {}, cv=2).fit(X, y), X, eps=0)
@@ -210,3 +212,12 @@ def test_an_import_that_disagrees_with_predict_is_an_error(tmp_path: Any) -> Non
     with pytest.raises(svmcert.MismatchError, match="disagrees"):
         svmcert.export(svc, tmp_path / "svc.model")
     assert not list(tmp_path.iterdir())
+
+
+def test_an_export_breaks_an_exact_tie_as_this_scikit_learn_does(cli: str, tmp_path: Any) -> None:
+    estimator = OneVsRestClassifier(LinearSVC(fit_intercept=False)).fit(X, y)
+    origin = np.zeros((1, X.shape[1]))
+    svmcert.export(estimator, tmp_path / "model")
+    np.save(tmp_path / "X.npy", origin)
+    printed = subprocess.check_output([cli, "predict", "model", "--data", "X.npy"], cwd=tmp_path)
+    assert int(printed) == estimator.predict(origin)[0]
