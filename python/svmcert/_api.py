@@ -13,6 +13,7 @@ from ._estimators import first_part
 from ._labels import encode_labels, read_labels
 from ._matrices import floats
 from ._model import EstimatorModel
+from ._options import Options, check_names, takes_options
 from ._progress import progress_callback
 from ._recorded import record
 from ._region import read_region

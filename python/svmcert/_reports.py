@@ -76,10 +76,10 @@ class _Findings:
         rows = np.repeat(np.arange(len(self.samples)), repeats)
         texts = self._data.text_columns.items()
         named = {key: np.array(own, dtype=object)[self.samples[rows]] for key, own in texts}
-        columns = {"sample": self.samples[rows], **named, **before}
+        columns = {"sample": self.samples[rows], **before}
         if self.labels is not None:
             columns["label"] = self.labels[rows]
-        columns |= {"predicted": self.predicted[rows], **after}
+        columns |= {"predicted": self.predicted[rows], **after, **named}
         index = self._data.index
         return pd.DataFrame(columns, index=None if index is None else index[self.samples[rows]])
 

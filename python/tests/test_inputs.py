@@ -75,6 +75,7 @@ def test_ignored_columns_may_hold_anything() -> None:
 
 def test_wide_sparse_samples_stay_sparse() -> None:
     wide = sparse.random_array((400, 200_000), density=1e-4, format="csr", random_state=0)
+    wide.indices, wide.indptr = wide.indices.astype(np.int32), wide.indptr.astype(np.int32)
     fitted = LinearSVC().fit(wide, np.arange(400) % 2)
     tracemalloc.start()
     report = svmcert.verify(fitted, wide, eps=1e-7)

@@ -344,6 +344,25 @@ def test_incomplete_rows() -> None:
         report.counterexample(position=1)
 
 
+def test_ids_and_groups(tmp_path: Any) -> None:
+    rows = X.assign(team=np.where(X.age > 40, "007", "b")).set_index("team", append=True)
+    report = svmcert.verify(
+        MODEL, rows, y, vary=VARY, id_column="id", group_by="team", out=tmp_path
+    )
+    frame, saved = report.to_frame(), pd.read_csv(tmp_path / "results.csv", dtype=str)
+    assert frame.id.tolist() == saved.id.tolist() == X.id.tolist()
+    assert frame.group.tolist() == saved.group.tolist()
+    assert {*saved.group} == {"007", "b"} and "007" in repr(report)
+    changed = pd.read_csv(tmp_path / "counterexamples.csv")
+    assert {*changed.id} == {*report.counterexamples().id}
+
+
+def test_an_id_column_is_no_feature_of_an_estimator_without_names() -> None:
+    estimator = fit(StandardScaler(), SVC(), on=TRAINING[NUMBERS].to_numpy())
+    report = svmcert.verify(estimator, X[["id", *NUMBERS]], vary={"age": 2}, id_column="id")
+    np.testing.assert_array_equal(report.predicted, estimator.predict(X[NUMBERS].to_numpy()))
+
+
 def test_an_imputer_in_front_of_a_normalizer_takes_complete_rows() -> None:
     estimator = fit(SimpleImputer(), Normalizer(), SVC(), on=with_gaps(TRAINING)[NUMBERS])
     report = svmcert.verify(estimator, X[NUMBERS], eps=0.1, norm=2)
