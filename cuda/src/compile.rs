@@ -1,10 +1,6 @@
-//! Compiles the kernels with NVRTC, which needs no GPU.
+//! Compiles the kernels, or takes them from the cache.
 
-use std::ffi::{CStr, CString, c_char};
-
-use cudarc::nvrtc::{result, sys};
-
-use crate::Error;
+use crate::{Error, Nvrtc};
 
 const SOURCE: &str = concat!(
     include_str!("../kernels/curve.cu"),
@@ -33,37 +29,42 @@ pub struct Compiled {
 }
 
 /// Compiles every kernel for a compute capability.
-pub fn compile((major, minor): (i32, i32)) -> Result<Compiled, Error> {
-    let (mut version, mut revision) = (0, 0);
-    // SAFETY: NVRTC is trusted to load, and is called only if it did, with two live integers.
-    let is_present = unsafe {
-        sys::is_culib_present() && sys::nvrtcVersion(&mut version, &mut revision).result().is_ok()
-    };
-    if !is_present || version < 12 {
-        return Err(Error::NoNvrtc);
-    }
+pub fn compile(nvrtc: &Nvrtc, (major, minor): (i32, i32)) -> Result<Compiled, Error> {
     let target = format!("sm_{major}{minor}");
-    let failure = |log: String| Error::Compile { target: target.clone(), log };
-    let source = CString::new(SOURCE).expect("the kernels are text");
-    let program = result::create_program(&source, None).map_err(|e| failure(e.to_string()))?;
     let architecture = format!("--gpu-architecture={target}");
-    let options = [&OPTIONS[..], &[&architecture]].concat();
-    // SAFETY: the program lives until the end of this block, and the cubin has the size asked for.
-    unsafe {
-        let compiled = result::compile_program(program, &options).and_then(|()| {
-            let mut size = 0;
-            sys::nvrtcGetCUBINSize(program, &mut size).result()?;
-            let mut cubin = vec![0_u8; size];
-            sys::nvrtcGetCUBIN(program, cubin.as_mut_ptr().cast()).result()?;
-            Ok(Compiled { ptx: text(&result::get_ptx(program)?), cubin })
-        });
-        let log = result::get_program_log(program).unwrap_or_default();
-        result::destroy_program(program).map_err(|error| failure(error.to_string()))?;
-        compiled.map_err(|error| failure(format!("{:?} {}", error.0, text(&log))))
+    match nvrtc.run(SOURCE, &[&OPTIONS[..], &[&architecture]].concat()) {
+        Ok((ptx, cubin)) => Ok(Compiled { ptx, cubin }),
+        Err(log) => Err(Error::Compile { version: nvrtc.version, target, log: log.to_string() }),
     }
 }
 
-fn text(characters: &[c_char]) -> String {
-    let text = CStr::from_bytes_until_nul(bytemuck::cast_slice(characters)).unwrap_or_default();
-    text.to_string_lossy().into_owned()
+/// The kernels from the newest NVRTC that suits both the driver's major version and the GPU.
+pub(crate) fn machine_code(driver: i32, capability: (i32, i32)) -> Result<Vec<u8>, Error> {
+    let mut failure = None;
+    for nvrtc in Nvrtc::for_driver(driver) {
+        match cached(&nvrtc, capability) {
+            Ok(cubin) => return Ok(cubin),
+            Err(error) => failure = failure.or(Some(error)),
+        }
+    }
+    Err(failure.unwrap_or(Error::NoNvrtc(driver)))
+}
+
+#[cfg(not(unix))]
+fn cached(nvrtc: &Nvrtc, capability: (i32, i32)) -> Result<Vec<u8>, Error> {
+    Ok(compile(nvrtc, capability)?.cubin)
+}
+
+#[cfg(unix)]
+fn cached(nvrtc: &Nvrtc, capability: (i32, i32)) -> Result<Vec<u8>, Error> {
+    let recipe = format!("{:?} {capability:?} {OPTIONS:?} {SOURCE}", nvrtc.version);
+    let entry = crate::cache::Entry::new(&recipe);
+    if let Some(cubin) = entry.as_ref().ok().and_then(|entry| entry.read().ok()) {
+        return Ok(cubin);
+    }
+    let Compiled { cubin, .. } = compile(nvrtc, capability)?;
+    if let Err(cause) = entry.and_then(|entry| entry.write(&cubin)) {
+        tracing::warn!(%cause, "cannot cache the kernels; set XDG_CACHE_HOME to a private folder");
+    }
+    Ok(cubin)
 }

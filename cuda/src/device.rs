@@ -3,32 +3,20 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use cudarc::driver::sys::{self, CUdevice_attribute, CUmemPool_attribute};
-use cudarc::driver::{CudaContext, CudaFunction, result};
-use cudarc::nvrtc::Ptx;
+use cudarc::driver::sys::{CUdevice_attribute, CUmemPool_attribute};
+use cudarc::driver::{CudaContext, result};
 
+use crate::Error;
+use crate::module::Module;
 use crate::queue::{Allowance, Queue, THREADS};
-use crate::{Error, compile};
 
 /// Models may fill this share of the memory that is free at the start, and so may calls.
 const SHARE: f64 = 0.4;
 
-#[derive(Debug)]
-pub(crate) struct Kernels {
-    pub project: CudaFunction,
-    pub sum_values: CudaFunction,
-    pub sum_lines: CudaFunction,
-    pub gradients: CudaFunction,
-    pub falls: CudaFunction,
-    pub rank_update: CudaFunction,
-    pub ascend: CudaFunction,
-}
-
 /// An NVIDIA GPU with the kernels loaded.
 #[derive(Debug)]
 pub struct Gpu {
-    context: Arc<CudaContext>,
-    pub(crate) kernels: Kernels,
+    pub(crate) kernels: Arc<Module>,
     /// How many blocks of `ascend` can run at once.
     pub(crate) resident_blocks: usize,
     pub(crate) for_models: Arc<Allowance>,
@@ -40,44 +28,30 @@ pub struct Gpu {
 }
 
 impl Gpu {
-    /// Opens the GPU that the driver numbers `ordinal`, and compiles the kernels for it.
+    /// Opens the GPU that the driver numbers `ordinal`. Only a process's first call loads the kernels.
     pub fn open(ordinal: usize) -> Result<Self, Error> {
-        // SAFETY: the driver is trusted to load. Without it, any other call would panic.
-        if !unsafe { sys::is_culib_present() } {
-            return Err(Error::NoDriver);
-        }
-        let count = CudaContext::device_count()? as usize;
-        if ordinal >= count {
-            return Err(Error::NoSuchGpu { wanted: ordinal, count });
-        }
-        let context = CudaContext::new(ordinal)?;
-        // SAFETY: a buffer is written only on its own stream, and a model's are complete before any
-        // other stream reads them and outlive those calls.
-        unsafe { context.disable_event_tracking() };
-        let (name, (major, minor)) = (context.name()?, context.compute_capability()?);
-        if major < 7 {
-            return Err(Error::TooOld { name, major, minor });
-        }
-        let module = context.load_module(Ptx::from_binary(compile((major, minor))?.cubin))?;
-        let kernels = Kernels {
-            project: module.load_function("project")?,
-            sum_values: module.load_function("sum_values")?,
-            sum_lines: module.load_function("sum_lines")?,
-            gradients: module.load_function("gradients")?,
-            falls: module.load_function("falls")?,
-            rank_update: module.load_function("rank_update")?,
-            ascend: module.load_function("ascend")?,
-        };
+        let gpu = Self::with(Module::of(ordinal)?).inspect_err(|_| Module::forget(ordinal))?;
+        gpu.check_rank_update();
+        gpu.fault().map_or(Ok(gpu), Err)
+    }
+
+    fn with(kernels: Arc<Module>) -> Result<Self, Error> {
+        let context = &kernels.context;
+        context.bind_to_thread()?;
         let each =
             kernels.ascend.occupancy_max_active_blocks_per_multiprocessor(THREADS, 0, None)?;
         let processors =
             context.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
         let free = context.mem_get_info()?.0;
         let share = (free as f64 * SHARE) as usize;
-        keep_freed_memory(&context, 2 * share as u64)?;
-        tracing::info!(free_mib = free >> 20, "using GPU {ordinal}, {name}");
-        let gpu = Self {
-            context,
+        keep_freed_memory(context, 2 * share as u64)?;
+        tracing::info!(
+            free_mib = free >> 20,
+            "using GPU {}, {}",
+            context.ordinal(),
+            context.name()?
+        );
+        Ok(Self {
             kernels,
             resident_blocks: each as usize * processors as usize,
             for_models: Allowance::new(share),
@@ -85,9 +59,7 @@ impl Gpu {
             fault: OnceLock::new(),
             calls: AtomicU64::new(0),
             is_eager: false,
-        };
-        gpu.check_rank_update();
-        gpu.fault().map_or(Ok(gpu), Err)
+        })
     }
 
     /// What went wrong, if anything has. The GPU then takes no more work.
@@ -97,7 +69,9 @@ impl Gpu {
 
     /// Gives the GPU up.
     pub fn fail(&self, cause: Error) {
-        self.fault.get_or_init(|| cause);
+        if self.fault.set(cause).is_ok() {
+            Module::forget(self.kernels.context.ordinal());
+        }
     }
 
     /// How many calls it has completed.
@@ -125,9 +99,23 @@ impl Gpu {
         if self.fault.get().is_some() {
             return None;
         }
-        let output = work(&self.context).map_err(|cause| self.fail(cause)).ok();
+        let output = work(&self.kernels.context).map_err(|cause| self.fail(cause)).ok();
         // Another thread may have found a fault meanwhile.
         output.filter(|_| self.fault.get().is_none())
+    }
+}
+
+impl Drop for Gpu {
+    /// The context stays open, but its memory goes back for other programs to use.
+    fn drop(&mut self) {
+        let context = &self.kernels.context;
+        if context.has_async_alloc() && context.synchronize().is_ok() {
+            // SAFETY: the device is open and has a pool. Trimming leaves live buffers alone.
+            let _ = unsafe {
+                result::device::get_default_mem_pool(context.cu_device())
+                    .and_then(|pool| result::mem_pool::trim_to(pool, 0))
+            };
+        }
     }
 }
 

@@ -8,17 +8,20 @@ use cudarc::driver::DriverError;
 pub enum Error {
     #[error("NVIDIA's driver (libcuda.so.1) is not installed, or not on the library path")]
     NoDriver,
+    #[error("the driver is for CUDA {0}, and 12 is the least")]
+    OldDriver(i32),
     #[error(
-        "NVRTC (libnvrtc.so, version 12 or later) is not on the library path. It comes with the \
-         CUDA toolkit, and with PyPI's nvidia-cuda-nvrtc-cu12"
+        "the library path has no NVRTC (libnvrtc.so) for this driver, which is for CUDA {0}. Its \
+         version must be at least 12, and no later than that. It comes with the CUDA toolkit, and \
+         with PyPI's nvidia-cuda-nvrtc-cu12"
     )]
-    NoNvrtc,
+    NoNvrtc(i32),
     #[error("there is no GPU number {wanted}: the driver shows {count}, numbered from 0")]
     NoSuchGpu { wanted: usize, count: usize },
     #[error("{name} has compute capability {major}.{minor}, and 7.0 is the least")]
     TooOld { name: String, major: i32, minor: i32 },
-    #[error("NVRTC cannot compile the kernels for {target}: {log}")]
-    Compile { target: String, log: String },
+    #[error("NVRTC {}.{} cannot compile the kernels for {target}: {log}", version.0, version.1)]
+    Compile { version: (i32, i32), target: String, log: String },
     #[error("the driver reports: {0}")]
     Driver(String),
     #[error("its {0} disagree with the CPU's")]

@@ -6,13 +6,18 @@
 //! then does without, so a fault never reaches a verdict.
 //!
 //! - `screen`, `ascent` and `product`: each launches its namesake in `kernels/`.
-//! - `compile` and `device`: NVRTC, and an open GPU with its first fault.
+//! - `nvrtc`, `compile` and `cache`: the kernels' machine code.
+//! - `module` and `device`: what a process keeps open, and one run's share of it with its first fault.
 //! - `queue`: a stream and its buffers, within a reserved share of the GPU's memory.
 
 mod ascent;
+#[cfg(unix)]
+mod cache;
 mod compile;
 mod device;
 mod error;
+mod module;
+mod nvrtc;
 mod product;
 mod queue;
 mod screen;
@@ -21,6 +26,7 @@ pub use ascent::{Adam, Network, OutputUnit, Units};
 pub use compile::{Compiled, compile};
 pub use device::Gpu;
 pub use error::Error;
+pub use nvrtc::Nvrtc;
 pub use screen::{BoxFacts, PairExpansion, Resident, ScreenModel, Sums, VectorFacts};
 
 /// The function h that a kernel applies to its argument.

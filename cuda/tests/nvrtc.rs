@@ -1,10 +1,43 @@
 //! Compiles the kernels with the real NVRTC, which needs no GPU.
 
+mod stand_in;
+
+use std::process::Command;
+
+use svmcert_cuda::{Gpu, Nvrtc, compile};
+
+#[test]
+#[ignore = "needs NVRTC on the library path"]
+fn a_driver_loads_what_the_real_nvrtc_compiled_and_cached() {
+    if std::env::var_os("STAND_IN_DRIVER").is_some() {
+        return drop(Gpu::open(0).unwrap());
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let driver = stand_in::libraries(stand_in::KERNELS).join("libcuda.so");
+    for name in ["libcuda.so", "libcuda.so.1"] {
+        std::os::unix::fs::symlink(&driver, folder.path().join(name)).unwrap();
+    }
+    let path = format!("{}:{}", folder.path().display(), std::env::var("LD_LIBRARY_PATH").unwrap());
+    let open = || {
+        let mut command = Command::new(std::env::current_exe().unwrap());
+        command.args(["--ignored", "a_driver_loads"]).env("STAND_IN_DRIVER", "13");
+        let output = command.env("LD_LIBRARY_PATH", &path).env("XDG_CACHE_HOME", folder.path());
+        let output = output.output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        let entry = folder.path().join("svmcert/kernels").read_dir().unwrap().next().unwrap();
+        let metadata = entry.unwrap().metadata().unwrap();
+        (metadata.len(), metadata.modified().unwrap())
+    };
+    let first = open();
+    assert!(first.0 > 10_000 && open() == first);
+}
+
 #[test]
 #[ignore = "needs NVRTC on the library path"]
 fn every_kernel_compiles_to_ieee_arithmetic() {
+    let nvrtc = Nvrtc::for_driver(13).next().expect("NVRTC 12 or 13");
     for capability in [(7, 5), (9, 0)] {
-        let compiled = svmcert_cuda::compile(capability).unwrap_or_else(|error| panic!("{error}"));
+        let compiled = compile(&nvrtc, capability).unwrap_or_else(|error| panic!("{error}"));
         assert!(compiled.cubin.starts_with(b"\x7fELF"));
         assert_eq!(compiled.ptx.matches(".entry ").count(), 7);
 

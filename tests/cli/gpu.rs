@@ -10,7 +10,8 @@ use crate::support::{DIGITS, Process, Sandbox};
 /// Starts a command on the stand-in, with settings such as `MEMORY=100`.
 pub fn start_on_gpu(sandbox: &Sandbox, arguments: &str, settings: &str) -> Process {
     let mut command = sandbox.command(arguments);
-    command.env("LD_LIBRARY_PATH", stand_in::libraries(stand_in::KERNELS));
+    let libraries = stand_in::libraries(stand_in::KERNELS);
+    command.env("LD_LIBRARY_PATH", &libraries).env("XDG_CACHE_HOME", &libraries);
     for (name, value) in settings.split_whitespace().filter_map(|word| word.split_once('=')) {
         command.env(format!("STAND_IN_{name}"), value);
     }

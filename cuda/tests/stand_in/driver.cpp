@@ -4,7 +4,12 @@
 //   STAND_IN_MEMORY=BYTES    the free memory
 //   STAND_IN_FAULT=KERNEL:N  that kernel's Nth launch fails, as the next wait reports
 //   STAND_IN_SKIP=KERNEL     that kernel silently does nothing
+//   STAND_IN_DRIVER=MAJOR    the driver's version of CUDA
+//   STAND_IN_NVRTC=MAJOR     NVRTC's, unless its file's name ends in one
+//   STAND_IN_CAPABILITY=90   the GPUs' compute capability
+//   STAND_IN_TRACE=1         reports each compilation, each module loaded and each trim of the pool
 
+#include <dlfcn.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -17,10 +22,32 @@
 
 #include "kernels.cu"
 
-enum Status { OK, INVALID = 1, NO_MEMORY = 2, NO_CONTEXT = 201, FAULT = 700, TOO_LARGE = 720 };
+enum Status {
+    OK,
+    INVALID = 1,
+    NO_MEMORY = 2,
+    BAD_IMAGE = 200,
+    NO_CONTEXT = 201,
+    FAULT = 700,
+    TOO_LARGE = 720
+};
 
 static std::string setting(const char* name, const char* otherwise = "") {
     return getenv(name) ? getenv(name) : otherwise;
+}
+
+static const int DRIVER = std::stoi(setting("STAND_IN_DRIVER", "12"));
+static const int CAPABILITY = std::stoi(setting("STAND_IN_CAPABILITY", "90"));
+
+static void trace(const std::string& event) {
+    if (getenv("STAND_IN_TRACE")) fprintf(stderr, "%s\n", event.c_str());
+}
+
+static int nvrtc_version() {
+    Dl_info library;
+    dladdr(&DRIVER, &library);
+    int named = atoi(strrchr(library.dli_fname, '.') + 1);
+    return named > 1 ? named : std::stoi(setting("STAND_IN_NVRTC", "12"));
 }
 
 struct Kernel {
@@ -73,6 +100,9 @@ static Status launch(Kernel* kernel, u32 blocks, u32 threads, u32 together, void
 extern "C" {
 
 Status cuInit() { return OK; }
+Status cuDriverGetVersion(int* version) { return *version = 1000 * DRIVER + 40, OK; }
+// The real NVRTC asks the driver for private tables, and does without them.
+Status cuGetExportTable(const void** table) { return *table = nullptr, INVALID; }
 Status cuDeviceGetCount(int* count) { return *count = 2, OK; }
 Status cuDeviceGet(int* device, int ordinal) { return *device = ordinal, OK; }
 Status cuDeviceGetName(char* name, int, int device) {
@@ -82,14 +112,22 @@ Status cuDevicePrimaryCtxRetain(void** handle) { return give(handle); }
 Status cuDevicePrimaryCtxRelease_v2() { return OK; }
 Status cuCtxGetCurrent(void** handle) { return *handle = context, OK; }
 Status cuCtxSetCurrent(void* handle) { return context = handle, OK; }
-Status cuModuleLoadData(void** handle) { return give(handle); }
+Status cuCtxSynchronize() { return OK; }
 Status cuModuleUnload() { return OK; }
 Status cuDeviceGetDefaultMemPool(void** handle) { return give(handle); }
 Status cuMemPoolSetAttribute() { return OK; }
+Status cuMemPoolTrimTo() { return trace("trim"), OK; }
 Status cuMemGetInfo_v2(size_t* free, size_t* total) { return *free = *total = free_bytes, OK; }
 Status cuStreamCreate(void** handle) { return context ? give(handle) : NO_CONTEXT; }
 Status cuStreamDestroy_v2() { return OK; }
 Status cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks) { return *blocks = 1, OK; }
+
+// The image is the real NVRTC's, or else the version of the stand-in's.
+Status cuModuleLoadData(void** handle, const char* image) {
+    if (!strncmp(image, "\177ELF", 4)) return give(handle);
+    trace("load " + std::to_string(*image));
+    return *image > DRIVER ? BAD_IMAGE : give(handle);
+}
 
 Status cuGetErrorString(Status status, const char** text) {
     return *text = status == FAULT ? "an illegal memory access" : "a bad call", OK;
@@ -97,8 +135,10 @@ Status cuGetErrorString(Status status, const char** text) {
 
 Status cuDeviceGetAttribute(int* value, int attribute) {
     enum { PROCESSORS = 16, MAJOR = 75, MINOR = 76, HAS_POOLS = 115 };
-    std::map<int, int> values{
-        {PROCESSORS, fibers::RESIDENT_BLOCKS}, {MAJOR, 9}, {MINOR, 0}, {HAS_POOLS, 1}};
+    std::map<int, int> values{{PROCESSORS, fibers::RESIDENT_BLOCKS},
+                              {MAJOR, CAPABILITY / 10},
+                              {MINOR, CAPABILITY % 10},
+                              {HAS_POOLS, 1}};
     return values.count(attribute) ? *value = values[attribute], OK : INVALID;
 }
 
@@ -150,14 +190,20 @@ Status cuLaunchCooperativeKernel(Kernel* kernel, u32 blocks, u32, u32, u32 threa
     return launch(kernel, blocks, threads, blocks, arguments);
 }
 
-// The kernels are compiled already, so every output is one zero byte.
-Status nvrtcVersion(int* major, int* minor) { return *major = 12, *minor = 0, OK; }
+// The kernels are compiled already, so every output is the version. No real one has this minor
+// version, so the two never share an entry of the cache.
+Status nvrtcVersion(int* major, int* minor) { return *major = nvrtc_version(), *minor = 999, OK; }
 Status nvrtcCreateProgram(void** handle) { return give(handle); }
-Status nvrtcCompileProgram() { return OK; }
 Status nvrtcDestroyProgram() { return OK; }
+
+Status nvrtcCompileProgram() {
+    trace("compile " + std::to_string(nvrtc_version()));
+    return nvrtc_version() >= 13 && CAPABILITY < 75 ? INVALID : OK;
+}
+
 #define OUTPUT(name)                                                           \
-    Status nvrtcGet##name##Size(void*, size_t* size) { return *size = 1, OK; } \
-    Status nvrtcGet##name(void*, char* bytes) { return *bytes = 0, OK; }
+    Status nvrtcGet##name##Size(void*, size_t* size) { return *size = 4, OK; } \
+    Status nvrtcGet##name(void*, int* bytes) { return *bytes = nvrtc_version(), OK; }
 OUTPUT(CUBIN)
 OUTPUT(PTX)
 OUTPUT(ProgramLog)

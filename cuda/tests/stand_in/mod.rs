@@ -16,9 +16,10 @@ pub const KERNELS: &str = concat!(
 /// Without contraction, the arithmetic is the GPU's bit for bit. A bad index into an array traps.
 const FLAGS: &str = "-std=c++17 -O2 -march=native -ffp-contract=off -fno-math-errno -shared -fPIC \
     -fvisibility=hidden -U_FORTIFY_SOURCE -fcf-protection=none -fsanitize=bounds \
-    -fsanitize-undefined-trap-on-error driver.cpp -o libcuda.so";
+    -fsanitize-undefined-trap-on-error driver.cpp -ldl -o libcuda.so";
 
-/// A folder for `LD_LIBRARY_PATH`, whose libraries run these kernels. It is kept beside the test.
+/// A folder for `LD_LIBRARY_PATH`, whose libraries run these kernels. It is kept beside the test,
+/// and serves as `XDG_CACHE_HOME` too.
 pub fn libraries(kernels: &str) -> PathBuf {
     let sources = [
         ("driver.cpp", include_str!("driver.cpp")),
@@ -37,7 +38,9 @@ pub fn libraries(kernels: &str) -> PathBuf {
         let built =
             Command::new("g++").args(FLAGS.split_whitespace()).current_dir(&folder).status();
         assert!(built.expect("the GPU tests need g++").success());
-        std::os::unix::fs::symlink("libcuda.so", folder.join("libnvrtc.so")).unwrap();
+        for name in ["libcuda.so.1", "libnvrtc.so.12", "libnvrtc.so"] {
+            std::os::unix::fs::symlink("libcuda.so", folder.join(name)).unwrap();
+        }
     }
     folder
 }

@@ -10,7 +10,9 @@ use std::process::{Command, Output};
 fn run_on_stand_in(kernels: &str, filter: &str) -> Output {
     let mut tests = Command::new(std::env::current_exe().unwrap());
     tests.args(["--ignored", &format!("gpu::on_device::{filter}")]);
-    let output = tests.env("LD_LIBRARY_PATH", stand_in::libraries(kernels)).output().unwrap();
+    let libraries = stand_in::libraries(kernels);
+    tests.env("LD_LIBRARY_PATH", &libraries).env("XDG_CACHE_HOME", &libraries);
+    let output = tests.output().unwrap();
     assert!(!String::from_utf8_lossy(&output.stdout).contains("running 0 tests"));
     output
 }
