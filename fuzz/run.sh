@@ -20,6 +20,9 @@ seed() {
     svmlight) cp $fixtures/zero.svm $fixtures/data/*.svm "$corpus" ;;
     csv) cp $fixtures/zero.csv $fixtures/data/*.{csv,tsv,txt} "$corpus" ;;
     npy | npz | idx) cp $fixtures/data/*."$1" "$corpus" ;;
+    parquet | xlsx) cp $fixtures/{data,tables}/*."$1" "$corpus" ;;
+    arff) cp ../tests/cases/arff-comments/d.arff "$corpus" ;;
+    fields) cp $fixtures/tables/{staff,european}.csv "$corpus" ;;
     labels) cp $fixtures/data/{labels-*,digits.idx} "$corpus" ;;
     regions)
         printf 'feature,low,high\nMass,-9,9\n2nd,-9,inf\ndepth,-9,9\nwidth (cm),-9,9\n' >"$corpus/domain"

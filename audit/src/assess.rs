@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use svmcert_common::{Job, Property};
+use svmcert_engine::Run;
 use svmcert_report::file_names::{BOUNDS, RESULTS};
 use svmcert_report::{CsvFile, Summary};
 use svmcert_store::atomic;
@@ -62,10 +63,11 @@ impl<'a> Assessor<'a> {
     pub fn assess(
         &mut self,
         (check, listing): (&Check, &Listing),
-        (job, summary): (&Job, &Summary),
+        (run, summary): (&Run, &Summary),
         predecessors: &[Predecessor<'_>],
         outcome: &mut CheckOutcome,
     ) -> Result<(), Error> {
+        let (job, fields) = (run.job(), &run.metadata().fields);
         if let Property::Range(_) = job.property {
             self.ranges((check, listing), summary, outcome);
             return Ok(());
@@ -73,7 +75,7 @@ impl<'a> Assessor<'a> {
         let path = self.draft.join(&listing.folder).join(RESULTS);
         let hash = changes::hash(&path).map_err(Error::reading(&path))?;
         let blocks = changes::blocks(&path, summary)?;
-        let row_hashes = check.has_drop_gate().then(|| row_hashes(&job.data));
+        let row_hashes = check.has_drop_gate().then(|| row_hashes(&job.data, fields));
         let finished =
             FinishedCheck { check, listing, job, summary, path, hash, blocks, row_hashes };
         if check.gates.is_empty() {

@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 
-use svmcert_common::{Amount, Norm};
+use svmcert_common::{Amount, Change, Norm, Vary};
 
 use crate::baseline::{ClassifierRecord, ModelRecord};
 use crate::model::AuditedModel;
@@ -60,6 +60,17 @@ fn is_no_easier(key: &str, old: &AuditedModel, new: &AuditedModel) -> bool {
                 |norm| [Norm::One, Norm::Two, Norm::Infinity].iter().position(|n| Ok(*n) == norm);
             old == new || rank(old).is_some_and(|old| rank(new) > Some(old))
         }
+        ("vary", Some(old), Some(new)) => match (old.parse(), new.parse()) {
+            (Ok(old), Ok(new)) => covers(&new, &old),
+            _ => false,
+        },
+        ("integers", _, None) => true,
+        // A column that did not move before can only make the check harder.
+        ("integers", whole, Some(new)) => new.split(',').all(|name| {
+            let is_frozen = |vary: Vary| vary.0.iter().all(|own| !is_same_column(&own.0, name));
+            whole.is_some_and(|whole| whole.split(',').any(|own| is_same_column(own, name)))
+                || old.options.get("vary").is_some_and(|vary| vary.parse().is_ok_and(is_frozen))
+        }),
         ("features", None, _) => true,
         ("features", Some(old), Some(new)) => numbers(old) <= numbers(new),
         // A new scale file is part of a new model, but having one sets the units of eps.
@@ -80,9 +91,30 @@ fn is_no_easier(key: &str, old: &AuditedModel, new: &AuditedModel) -> bool {
             "index_base" | "label_column" | "ignore_columns" | "header" | "arrays" | "decimal",
             ..,
         ) => true,
+        ("id_column" | "group_by" | "skip_incomplete" | "sheet", ..) => true,
         // So an option that is added later is presumed to ease the check.
         _ => EFFORT.contains(&key),
     }
+}
+
+/// Whether `new` lets every column move at least as `old` does.
+fn covers(new: &Vary, old: &Vary) -> bool {
+    let holds = |now: &Change, before: &Change| match (now, before) {
+        (Change::Share(now), Change::Share(before))
+        | (Change::Amount(now), Change::Amount(before)) => now >= before,
+        (Change::Any, Change::Any | Change::Among(_)) => true,
+        (Change::Among(now), Change::Among(before)) => before.iter().all(|own| now.contains(own)),
+        _ => false,
+    };
+    old.0.iter().all(|(name, before)| {
+        new.0.iter().any(|(own, now)| is_same_column(own, name) && holds(now, before))
+    })
+}
+
+/// Whether two names may mean one column, since letter case and punctuation do not count.
+fn is_same_column(a: &str, b: &str) -> bool {
+    let bare = |name: &str| name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "_");
+    bare(a).trim_matches('_') == bare(b).trim_matches('_')
 }
 
 /// Why one classifier's figures may cover less than they did. `keeps_samples` says whether its

@@ -5,8 +5,9 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use svmcert_common::Change;
 use toml::Spanned;
-use toml::de::{DeTable, DeValue};
+use toml::de::{DeString, DeTable, DeValue};
 
 use crate::{Error, LineError};
 
@@ -110,6 +111,19 @@ impl EntryValue {
                 .map(|item| scalar(item.get_ref()))
                 .collect::<Option<_>>()
                 .map(Self::List),
+            // As in `vary = { age = 2, job = ["clerk", "sales"] }`.
+            DeValue::Table(table) if !table.is_empty() => {
+                let entry = |(name, value): (&Spanned<DeString<'_>>, &Spanned<DeValue<'_>>)| {
+                    let is_flat = !matches!(value.get_ref(), DeValue::Table(_));
+                    let change = match is_flat.then(|| Self::of(value.get_ref()))?? {
+                        Self::One(change) => change,
+                        Self::List(values) => Change::Among(values).to_string(),
+                        Self::Flag(_) => return None,
+                    };
+                    Some(format!("{}={change}", name.get_ref()))
+                };
+                Some(Self::One(table.iter().map(entry).collect::<Option<Vec<_>>>()?.join(",")))
+            }
             value => scalar(value).map(Self::One),
         }
     }
@@ -187,6 +201,9 @@ impl Reader<'_> {
             let key = written.replace('-', "_");
             let message = match EntryValue::of(value.get_ref()) {
                 _ if !self.keys.contains(&key) => unknown(written, self.keys),
+                _ if key != "vary" && matches!(value.get_ref(), DeValue::Table(_)) => {
+                    format!("`{key}` takes text, a number, or a list of one or more of them")
+                }
                 _ if entries.iter().any(|entry| entry.key == key) => {
                     format!("`{key}` is given twice")
                 }

@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use svmcert_common::{Classifier, Dataset, PROOF_VERSION};
-use svmcert_engine::{Run, Selection};
+use svmcert_common::{Classifier, Dataset, Field, PROOF_VERSION};
+use svmcert_engine::{Metadata, Run, Selection};
 
 use crate::check::Check;
 
@@ -42,11 +42,17 @@ impl AuditedModel {
         options
             .extend(inputs.iter().map(|file| (file.role.replace('-', "_"), file.blake3.clone())));
         options.retain(|key, _| !matches!(key.as_str(), "model" | "models" | "data" | "labels"));
+        // A file's types can keep columns whole too.
+        let Metadata { fields, table, .. } = run.metadata();
+        options.remove("integers");
+        options.extend(
+            (!table.integers.is_empty()).then(|| ("integers".into(), table.integers.join(","))),
+        );
         let shared = Self {
             check: check.name.clone(),
             position,
             data_path: written(&check.request.data),
-            samples_hash: hash(&job.data),
+            samples_hash: hash(&job.data, fields),
             options,
             proof_version: PROOF_VERSION,
             ..Self::default()
@@ -104,26 +110,35 @@ impl ClassifierKey {
     }
 }
 
-fn hash(data: &Dataset) -> String {
+fn hash(data: &Dataset, fields: &[Field]) -> String {
     let mut hasher = blake3::Hasher::new();
-    for_each_row(data, |bytes| _ = hasher.update(bytes));
+    for_each_row(data, fields, |bytes| _ = hasher.update(bytes));
     hasher.finalize().to_string()
 }
 
 /// The hash of each sample with its label.
-pub(crate) fn row_hashes(data: &Dataset) -> Vec<u128> {
+pub(crate) fn row_hashes(data: &Dataset, fields: &[Field]) -> Vec<u128> {
     let mut hashes = Vec::with_capacity(data.points().len());
-    for_each_row(data, |bytes| {
+    for_each_row(data, fields, |bytes| {
         hashes.push(u128::from_le_bytes(blake3::hash(bytes).as_bytes().as_chunks().0[0]));
     });
     hashes
 }
 
 /// Encodes each row without the number of features, which for sparse files a new model can change.
-fn for_each_row(data: &Dataset, mut take: impl FnMut(&[u8])) {
-    let mut bytes = Vec::new();
+/// So can a category's number, and its name stands for it.
+fn for_each_row(data: &Dataset, fields: &[Field], mut take: impl FnMut(&[u8])) {
+    let (mut bytes, has_categories) = (Vec::new(), fields.iter().any(Field::is_categorical));
     for (sample, row) in (0..).zip(data.points().iter()) {
         let label = &data.label_names()[data.label(sample)];
+        if has_categories {
+            let cells = fields.iter().zip(data.point(sample)).map(|(field, x)| field.show(x));
+            for cell in cells.chain([label.clone()]) {
+                bytes.extend((cell.len() as u64).to_le_bytes().into_iter().chain(cell.bytes()));
+            }
+            take(&std::mem::take(&mut bytes));
+            continue;
+        }
         bytes.extend(
             [label.len(), row.columns.len()].iter().flat_map(|&n| (n as u64).to_le_bytes()),
         );

@@ -97,7 +97,7 @@ impl Audit {
                 let options = RunOptions { out, cache, history, ..options.run.clone() };
                 let summary = engine.run(&run, &options, &mut |progress| watch(at, progress))?;
                 if summary.complete {
-                    assessor.assess((check, listing), (run.job(), &summary), own, &mut outcome)?;
+                    assessor.assess((check, listing), (&run, &summary), own, &mut outcome)?;
                 }
                 if summary.complete && check.request.settings.certificates {
                     let recorded = RecordedRun::read(&draft.join(&listing.folder))?;

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use svmcert_common::{Property, Radii};
+use svmcert_common::Property;
 use svmcert_engine::{
-    Cluster, Error, Predictions, Question, RunOptions, Summary, number, printable, search_grid,
+    Cluster, Error, Predictions, Question, Request, RunOptions, Summary, number, printable,
+    search_grid,
 };
 
 use crate::args::{BoundsArgs, PredictArgs, RadiusArgs, RunArgs, VerifyArgs};
@@ -14,42 +15,37 @@ use crate::signals::stop_flag;
 use crate::terminal::print;
 
 pub fn verify(VerifyArgs { radii, property, run }: VerifyArgs) -> Result<(), Failure> {
-    answer(Question::Verify, property.property(), radii.radii(), run)
+    answer(radii.request(&run, Question::Verify, property.property()), run)
 }
 
 pub fn bounds(BoundsArgs { radii, tolerance, run }: BoundsArgs) -> Result<(), Failure> {
-    answer(Question::Bounds, Property::Range(tolerance), radii.radii(), run)
+    answer(radii.request(&run, Question::Bounds, Property::Range(tolerance)), run)
 }
 
 pub fn radius(RadiusArgs { max_eps, tolerance, property, run }: RadiusArgs) -> Result<(), Failure> {
     let (radii, tolerance) = search_grid(max_eps, tolerance).map_err(Error::from)?;
-    answer(Question::Radius { tolerance }, property.property(), radii, run)
+    answer(run.request(Question::Radius { tolerance }, property.property(), radii), run)
 }
 
 pub fn predict(PredictArgs { model, data, compute }: PredictArgs) -> Result<(), Failure> {
     let lines: String = match compute.engine()?.predict(&model, &data.path, &data.options())? {
         Predictions::Labels(classes, predicted) => {
             let classes: Vec<_> = classes.iter().map(|class| printable(class)).collect();
-            predicted.into_iter().flat_map(|class| [&classes[class], "\n"]).collect()
+            let name = |class: Option<usize>| class.map_or("", |class| &classes[class]);
+            predicted.into_iter().flat_map(|class| [name(class), "\n"]).collect()
         }
         Predictions::Outputs(outputs) => {
-            outputs.into_iter().map(|own| number(own) + "\n").collect()
+            outputs.into_iter().map(|own| own.map(number).unwrap_or_default() + "\n").collect()
         }
     };
     print(&lines)
 }
 
-fn answer(
-    question: Question,
-    property: Property,
-    radii: Radii,
-    args: RunArgs,
-) -> Result<(), Failure> {
-    let mut progress = match question {
+fn answer(request: Request, args: RunArgs) -> Result<(), Failure> {
+    let mut progress = match request.question {
         Question::Verify | Question::Bounds => ProgressDisplay::new("tasks", 1),
-        Question::Radius { .. } => ProgressDisplay::new("samples", radii.len() as u64),
+        Question::Radius { .. } => ProgressDisplay::new("samples", request.radii.len() as u64),
     };
-    let request = args.request(question, property, radii);
     let RunArgs { compute, cluster, detach, output, .. } = args;
     let options =
         RunOptions { out: output.out, cluster, ..output.checkpoint.options(stop_flag()?) };

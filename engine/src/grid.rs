@@ -7,7 +7,7 @@ use svmcert_common::limits::{MAX_LISTED_RADII, MAX_RADII};
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 #[allow(missing_docs, reason = "the messages document the variants")]
 pub enum GridError {
-    #[error("{0:?} is neither a number nor START:STOP:STEP")]
+    #[error("{0:?} is not a number, a fraction or START:STOP:STEP")]
     Syntax(String),
     #[error("a radius must be finite and cannot be negative, but one is {0}")]
     Negative(f64),
@@ -19,6 +19,8 @@ pub enum GridError {
     TooMany(usize),
     #[error("the range's numbers differ too much in size to count from one by the other")]
     Precision,
+    #[error("a range of fractions needs one denominator, as in 0:8/255:2/255")]
+    Denominators,
 }
 
 /// The shortest decimal that reads back as `value`, as its digits and their power of ten.
@@ -66,22 +68,54 @@ fn radii(values: Vec<f64>) -> Result<Radii, GridError> {
     Radii::new(values).map_err(|_| GridError::TooMany(MAX_RADII))
 }
 
-/// Reads numbers and `START:STOP:STEP` ranges, separated by commas.
+/// Reads numbers, fractions and `START:STOP:STEP` ranges of either, separated by commas.
 pub fn parse_radii(text: &str) -> Result<Radii, GridError> {
+    radii(listed(text)?.into_iter().map(|(above, below)| above / below.unwrap_or(1.0)).collect())
+}
+
+/// The radii of such a list that are fractions, ascending, with their text.
+pub fn parse_fractions(text: &str) -> Vec<(f64, String)> {
+    let typed = |(above, below): Fraction| Some((above / below?, format!("{above}/{}", below?)));
+    let mut fractions: Vec<_> = listed(text).into_iter().flatten().filter_map(typed).collect();
+    fractions.sort_by(|a, b| a.0.total_cmp(&b.0));
+    fractions.dedup_by_key(|fraction| fraction.0);
+    fractions
+}
+
+/// A number, and what it is divided by.
+type Fraction = (f64, Option<f64>);
+
+fn fraction(text: &str) -> Option<Fraction> {
+    let number = |text: &str| text.trim().parse::<f64>().ok();
+    match text.split_once('/') {
+        Some((above, below)) => {
+            Some((number(above)?, Some(number(below).filter(|x| x.is_finite() && *x > 0.0)?)))
+        }
+        None => Some((number(text)?, None)),
+    }
+}
+
+fn listed(text: &str) -> Result<Vec<Fraction>, GridError> {
     let mut values = Vec::new();
     for item in text.split(',') {
-        let numbers: Result<Vec<f64>, _> =
-            item.split(':').map(|part| part.trim().parse()).collect();
+        let numbers: Option<Vec<Fraction>> = item.split(':').map(fraction).collect();
         match numbers.as_deref() {
-            Ok(&[eps]) => values.push(radius(eps)?),
-            Ok(&[start, stop, step]) => values.extend(range(start, stop, step, MAX_LISTED_RADII)?),
+            Some(&[eps]) => values.push(eps),
+            Some(&[start, stop, (step, below)]) => {
+                if [start, stop].iter().any(|end| end.1 != below && end.0 != 0.0) {
+                    return Err(GridError::Denominators);
+                }
+                let steps = range(start.0, stop.0, step, MAX_LISTED_RADII)?;
+                values.extend(steps.into_iter().map(|above| (above, below)));
+            }
             _ => return Err(GridError::Syntax(item.to_owned())),
         }
         if values.len() > MAX_LISTED_RADII {
             return Err(GridError::TooMany(MAX_LISTED_RADII));
         }
     }
-    radii(values)
+    values.iter().try_for_each(|(above, below)| radius(above / below.unwrap_or(1.0)).map(drop))?;
+    Ok(values)
 }
 
 /// The grid of a radius search from 0 to `max_eps`, and its step. By default it has 1,000 steps.

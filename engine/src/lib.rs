@@ -63,10 +63,10 @@ pub use deadline::{Deadline, parse_duration};
 pub use device::{Device, UnknownDevice};
 pub use error::Error;
 pub use folder::FolderError;
-pub use grid::{GridError, parse_radii, search_grid};
+pub use grid::{GridError, parse_fractions, parse_radii, search_grid};
 pub use request::{Request, Run};
 pub use runtime_labels::RuntimeLabels;
-pub use select::{Selection, classifiers};
+pub use select::{Selection, classifiers, classifiers_without};
 use session::{Session, open_results};
 pub use subject::{Candidate, Subject};
 
@@ -109,13 +109,20 @@ impl Default for RunOptions {
     }
 }
 
-/// What a model predicts for some samples.
+/// What a model predicts for some samples. A row that was skipped has None.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Predictions {
     /// A classifier's classes, and the position in them of each sample's label.
-    Labels(Vec<String>, Vec<usize>),
+    Labels(Vec<String>, Vec<Option<usize>>),
     /// A regressor's outputs, or a two-class model's scores.
-    Outputs(Vec<f64>),
+    Outputs(Vec<Option<f64>>),
+}
+
+/// Puts each sample's value in its row.
+fn by_row<T: Clone>(rows: usize, samples: &[u32], values: Vec<T>) -> Vec<Option<T>> {
+    let mut all = vec![None; rows];
+    samples.iter().zip(values).for_each(|(&sample, value)| all[sample as usize] = Some(value));
+    all
 }
 
 /// The threads that do all loading and solving, and the GPU that helps them.
@@ -162,7 +169,7 @@ impl Engine {
     ) -> Result<Predictions, Error> {
         self.pool.install(|| {
             let mut inputs = svmcert_formats::load(&[model], data, reading)?;
-            let (named, data) = (inputs.models.remove(0), inputs.data);
+            let (named, data) = (inputs.models.remove(0), Arc::clone(&inputs.data));
             let model = if reading.decision == Some(Decision::Score) && !named.model.is_regressor()
             {
                 Candidate::of(&named.name, &named).score()?
@@ -172,12 +179,18 @@ impl Engine {
             } else {
                 Candidate::of(&named.name, &named).subject(Property::Label, reading.decision)?.model
             };
-            let samples: Vec<u32> = (0..data.points().len() as u32).collect();
+            let (rows, skipped) = (data.points().len(), &inputs.row_labels.skipped);
+            let samples: Vec<u32> = select::rows_without(&data, skipped).collect();
             let classes = (!model.is_regressor()).then(|| model.classes().to_vec());
             let solver = Solver::on(self.gpu.as_ref(), model, data.features());
             let predictions = match classes {
-                Some(classes) => Predictions::Labels(classes, solver.predict(&data, &samples)),
-                None => Predictions::Outputs(solver.outputs(&data, &samples)),
+                Some(classes) => Predictions::Labels(
+                    classes,
+                    by_row(rows, &samples, solver.predict(&data, &samples)),
+                ),
+                None => {
+                    Predictions::Outputs(by_row(rows, &samples, solver.outputs(&data, &samples)))
+                }
             };
             self.check_gpu().map(|()| predictions)
         })

@@ -1,16 +1,17 @@
 //! From the files that a user names to a valid job.
 
 use std::collections::{HashMap, HashSet};
+use std::mem::take;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use svmcert_common::limits::{MAX_LISTED_RADII, MAX_SUMMARY_ROWS};
-use svmcert_common::{Field, Invalid, Job, Property, Radii, Settings};
+use svmcert_common::{Invalid, Job, Property, Radii, Region, Settings};
 use svmcert_formats::{Inputs, LabelRule, NamedModel, ReadOptions, RegionOptions, Source};
-use svmcert_report::{InputFile, Metadata, Question};
+use svmcert_report::{InputFile, Metadata, Question, TableOptions};
 
-use crate::{Candidate, Error, Selection, Subject, classifiers};
+use crate::{Candidate, Error, Selection, Subject, classifiers_without};
 
 /// What to verify, in terms of files. A run with certificates stores it in `summary.json`, so its
 /// fields and those of its options keep their names, and a new one needs a default.
@@ -35,6 +36,9 @@ pub struct Request {
     pub question: Question,
     /// The sizes of the regions.
     pub radii: Radii,
+    /// Those that were typed as fractions, from [`crate::parse_fractions`].
+    #[serde(default)]
+    pub fractions: Vec<(f64, String)>,
     /// How hard to try.
     pub settings: Settings,
 }
@@ -98,7 +102,7 @@ impl Request {
         if self.radii.iter().any(|&eps| eps > 0.0) {
             inputs.check_unmentioned_features(self.region.lists_features())?;
         }
-        let mut metadata = self.metadata(&inputs);
+        let mut metadata = self.metadata(&mut inputs, &region);
         let names = self.model_names(&inputs.models);
         let (mut chosen, mut decisions, mut shared) = (Vec::new(), Vec::new(), None);
         for (name, named) in names.iter().zip(inputs.models.drain(..)) {
@@ -110,7 +114,15 @@ impl Request {
             if property.is_label() && (named.has_probabilities || rule != LabelRule::Vote) {
                 decisions.push(rule.describe(model.classes()));
             }
-            chosen.extend(classifiers(name, model, &inputs.data, &self.selection, self.limit)?);
+            let (data, skipped) = (&inputs.data, &metadata.row_labels.skipped);
+            chosen.extend(classifiers_without(
+                name,
+                model,
+                data,
+                &self.selection,
+                self.limit,
+                skipped,
+            )?);
         }
         decisions.sort();
         decisions.dedup();
@@ -133,13 +145,31 @@ impl Request {
         models.iter().zip(&self.models).map(name).collect()
     }
 
-    fn metadata(&self, inputs: &Inputs) -> Metadata {
+    fn metadata(&self, inputs: &mut Inputs, region: &Region) -> Metadata {
+        let integers = region.fields.iter().flat_map(|rules| &rules.integers);
+        let table = TableOptions {
+            vary: self.region.vary.as_ref().map(ToString::to_string),
+            integers: integers
+                .map(|&feature| inputs.fields[feature as usize].name.clone())
+                .collect(),
+            id_column: self.reading.id_column.clone(),
+            group_by: self.reading.group_by.clone(),
+            skip_incomplete: self.reading.skip_incomplete,
+            sheet: self.reading.sheet.clone(),
+        };
+        // Plain numbers under no header are shown by their position.
+        let is_table = !inputs.source_map.headings().is_empty()
+            || inputs.has_categories_or_gaps()
+            || region.fields.is_some();
         Metadata {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             question: self.question,
             inputs: inputs.sources.iter().map(input_file).collect(),
             index_base: inputs.index_base.map(|base| base as u8),
-            fields: inputs.source_map.headings().iter().map(Field::number).collect(),
+            fields: if is_table { take(&mut inputs.fields) } else { Vec::new() },
+            row_labels: take(&mut inputs.row_labels),
+            table,
+            fractions: self.fractions.clone(),
             decision: None,
             sample_axes: inputs.sample_axes.clone(),
             ..Metadata::default()

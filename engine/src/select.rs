@@ -29,7 +29,24 @@ pub fn classifiers(
     selection: &Selection,
     limit: Option<usize>,
 ) -> Result<Vec<Classifier>, Error> {
-    let (rows, limit) = (0..data.points().len() as u32, limit.unwrap_or(usize::MAX));
+    classifiers_without(name, model, data, selection, limit, &[])
+}
+
+/// The rows that are not among the ascending `skipped`.
+pub(crate) fn rows_without(data: &Dataset, skipped: &[u32]) -> impl Iterator<Item = u32> {
+    (0..data.points().len() as u32).filter(|row| skipped.binary_search(row).is_err())
+}
+
+/// Like [`classifiers`], but leaves out the ascending rows in `skipped`.
+pub fn classifiers_without(
+    name: &str,
+    model: Arc<Model>,
+    data: &Dataset,
+    selection: &Selection,
+    limit: Option<usize>,
+    skipped: &[u32],
+) -> Result<Vec<Classifier>, Error> {
+    let (rows, limit) = (rows_without(data, skipped), limit.unwrap_or(usize::MAX));
     let class = |label: &String| class_named(name, &model, label);
     let pairs: Vec<_> = match selection {
         Selection::Whole => {

@@ -50,7 +50,9 @@ pub enum Cause {
     CommentOrSample,
     #[error("the line may be a header or a sample; pass --header yes or no")]
     HeaderOrSample,
-    #[error("the first column seems to number the rows; if so, pass --ignore-columns 1")]
+    #[error(
+        "the first column seems to number the rows; if so, pass --ignore-columns 1 or --id-column 1"
+    )]
     IndexColumn,
     #[error(
         "cannot tell which column has the labels or targets; pass --label-column first, last, none or NAME"
@@ -64,16 +66,58 @@ pub enum Cause {
     NoColumn(String),
     #[error("the header does not name the model's feature {0} exactly once")]
     NoFeature(String),
-    #[error("row {row}, column {column}, both from 0: expected a finite number, found {value}")]
-    NotFinite { row: usize, column: usize, value: f64 },
+    #[error("row {row}, column {column}, both from 0: {cause}")]
+    InCell { row: usize, column: usize, cause: Box<Cause> },
+    #[error("row {row}, from 0: {cause}")]
+    InRow { row: usize, cause: Box<Cause> },
+    #[error("feature {feature}: {cause}")]
+    InFeature { feature: String, cause: Box<Cause> },
+    #[error(
+        "the value is missing, and the model has no imputer for it; fill it in, or pass --skip-incomplete to leave out such rows"
+    )]
+    MissingValue,
+    #[error("expected a label, found nothing; pass --skip-incomplete to leave out such rows")]
+    MissingLabel,
+    #[error("every row lacks a value that the model needs")]
+    AllIncomplete,
+    #[error(
+        "it holds text, such as {example}, but the model takes numbers. If it is no feature, pass --ignore-columns {argument}, or --id-column {argument} to name the samples by it. If it has the labels, pass --label-column {argument}"
+    )]
+    TextColumn { example: String, argument: String },
+    #[error(
+        "{cause}. If column {argument} is an id, pass --id-column {argument} or --ignore-columns {argument}"
+    )]
+    LikelyId { cause: Box<Cause>, argument: String },
+    #[error("{0}. If a column is no feature, pass --ignore-columns, --id-column or --label-column")]
+    SpareColumn(Box<Cause>),
+    #[error(
+        "the model has no category {found}, only {known}. Correct or delete the row, or fit the encoder to take unknown categories, with handle_unknown"
+    )]
+    UnknownCategory { found: String, known: String },
+    #[error(
+        "the model has several categories that are {0} but for spaces, which a text file does not tell apart; save the table as Parquet"
+    )]
+    PaddedCategory(String),
+    #[error("{0} is not valid UTF-8; save the file in that encoding")]
+    NotUtf8(String),
+    #[error(
+        "the models have different categories in column {0}, so verify each in a run of its own"
+    )]
+    OtherCategories(String),
+    #[error("it has {value} in feature {feature}, {problem}")]
+    Value { feature: String, value: f64, problem: &'static str },
+    #[error("row {0}, from 0, is not one-hot; save one label for each sample, such as the argmax")]
+    NotOneHot(usize),
+    #[error("pass --sheet NAME to choose among the sheets {0}")]
+    Sheets(String),
+    #[error("it is a damaged or unfinished {what}: {cause}")]
+    Damaged { what: &'static str, cause: String },
     #[error("row {0}, from 0, has no label")]
     NoLabel(usize),
     #[error("pass --arrays SAMPLES or --arrays SAMPLES,LABELS to choose among the arrays {0}")]
     Arrays(String),
     #[error("it holds a Python pickle, which is never loaded because that can run code; {0}")]
     Pickle(&'static str),
-    #[error("{0} is not supported; save the table as CSV")]
-    SaveAs(&'static str),
     #[error("it is {what}; {remedy}")]
     OtherFormat { what: &'static str, remedy: &'static str },
     #[error("the graph has what skl2onnx writes for {0}")]
@@ -158,8 +202,8 @@ pub enum Cause {
     Shape { expected: &'static str, features: usize, rows: usize, columns: usize },
     #[error("with two features, a feature may be a row or a column; add the header `low,high`")]
     RowsOrColumns,
-    #[error("it does not name the data's feature {0} exactly once")]
-    FeatureName(String),
+    #[error("it has {found}, and does not name the data's feature {lacking} exactly once")]
+    FeatureName { found: String, lacking: String },
     #[error("feature {feature} has its lower end {low} above its upper end {high}")]
     Reversed { feature: String, low: f64, high: f64 },
     #[error("sample {sample} has {value} in feature {feature}, outside its domain [{low}, {high}]")]
@@ -185,7 +229,30 @@ impl Cause {
 
     /// Places the cause in a cell, given by its position from 0.
     pub(crate) fn in_cell(self, position: usize) -> Self {
-        Self::InColumn { column: position + 1, heading: String::new(), cause: Box::new(self) }
+        self.in_column(position, None)
+    }
+
+    /// The same, in a column that may have a heading.
+    pub(crate) fn in_column(self, position: usize, heading: Option<&str>) -> Self {
+        let heading = heading.map(|name| format!(" ({})", quote(name.as_bytes())));
+        Self::InColumn {
+            column: position + 1,
+            heading: heading.unwrap_or_default(),
+            cause: self.into(),
+        }
+    }
+
+    pub(crate) fn text_column(example: &[u8], argument: String) -> Self {
+        Self::TextColumn { example: quote(example), argument }
+    }
+
+    /// A library's account of a damaged file, which may quote from it.
+    pub(crate) fn damaged(what: &'static str, cause: &dyn fmt::Display) -> Self {
+        let is_plain = |c: &char| c.is_ascii_graphic() || *c == ' ';
+        Self::Damaged {
+            what,
+            cause: cause.to_string().chars().filter(is_plain).take(200).collect(),
+        }
     }
 
     pub(crate) fn in_file(self, file: &Path) -> Error {
@@ -224,5 +291,10 @@ impl fmt::Display for Error {
 pub(crate) fn quote(text: &[u8]) -> String {
     const SHOWN: usize = 40;
     let start = String::from_utf8_lossy(&text[..text.len().min(SHOWN)]);
+    let is_raw =
+        |c: char| (c.is_control() && !c.is_whitespace()) || c == char::REPLACEMENT_CHARACTER;
+    if start.contains('\0') || start.matches(is_raw).count() > 3.max(start.chars().count() / 4) {
+        return "binary data".to_owned();
+    }
     format!("`{}{}`", start.escape_debug(), if text.len() > SHOWN { "…" } else { "" })
 }

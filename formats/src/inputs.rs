@@ -1,28 +1,30 @@
 //! Loads models and data together.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rayon::prelude::*;
 use svmcert_common::limits::MAX_FEATURES;
-use svmcert_common::{Arithmetic, Dataset, Invalid, Kernel, Model, Runtime};
+use svmcert_common::{Arithmetic, Dataset, Field, Invalid, Kernel, Model, RowLabels, Runtime};
 
 use crate::checks::alignment::{Alignment, FileRows, align};
 use crate::checks::usage::may_omit_features;
-use crate::checks::{scaling, shift, units};
+use crate::checks::{scaling, scores, shift, units};
 use crate::data::label_file;
+use crate::fields::Join;
 use crate::model::scale::Scaler;
 use crate::raw_model::{RawModel, ScoreConvention, SvmType};
 use crate::requirements::ModelRequirements;
 use crate::rows::Layout;
-use crate::samples::RawData;
+use crate::samples::{ColumnType, RawData, TableColumns};
 use crate::text::Text;
 use crate::{
     Cause, DecimalMark, Error, IndexBase, Labelling, ReadOptions, Role, Scale, Source, SourceMap,
     data, model, names, source,
 };
 
-const COMPRESSION_SUFFIXES: [&str; 5] = ["xz", "gz", "bz2", "zst", "zstd"];
+const COMPRESSION_SUFFIXES: [&str; 6] = ["xz", "gz", "bz2", "zst", "zstd", "zip"];
 
 /// Models and data whose features match.
 #[derive(Debug)]
@@ -37,12 +39,20 @@ pub struct Inputs {
     pub sources: Vec<Source>,
     /// One sample's axes, if the data is an array that gives it more than one.
     pub sample_axes: Vec<usize>,
+    /// Empty, or each feature's name and categories. One with no name has its number.
+    pub fields: Vec<Field>,
+    /// The samples' ids and groups, and those that are to be left out.
+    pub row_labels: RowLabels,
     /// Where each sample is in the data file.
     pub source_map: SourceMap,
     /// Where each sample's explicit box is, if it has one.
     pub(crate) box_map: Option<SourceMap>,
     /// The features' names, from the data's header or else from a model.
     pub(crate) feature_names: Option<Vec<String>>,
+    /// Each feature's type, in a table.
+    pub(crate) types: Vec<ColumnType>,
+    /// The columns that the models were trained with, and do not use.
+    pub(crate) unused: Vec<String>,
     pub(crate) decimal: Option<DecimalMark>,
     pub(crate) alignment: Alignment,
 }
@@ -89,13 +99,31 @@ impl NamedModel {
 impl Inputs {
     /// Restates an error from validating a job or a region in the terms of the user's files.
     pub fn explain(&self, invalid: Invalid) -> Error {
-        let Invalid::OutsideDomain { sample, feature, value, low, high } = invalid else {
-            return invalid.into();
+        let name = |feature| self.source_map.feature(feature);
+        let wrong =
+            |feature, value, problem| Cause::Value { feature: name(feature), value, problem };
+        let (sample, cause) = match invalid {
+            Invalid::OutsideDomain { sample, feature, value, low, high } => {
+                let cause =
+                    Cause::OutsideDomain { sample, feature: name(feature), value, low, high };
+                let map = self.box_map.as_ref().unwrap_or(&self.source_map);
+                return Error { line: map.line(sample), ..cause.into() }.in_file(&map.path);
+            }
+            Invalid::NotWhole { sample, feature, value } => {
+                (sample, wrong(feature, value, "which is to stay a whole number"))
+            }
+            Invalid::Refused { sample, feature, value } => (
+                sample,
+                wrong(feature, value, "where the model's logarithm, root or power has no value"),
+            ),
+            _ => return invalid.into(),
         };
-        let feature = self.source_map.feature(feature);
-        let cause = Cause::OutsideDomain { sample, feature, value, low, high };
-        let map = self.box_map.as_ref().unwrap_or(&self.source_map);
-        Error { line: map.line(sample), ..cause.into() }.in_file(&map.path)
+        self.source_map.in_row(sample, cause).in_file(&self.source_map.path)
+    }
+
+    /// Whether any feature is a category, or may be missing.
+    pub fn has_categories_or_gaps(&self) -> bool {
+        self.fields.iter().any(|field| field.is_categorical() || field.takes_missing)
     }
 
     /// Refuses to perturb samples that may have features which no file mentions. Those are zero,
@@ -134,7 +162,11 @@ pub fn load_both(model: &Path, data: [&(PathBuf, ReadOptions); 2]) -> Result<[In
     // Its callers make estimates, to which the type of an array does not matter.
     models.models[0].input_bits = None;
     let load = |models, (path, options): &(PathBuf, _)| load_data(models, path, options);
-    Ok([load(models.clone(), data[0])?, load(models, data[1])?])
+    let both = [load(models.clone(), data[0])?, load(models, data[1])?];
+    if both.iter().any(|own| !own.row_labels.skipped.is_empty() || own.has_categories_or_gaps()) {
+        return Err(Cause::Unsupported("the sensitivity of a table with categories or gaps").into());
+    }
+    Ok(both)
 }
 
 #[derive(Clone)]
@@ -201,7 +233,11 @@ fn load_data(
             .check_targets(options.labels.is_none())
             .map_err(|error| error.in_file(file))?;
     }
-    let RawData { samples, layout, names, axes, float_bits } = data;
+    let RawData { samples, layout, names, axes, float_bits, table } = data;
+    let width = if let Layout::Dense(width) = layout { width } else { required.features };
+    let mut fields =
+        required.fields(names.as_deref(), width).map_err(|cause| cause.in_file(path))?;
+    let unused = unused_names(&models);
     match_names(&mut models, names.as_deref()).map_err(|cause| cause.in_file(path))?;
     let feature_names = names.clone().or_else(|| models.iter().find_map(RawModel::feature_names));
 
@@ -214,22 +250,32 @@ fn load_data(
         })
         .collect();
     let data_file = FileRows { path, rows: &samples.rows, layout, parts: None };
-    let alignment = align(&files, data_file, options)?;
+    let alignment =
+        align(&files, data_file, options).map_err(|error| advise(error, table.as_ref(), path))?;
     let indexed =
         |file: &FileRows<'_>, base| matches!(file.layout, Layout::Indexed(_)).then_some(base);
     let data_base = indexed(&data_file, alignment.data);
     let model_base =
         files.iter().zip(&alignment.models).find_map(|(file, m)| indexed(file, m.base));
 
-    let points = samples.rows.finish(alignment.data);
-    let (features, label_names) = (alignment.features, samples.label_names);
-    let data =
-        points.and_then(|points| Dataset::new(features, points, label_names, samples.labels));
-    let data = Arc::new(data.map_err(|invalid| Cause::from(invalid).in_file(path))?);
+    let first_feature = data_base.unwrap_or(IndexBase::One) as usize;
+    let source_map =
+        SourceMap { path: path.to_owned(), lines: samples.lines, first_feature, names };
+    let build = || {
+        let mut join = Join { fields: &mut fields, table: table.as_ref(), map: &source_map };
+        let points = join.encode(samples.rows.finish(alignment.data)?)?;
+        let may_skip = options.skip_incomplete;
+        let skipped = join.incomplete(&points, samples.has_gaps, &samples.labels, may_skip)?;
+        let (names, labels) = (samples.labels.names, samples.labels.codes);
+        let all = Dataset::new(alignment.features, points, names, labels)?;
+        Ok((scores::without_rows(&all, &skipped)?, all, skipped))
+    };
+    let (complete, all, skipped) = build().map_err(|error: Error| error.in_file(path))?;
+    let data = complete.as_ref().unwrap_or(&all);
 
     let finish = |(position, raw): (usize, RawModel)| {
         let (file, reading) = (&sources[position].path, &alignment.models[position]);
-        raw.check_factor_codes(&data, options).map_err(|cause| cause.in_file(path))?;
+        raw.check_factor_codes(data, options).map_err(|cause| cause.in_file(path))?;
         let RawModel { svm_type, has_probabilities, layout, input_bits, score, .. } = raw;
         let labelling = raw.labelling.clone();
         let model =
@@ -237,20 +283,20 @@ fn load_data(
         let name = || file.display().to_string();
         if reading
             .data_stops_short
-            .is_some_and(|short| shift::may_count_from_zero(&model, &data, short))
+            .is_some_and(|short| shift::may_count_from_zero(&model, data, short))
         {
             return Err(Cause::DataIndexBase(name()).in_file(path));
         }
-        if scaler.as_ref().is_some_and(|scaler| scaling::is_repeated(scaler, &model, &data)) {
+        if scaler.as_ref().is_some_and(|scaler| scaling::is_repeated(scaler, &model, data)) {
             return Err(Cause::ScaledTwice.in_file(path));
         }
         if options.scale.is_none() {
             if matches!(layout, Layout::Indexed(_))
-                && let Some(found) = scaling::forgotten_file(file, &model, &data)
+                && let Some(found) = scaling::forgotten_file(file, &model, data)
             {
                 return Err(Cause::ScaleBeside(found.display().to_string()).in_file(path));
             }
-            if let Some(sign) = units::mismatch(&model, &data) {
+            if let Some(sign) = units::mismatch(&model, data) {
                 return Err(Cause::Units { sign, model: name() }.in_file(path));
             }
         }
@@ -271,19 +317,45 @@ fn load_data(
         })
     };
     let models: Vec<_> = models.into_par_iter().enumerate().map(finish).collect();
-    let first_feature = data_base.unwrap_or(IndexBase::One) as usize;
+    let TableColumns { types, row_labels, .. } = table.unwrap_or_default();
     Ok(Inputs {
         models: models.into_iter().collect::<Result<_, _>>()?,
-        data,
+        data: Arc::new(all),
+        fields: source_map.name(fields),
+        row_labels: RowLabels { skipped, ..row_labels },
+        types,
+        unused,
         index_base: data_base.or(model_base),
         sources,
         sample_axes: axes,
-        source_map: SourceMap { path: path.to_owned(), lines: samples.lines, first_feature, names },
+        source_map,
         box_map: None,
         feature_names,
         decimal: options.decimal,
         alignment,
     })
+}
+
+/// The names of the columns that no model uses.
+fn unused_names(models: &[RawModel]) -> Vec<String> {
+    let fields = || models.iter().flat_map(|model| model.fields.iter().zip(model.used_features()));
+    let used: HashSet<_> = fields().filter(|entry| entry.1).map(|entry| &entry.0.name).collect();
+    fields().map(|entry| &entry.0.name).filter(|name| !used.contains(name)).cloned().collect()
+}
+
+/// Adds the way out to an error that a table has too many columns.
+fn advise(error: Error, table: Option<&TableColumns>, data: &Path) -> Error {
+    let Some(table) = table.filter(|_| error.file.as_deref() == Some(data)) else { return error };
+    let is_wider =
+        matches!(*error.cause, Cause::Dimension { found, expected, .. } if found > expected);
+    let cause = match table.likely_id.clone() {
+        Some(argument) if is_wider || matches!(*error.cause, Cause::Wider { .. }) => {
+            Cause::LikelyId { cause: error.cause, argument }
+        }
+        None if is_wider => Cause::SpareColumn(error.cause),
+        _ => *error.cause,
+    };
+    Error { cause: cause.into(), ..error }
 }
 
 /// Makes the models that name their features take them from the columns with those headings. With

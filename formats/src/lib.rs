@@ -18,23 +18,26 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `region` | Builds the region from `--clip`, `--domain` and the other region options |
+//! | `region`, `vary` | Build the region from `--clip`, `--domain`, `--vary` and the other region options |
 //! | `inputs` | [`load`]: reads every file, runs the checks and builds the models and the data set |
 //! | `checks` | Catches files that do not belong together: shifted indices, other units, or repeated scaling |
+//! | `fields` | Gives categories the models' numbers for them, and finds the rows that lack a value |
 //! | `model` | Readers of LIBSVM, LIBLINEAR, ONNX, SAVer and svmcert models, and of scale files |
-//! | `data` | Readers of CSV, svmlight, NumPy and IDX data, and of labels and weights |
+//! | `data` | Readers of CSV, Parquet, xlsx, ARFF, svmlight, NumPy and IDX data, and of labels and weights |
 //! | `requirements` | The classes and features that the models expect, which identify a table's columns |
 //! | `raw_model`, `samples`, `rows` | What the readers return, with the file's own indices |
 //! | `decision` | Turns a probability or a threshold into a boundary on a two-class score |
-//! | `source`, `text` | Open, hash and decompress a file, and parse its lines in parallel |
+//! | `source`, `zip`, `text` | Open, hash and decompress a file, and parse its lines in parallel |
 //! | `source_map` | A sample's line and a feature's name, for messages |
-//! | `names`, `number` | Match features by name, and parse numbers |
+//! | `names`, `number`, `cell` | Match features by name, and parse numbers, booleans and missing values |
 //! | `options`, `error`, [`limits`] | What the user can state, why input is refused, and size limits |
 
+mod cell;
 mod checks;
 mod data;
 mod decision;
 mod error;
+mod fields;
 mod inputs;
 pub mod limits;
 mod model;
@@ -49,6 +52,8 @@ mod samples;
 mod source;
 mod source_map;
 mod text;
+mod vary;
+mod zip;
 
 pub use data::weights::read_weights;
 pub use decision::{LabelRule, Labelling, RuleError};

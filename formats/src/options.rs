@@ -27,6 +27,14 @@ pub struct ReadOptions {
     pub ignore_columns: Vec<String>,
     /// `--arrays`: the array of samples in an `.npz`, and perhaps that of their labels.
     pub arrays: Vec<String>,
+    /// `--sheet`: the sheet of a workbook, if several have values.
+    pub sheet: Option<String>,
+    /// `--id-column`: the column that names the samples, by heading or by number from 1.
+    pub id_column: Option<String>,
+    /// `--group-by`: the column that the figures are broken down by.
+    pub group_by: Option<String>,
+    /// `--skip-incomplete`: whether to leave out rows with a gap that the models cannot take.
+    pub skip_incomplete: bool,
     /// `--labels`: a file with each sample's label.
     pub labels: Option<PathBuf>,
     /// `--scale`: how the models' training data was scaled.

@@ -124,12 +124,21 @@ impl RawModel {
         self.fields.iter().any(|field| !field.name.is_empty())
     }
 
+    /// Whether it uses each of its fields.
+    pub fn used_features(&self) -> Vec<bool> {
+        let pipeline = self.parts.pipeline.as_ref();
+        let mut used = vec![pipeline.is_none(); self.fields.len()];
+        let columns =
+            pipeline.iter().flat_map(|own| &own.columns).filter(|_| !self.fields.is_empty());
+        columns.for_each(|&feature| used[feature as usize] = true);
+        used
+    }
+
     /// For each feature that it names, its column under these headings, and whether it is used.
     pub fn named_columns(&self, headings: &[String]) -> Result<Vec<(Option<usize>, bool)>, Cause> {
-        let (wanted, pipeline) = (self.feature_names().unwrap_or_default(), &self.parts.pipeline);
+        let wanted = self.feature_names().unwrap_or_default();
         let positions = names::positions(&wanted, headings).into_iter();
-        let mut found: Vec<_> = positions.map(|column| (column, pipeline.is_none())).collect();
-        pipeline.iter().flat_map(|p| &p.columns).for_each(|&used| found[used as usize].1 = true);
+        let found: Vec<_> = positions.zip(self.used_features()).collect();
         match found.iter().position(|&entry| entry == (None, true)) {
             Some(missing) => Err(Cause::NoFeature(quote(wanted[missing].as_bytes()))),
             None => Ok(found),

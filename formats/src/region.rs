@@ -4,14 +4,15 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-use svmcert_common::{Bounds, Invalid, Norm, Region, SparseRows};
+use svmcert_common::{Bounds, Invalid, Norm, Region, SparseRows, Vary};
 
 use crate::data::csv;
 use crate::data::feature_table::{FeatureTable, NumberAt};
+use crate::requirements::ModelRequirements;
 use crate::rows::{Layout, RawRows};
 use crate::samples::RawData;
 use crate::text::Text;
-use crate::{Cause, Error, IndexBase, Inputs, Role, SourceMap, source};
+use crate::{Cause, Error, HasHeader, IndexBase, Inputs, Role, SourceMap, source};
 
 /// What shapes a region. Any may be combined, and the default is the plain L∞ ball.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -30,12 +31,17 @@ pub struct RegionOptions {
     pub frame: Option<ImageFrame>,
     /// A file with a box for each sample: `low high` for each feature in turn.
     pub boxes: Option<PathBuf>,
+    /// The columns that move, and how. Every other is frozen.
+    pub vary: Option<Vary>,
+    /// The columns that stay whole.
+    pub integers: Vec<String>,
 }
 
 impl RegionOptions {
     /// Whether any option goes through the features one by one, and so shows how many there are.
     pub fn lists_features(&self) -> bool {
         self.frame.is_some()
+            || self.vary.is_some()
             || [&self.domain, &self.feature_radii, &self.boxes].iter().any(|file| file.is_some())
     }
 }
@@ -116,7 +122,8 @@ impl Inputs {
             first_feature: 1,
             names: None,
         });
-        Ok(Region { norm: options.norm, scale, domain, boxes, fields: None })
+        let region = Region { norm: options.norm, scale, domain, boxes, fields: None };
+        self.for_columns(region, options)
     }
 
     fn read<T>(
@@ -137,7 +144,7 @@ impl Inputs {
         expected: &'static str,
     ) -> Result<Vec<[NumberAt; N]>, Error> {
         let table = FeatureTable::read(text, self.decimal)?;
-        Ok(table.per_feature(expected, self.data.features(), self.feature_names.as_deref())?)
+        table.per_feature(expected, self.data.features(), self.feature_names.as_deref())
     }
 
     fn parse_radii(&self, text: &mut Text<'_>) -> Result<Vec<f64>, Error> {
@@ -161,7 +168,12 @@ impl Inputs {
 
     /// The corners of the boxes, and the line of each.
     fn parse_boxes(&self, text: &mut Text<'_>) -> Result<([SparseRows; 2], Vec<u64>), Error> {
-        let RawData { samples: boxes, layout, .. } = csv::read_numbers(text, self.decimal)?;
+        let RawData { samples: boxes, layout, .. } = csv::read_numbers(
+            text,
+            Some(HasHeader::No),
+            self.decimal,
+            &ModelRequirements::any_width(),
+        )?;
         Cause::count("boxes, one for each sample", self.data.points().len(), boxes.lines.len())?;
         if let Layout::Dense(found) = layout {
             Cause::count("numbers, two for each feature", 2 * self.data.features(), found)

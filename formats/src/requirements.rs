@@ -1,7 +1,12 @@
 //! What the models need of the data, which helps to tell a table's columns apart.
 
+use std::collections::HashSet;
+
+use svmcert_common::Field;
 use svmcert_common::limits::MAX_FEATURES;
 
+use crate::Cause;
+use crate::error::quote;
 use crate::number::is_number;
 use crate::raw_model::RawModel;
 use crate::rows::Layout;
@@ -15,6 +20,8 @@ pub(crate) fn is_label_heading(name: &str) -> bool {
 
 #[derive(Debug, Default)]
 pub(crate) struct ModelRequirements<'a> {
+    /// None for a table that is not of samples.
+    pub models: &'a [RawModel],
     classes: Vec<&'a str>,
     /// The classes that are numbers.
     pub numbers: Vec<f64>,
@@ -24,6 +31,8 @@ pub(crate) struct ModelRequirements<'a> {
     pub features: usize,
     /// Whether it cannot have more either.
     pub is_exact: bool,
+    /// Whether any feature is a category, and so may be text.
+    pub has_categories: bool,
     /// The models that name their features.
     pub named: Vec<&'a RawModel>,
 }
@@ -39,12 +48,14 @@ impl<'a> ModelRequirements<'a> {
             }
         };
         Self {
+            models,
             numbers: classes.iter().filter_map(|class| class.parse().ok()).collect(),
             has_targets: classes.is_empty() && !models.is_empty(),
             classes,
             features: models.iter().map(width).chain(stated_features).max().unwrap_or(0),
             is_exact: stated_features.is_some()
                 || models.iter().any(|m| matches!(m.layout, Layout::Dense(_))),
+            has_categories: models.iter().flat_map(|m| &m.fields).any(Field::is_categorical),
             named: models.iter().filter(|model| model.is_named()).collect(),
         }
     }
@@ -55,8 +66,99 @@ impl<'a> ModelRequirements<'a> {
     }
 
     pub fn is_class(&self, label: &str) -> bool {
-        self.classes.iter().any(|class| class.eq_ignore_ascii_case(label))
+        self.is_named_class(label)
             || label.parse().is_ok_and(|number| self.numbers.contains(&number))
             || (self.has_targets && is_number(label.as_bytes()))
+    }
+
+    /// Whether a class has this name, in any letter case.
+    pub fn is_named_class(&self, label: &str) -> bool {
+        self.classes.iter().any(|class| class.trim_ascii().eq_ignore_ascii_case(label))
+    }
+
+    /// The class of each column of one-hot labels: the classes in ascending order, as scikit-learn
+    /// has them, or else each class in the column with its number, as Keras does.
+    pub fn one_hot_classes(&self, width: usize) -> Option<Vec<String>> {
+        let mut classes = self.classes.clone();
+        let are_numbers = self.numbers.len() == classes.len();
+        let number = |class: &str| class.parse().ok().filter(|_| are_numbers).unwrap_or(0.0_f64);
+        classes.sort_by(|a, b| number(a).total_cmp(&number(b)).then(a.cmp(b)));
+        classes.dedup();
+        let is_column = |class: &f64| class.fract() == 0.0 && (0.0..width as f64).contains(class);
+        if classes.len() == width {
+            return Some(classes.into_iter().map(str::to_owned).collect());
+        }
+        (are_numbers && !self.has_targets && self.numbers.iter().all(is_column))
+            .then(|| (0..width).map(|column| column.to_string()).collect())
+    }
+
+    /// Whether a line's cells name categories of most of the fields that have those.
+    pub fn are_categories(&self, cells: &[String]) -> bool {
+        self.models.iter().any(|model| {
+            let fields = model.fields.iter().filter(|field| field.is_categorical());
+            let is_there = |field: &&Field| {
+                field.categories.iter().any(|name| cells.iter().any(|cell| cell == name.trim()))
+            };
+            2 * fields.clone().filter(is_there).count() > fields.count()
+        })
+    }
+
+    /// Whether the support vectors have more values in their last feature than there are classes, so
+    /// that a column of classes cannot be that feature.
+    pub fn last_feature_is_no_class(&self) -> bool {
+        self.models.iter().any(|RawModel { parts, vectors, .. }| {
+            let keeps_last = parts.pipeline.as_ref().is_none_or(|pipeline| {
+                pipeline.projection.is_none()
+                    && pipeline.columns.iter().copied().eq(0..self.features as u32)
+            });
+            let values: HashSet<u64> = match vectors.largest {
+                Some((last, _)) => {
+                    (0..vectors.len()).map(|row| vectors.get(row, last).to_bits()).collect()
+                }
+                None => (parts.vectors.iter())
+                    .map(|row| row.iter().last().filter(|entry| entry.0 + 1 == self.features))
+                    .map(|last| last.map_or(0, |entry| entry.1.to_bits()))
+                    .collect(),
+            };
+            let has_samples = parts.scores.iter().any(|score| score.rows.len() > 1);
+            keeps_last && has_samples && values.len() > parts.classes.len()
+        })
+    }
+
+    /// How the models take each of `width` features with these headings: None where none uses it.
+    /// It is empty if no model has fields.
+    pub fn fields(
+        &self,
+        headings: Option<&[String]>,
+        width: usize,
+    ) -> Result<Vec<Option<Field>>, Cause> {
+        if self.models.iter().all(|model| model.fields.is_empty()) {
+            return Ok(Vec::new());
+        }
+        let (mut shared, plain) = (vec![None::<Field>; width], Field::default());
+        for model in self.models {
+            let taken: Vec<(usize, &Field)> = match headings.filter(|_| model.is_named()) {
+                Some(headings) => (model.named_columns(headings)?.into_iter().zip(&model.fields))
+                    .filter_map(|((column, is_used), field)| {
+                        Some((column.filter(|_| is_used)?, field))
+                    })
+                    .collect(),
+                None if model.fields.is_empty() => (0..width).map(|at| (at, &plain)).collect(),
+                None => (model.fields.iter().enumerate().take(width).zip(model.used_features()))
+                    .filter_map(|(field, is_used)| is_used.then_some(field))
+                    .collect(),
+            };
+            for (feature, field) in taken {
+                let own = shared[feature].get_or_insert_with(|| field.clone());
+                if (&own.categories, own.known) != (&field.categories, field.known) {
+                    let name = headings.map_or(&field.name, |all| &all[feature]);
+                    return Err(Cause::OtherCategories(quote(name.as_bytes())));
+                }
+                own.takes_unknown &= field.takes_unknown;
+                own.is_whole |= field.is_whole;
+                own.takes_missing &= field.takes_missing;
+            }
+        }
+        Ok(shared)
     }
 }

@@ -11,6 +11,7 @@ use niffler::send::compression::Format;
 use crate::Error;
 use crate::limits::MAX_DECOMPRESSED_BYTES;
 use crate::text::Text;
+use crate::zip::{self, Archive};
 
 /// How many bytes niffler needs to tell a format.
 const MAGIC_BYTES: usize = 5;
@@ -89,21 +90,36 @@ pub(crate) fn read<T>(
 ) -> Result<(T, Source), Error> {
     let read = || {
         let mut raw = Hashing { file: File::open(path)?, hasher: blake3::Hasher::new() };
-        let parsed = parse(&mut decode(&mut raw)?)?;
+        let parsed = unzip(decode(Box::new(&mut raw), u64::MAX)?, parse)?;
         let blake3 = raw.hasher.finalize().to_string();
         Ok((parsed, Source { role, path: path.to_owned(), blake3 }))
     };
     read().map_err(|error: Error| error.in_file(path))
 }
 
-fn decode(raw: &mut Hashing) -> io::Result<Text<'_>> {
+/// Parses the only file in a zip archive, or else the text itself.
+fn unzip<T>(
+    mut text: Text<'_>,
+    parse: impl FnOnce(&mut Text<'_>) -> Result<T, Error>,
+) -> Result<T, Error> {
+    if text.head()?.starts_with(zip::MAGIC) {
+        let archive = Archive::open(text.peek_all()?)?;
+        if let [only] = &archive.members[..] {
+            return parse(&mut decode(Box::new(archive.read(only)?), MAX_DECOMPRESSED_BYTES)?);
+        }
+    }
+    parse(&mut text)
+}
+
+/// `limit` is the most bytes that it may have, if it is not compressed.
+fn decode(mut raw: Bytes<'_>, limit: u64) -> io::Result<Text<'_>> {
     let mut magic = Vec::new();
-    let is_short = raw.take(MAGIC_BYTES as u64).read_to_end(&mut magic)? < MAGIC_BYTES;
+    let is_short = raw.by_ref().take(MAGIC_BYTES as u64).read_to_end(&mut magic)? < MAGIC_BYTES;
     let whole: Bytes<'_> = Box::new(io::Cursor::new(magic).chain(raw));
     let (bytes, format) =
         if is_short { (whole, Format::No) } else { decompress(whole).map_err(io::Error::other)? };
     let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
-    Ok(Text::new(text, if format == Format::No { u64::MAX } else { MAX_DECOMPRESSED_BYTES }))
+    Ok(Text::new(text, if format == Format::No { limit } else { MAX_DECOMPRESSED_BYTES }))
 }
 
 fn decompress(bytes: Bytes<'_>) -> Result<(Bytes<'_>, Format), niffler::Error> {

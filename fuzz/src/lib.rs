@@ -10,6 +10,8 @@ use tempfile::TempDir;
 /// Models of four features: one with indices, and one that names them.
 const INDEXED: &[u8] = include_bytes!("../../tests/fixtures/runtimes/libsvm-rbf.model");
 const NAMED: &[u8] = include_bytes!("../../tests/fixtures/runtimes/onnx-frame.model");
+/// A model with categories and an imputer.
+const ENCODING: &[u8] = include_bytes!("../../tests/fixtures/tables/staff.svmcert");
 const SAMPLES: &[u8] = include_bytes!("../../tests/fixtures/data/pandas-plain.csv");
 /// It fits a model of any width.
 const SPARSE_SAMPLE: &[u8] = b"1 0:1\n";
@@ -46,6 +48,17 @@ pub fn data(magic: &[u8], bytes: &[u8]) {
             &ReadOptions::default(),
         );
     }
+}
+
+/// Reads a table in any format, with categories, gaps, ids and groups.
+pub fn fields(bytes: &[u8]) {
+    let options = ReadOptions {
+        id_column: Some("1".to_owned()),
+        group_by: Some("job".to_owned()),
+        skip_incomplete: bytes.len().is_multiple_of(2),
+        ..ReadOptions::default()
+    };
+    read(ENCODING, bytes, &options);
 }
 
 pub fn scale(bytes: &[u8]) {

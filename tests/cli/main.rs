@@ -21,4 +21,5 @@ mod regression;
 mod resume;
 mod sensitivity;
 mod support;
+mod tables;
 mod verify;

@@ -1,4 +1,4 @@
-"""Regenerates runtimes/, encoders/, regressors/ and data/ in tests/fixtures with the real tools.
+"""Regenerates runtimes/, encoders/, regressors/, tables/ and data/ in tests/fixtures.
 
 runtimes/expected.txt has each model's name, and its runtime's label for each row of points.csv.
 encoders/expected.txt has the same for rows.csv.
@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 import onnx_tables
 import pandas as pd
+import staff_tables
 from regressors import REGRESSORS
 from runtimes import KINDS, NAMES, WORDS, draw, onnx, run
 from scipy import sparse
@@ -100,7 +101,8 @@ def tables(out: Path) -> None:
     frame.tree.to_csv(out / "labels-index.csv")
     frame.tree.to_csv(out / "labels-plain.csv", index=False)
     np.savetxt(out / "labels-bare.txt", WORDS[labels], fmt="%s")
-    frame.to_excel(out / "refused.xlsx")
+    frame.to_excel(out / "pandas.xlsx")
+    frame.to_parquet(out / "pandas.parquet")
     run(
         "Rscript",
         "-e",
@@ -135,7 +137,7 @@ def arrays(out: Path) -> None:
 
 
 def main() -> None:
-    for name in ["runtimes", "encoders", "regressors", "data"]:
+    for name in ["runtimes", "encoders", "regressors", "tables", "data"]:
         (FIXTURES / name).mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         models(FIXTURES.resolve() / "runtimes", Path(scratch))
@@ -143,6 +145,7 @@ def main() -> None:
     regressors(FIXTURES / "regressors")
     tables(FIXTURES.resolve() / "data")
     arrays(FIXTURES / "data")
+    staff_tables.write(FIXTURES / "tables")
 
 
 if __name__ == "__main__":

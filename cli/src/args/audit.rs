@@ -92,11 +92,10 @@ impl Parser for CheckParser {
         let matches = self.0.clone().try_get_matches_from(self.arguments(table, folder)?);
         let parsed = matches.and_then(|matches| VerifyArgs::from_arg_matches(&matches));
         let args = parsed.map_err(|error| explain(&error, table))?;
-        let written = table.entries.iter().find(|entry| entry.key == "eps").map(CheckEntry::joined);
-        let written = written.transpose()?.unwrap_or_else(|| "0".to_owned());
+        let written = args.radii.text(&args.run);
         let radii = |text: &str| parse_radii(text).expect("`verify` has accepted these radii");
         Ok(CheckRequest {
-            request: args.run.request(Question::Verify, args.property.property(), radii(&written)),
+            request: args.radii.request(&args.run, Question::Verify, args.property.property()),
             listed: written.split(',').flat_map(|item| radii(item).to_vec()).collect(),
         })
     }
@@ -128,7 +127,8 @@ fn value(entry: &CheckEntry, arg: &Arg, folder: &Path) -> Result<OsString, LineE
 /// The first paragraph of clap's message, at the line of the key that it is about.
 fn explain(error: &clap::Error, table: &CheckTable) -> LineError {
     if error.kind() == ErrorKind::MissingRequiredArgument {
-        let message = "a check needs `model`, `data` and, unless it has `boxes`, `eps`".to_owned();
+        let message =
+            "a check needs `model`, `data` and, unless it has `vary` or `boxes`, `eps`".to_owned();
         return LineError { line: table.line, message };
     }
     let option = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::Args;
-use svmcert_common::Arithmetic;
+use svmcert_common::{Arithmetic, Vary};
 use svmcert_engine::Selection;
 use svmcert_formats::{
     DecimalMark, Decision, HasHeader, ImageFrame, IndexBase, LabelColumn, ReadOptions,
@@ -16,7 +16,7 @@ use super::values;
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Data")]
 pub struct DataArgs {
-    /// The samples, as CSV, .npy, .npz, IDX or in LIBSVM's format, plain or compressed
+    /// The samples, as CSV, Parquet, .xlsx, ARFF, .npy, .npz, IDX or in LIBSVM's format, plain or compressed
     #[arg(long = "data", value_name = "FILE")]
     pub path: PathBuf,
     /// The samples' labels or targets, where the data has none: .npy, IDX, or text with one a line
@@ -49,12 +49,24 @@ pub struct DataArgs {
     /// The first feature's index in LIBSVM models
     #[arg(long, value_name = "0|1")]
     model_index_base: Option<IndexBase>,
-    /// Where a CSV has its labels, if that is ambiguous. A column may be given by its number from 1
+    /// Where a table has its labels, if that is ambiguous. A column may be given by its number from 1
     #[arg(long, value_name = "first|last|none|NAME")]
     label_column: Option<LabelColumn>,
-    /// Columns of a CSV to leave out, by name or by number from 1
+    /// Columns of a table to leave out, by name or by number from 1
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
     ignore_columns: Vec<String>,
+    /// Name the samples by this column of a table
+    #[arg(long, value_name = "NAME")]
+    id_column: Option<String>,
+    /// Break the figures down by this column of a table
+    #[arg(long, value_name = "NAME")]
+    group_by: Option<String>,
+    /// Leave out rows with a missing value that the model cannot take, and count them
+    #[arg(long)]
+    skip_incomplete: bool,
+    /// Which sheet of a workbook to read, if several have values
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
     /// Whether a CSV's first line of numbers is a header, if that is ambiguous
     #[arg(long, value_name = "yes|no")]
     header: Option<HasHeader>,
@@ -77,6 +89,10 @@ impl DataArgs {
             header: self.header,
             ignore_columns: self.ignore_columns.clone(),
             arrays: self.arrays.clone(),
+            sheet: self.sheet.clone(),
+            id_column: self.id_column.clone(),
+            group_by: self.group_by.clone(),
+            skip_incomplete: self.skip_incomplete,
             labels: self.labels.clone(),
             scale: self.scale.clone().map(Scale::from),
             target_scale: self.target_scale.clone(),
@@ -114,6 +130,13 @@ impl SelectionArgs {
 #[derive(Debug, Clone, Args)]
 #[command(next_help_heading = "Region")]
 pub struct RegionArgs {
+    /// Move only these columns: by a share of their value, by an amount, or among categories, as in
+    /// income=5%,age=2,sex=any,job=clerk|sales. --eps multiplies shares and amounts, and defaults to 1
+    #[arg(long, value_name = "NAME=CHANGE,...", conflicts_with_all = ["feature_radii", "frame", "boxes"])]
+    vary: Vec<Vary>,
+    /// Columns that stay whole. Under --vary, Parquet's integer and boolean columns always do
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+    integers: Vec<String>,
     /// How eps is measured: inf, 2, 1, or cosine among points as long as the sample
     #[arg(long, value_name = "NORM", default_value = "inf")]
     norm: svmcert_common::Norm,
@@ -135,8 +158,17 @@ pub struct RegionArgs {
     boxes: Option<PathBuf>,
 }
 
+impl RegionArgs {
+    /// The radius to take when none is given.
+    pub fn default_eps(&self) -> &'static str {
+        if self.vary.is_empty() { "0" } else { "1" }
+    }
+}
+
 impl From<RegionArgs> for RegionOptions {
-    fn from(RegionArgs { norm, clip, domain, feature_radii, frame, boxes }: RegionArgs) -> Self {
-        Self { norm, clip, domain, feature_radii, frame, boxes }
+    fn from(args: RegionArgs) -> Self {
+        let RegionArgs { vary, integers, norm, clip, domain, feature_radii, frame, boxes } = args;
+        let vary = vary.into_iter().reduce(|all, more| Vary([all.0, more.0].concat()));
+        Self { norm, clip, domain, feature_radii, frame, boxes, vary, integers }
     }
 }

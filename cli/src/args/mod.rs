@@ -11,7 +11,8 @@ mod values;
 use std::path::PathBuf;
 
 use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
-use svmcert_common::{Amount, Radii};
+use svmcert_common::{Amount, Property};
+use svmcert_engine::{Question, Request, parse_fractions, parse_radii};
 
 pub use audit::{AuditArgs, CheckParser};
 pub use check::CheckArgs;
@@ -72,7 +73,8 @@ Examples:
   svmcert verify mnist.dat --data test.csv --eps 0.01,0.03 --clip 0,1 --out run/
   svmcert verify a.model b.model --data test.svm --eps 0.01:0.1:0.01 --limit 100
   svmcert verify mnist.dat --data test.csv --eps 0.05 --classes 4,9 --json
-  svmcert verify prices.model --data test.csv --eps 0.05 --within 5%")]
+  svmcert verify prices.model --data test.csv --eps 0.05 --within 5%
+  svmcert verify credit.svmcert --data test.parquet --vary income=5%,age=2,sex=any")]
 pub struct VerifyArgs {
     #[command(flatten)]
     pub radii: RadiiArgs,
@@ -84,20 +86,26 @@ pub struct VerifyArgs {
 
 #[derive(Debug, Args)]
 pub struct RadiiArgs {
-    /// Radii in the data's units: numbers and START:STOP:STEP ranges, separated by commas
-    #[arg(
-        long,
-        value_name = "LIST",
-        allow_hyphen_values = true,
-        required_unless_present = "boxes"
-    )]
-    #[arg(value_parser = svmcert_engine::parse_radii)]
-    eps: Option<Radii>,
+    /// Radii in the data's units: numbers, fractions such as 8/255, and START:STOP:STEP ranges,
+    /// separated by commas [default: 1 with --vary, and 0 with --boxes]
+    #[arg(long, value_name = "LIST", allow_hyphen_values = true, value_parser = values::radii)]
+    #[arg(required_unless_present_any = ["boxes", "vary"])]
+    eps: Option<String>,
 }
 
 impl RadiiArgs {
-    pub fn radii(self) -> Radii {
-        self.eps.unwrap_or_else(|| Radii::new(vec![0.0]).expect("zero is a radius"))
+    /// The list as it was typed, or the default for the region.
+    pub fn text(&self, run: &RunArgs) -> &str {
+        self.eps.as_deref().unwrap_or(run.region.default_eps())
+    }
+
+    pub fn request(&self, run: &RunArgs, question: Question, property: Property) -> Request {
+        let radii =
+            parse_radii(self.text(run)).expect("the option's parser has accepted these radii");
+        Request {
+            fractions: parse_fractions(self.text(run)),
+            ..run.request(question, property, radii)
+        }
     }
 }
 

@@ -52,6 +52,7 @@ impl RunArgs {
             property,
             question,
             radii,
+            fractions: Vec::new(),
             settings: self.effort.settings(),
         }
     }

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use svmcert_engine::{GridError, parse_radii};
+
 type Parsed<T> = Result<T, &'static str>;
 
 fn number(text: &str) -> Parsed<f64> {
@@ -21,8 +23,16 @@ pub fn not_negative(text: &str) -> Parsed<f64> {
     }
 }
 
+/// A number or a fraction.
 pub fn positive(text: &str) -> Parsed<f64> {
-    not_negative(text).ok().filter(|&value| value > 0.0).ok_or("expected a finite number above 0")
+    let (above, below) = text.split_once('/').unwrap_or((text, "1"));
+    let value = not_negative(above).and_then(|above| Ok(above / number(below)?));
+    value.ok().filter(|&x| x > 0.0 && x.is_finite()).ok_or("expected a finite number above 0")
+}
+
+/// A valid list of radii, as it was typed.
+pub fn radii(text: &str) -> Result<String, GridError> {
+    parse_radii(text).map(|_| text.to_owned())
 }
 
 pub fn seconds(text: &str) -> Parsed<Duration> {

@@ -1,6 +1,6 @@
 //! A model's approximate scores on a few of the samples, as evidence for the other checks.
 
-use svmcert_common::{Dataset, End, Kernel, Model, Pipeline, Rule, SparseRow, SparseRows};
+use svmcert_common::{Dataset, End, Invalid, Kernel, Model, Pipeline, Rule, SparseRow, SparseRows};
 
 use super::usage::has_only_weights;
 
@@ -97,6 +97,20 @@ impl Subset {
         let spread = targets.iter().map(|target| (target - mean).abs()).sum::<f64>() / count;
         targets.iter().any(|&target| target != targets[0]).then_some(spread)
     }
+}
+
+/// Some of the samples that are not `skipped`, for the checks to judge, if any are.
+pub(crate) fn without_rows(data: &Dataset, skipped: &[u32]) -> Result<Option<Dataset>, Invalid> {
+    if skipped.is_empty() {
+        return Ok(None);
+    }
+    let kept = (0..data.points().len() as u32).filter(|row| skipped.binary_search(row).is_err());
+    // An odd step, so that rows whose classes alternate do not all give one class.
+    let step = ((data.points().len() - skipped.len()) / (5 * MAX_SAMPLES)) | 1;
+    let kept = kept.step_by(step);
+    let points = SparseRows::from_dense(kept.clone().map(|row| data.point(row)))?;
+    let labels = kept.map(|row| data.label(row) as u32).collect();
+    Dataset::new(data.features(), points, data.label_names().to_vec(), labels).map(Some)
 }
 
 /// The mean of the rows.

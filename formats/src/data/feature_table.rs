@@ -1,8 +1,11 @@
 //! Small tables with one or two numbers for each feature, in rows or in columns.
 
+use std::collections::HashSet;
+
 use svmcert_common::limits::MAX_FEATURES;
 
-use crate::data::csv::{DecimalMarks, Dialect, is_comment};
+use crate::data::csv::{Dialect, is_comment};
+use crate::data::table::DecimalMarks;
 use crate::error::quote;
 use crate::number::is_number;
 use crate::text::{SNIFFED_LINES, Text, to_string};
@@ -24,6 +27,8 @@ pub(crate) struct FeatureTable {
     row_names: Vec<String>,
     /// Empty, or one for each column.
     column_names: Vec<String>,
+    /// The last line of words above the numbers, and its first cell.
+    header: Option<(u64, String)>,
 }
 
 impl FeatureTable {
@@ -32,7 +37,8 @@ impl FeatureTable {
         if decimal == Some(DecimalMark::Comma) && dialect.separator == b',' {
             dialect.separator = b';';
         }
-        let (mut table, mut marks) = (Self::default(), DecimalMarks::new(decimal, dialect));
+        let (mut table, mut marks) =
+            (Self::default(), DecimalMarks::new(decimal, dialect.separator));
         let mut rows = 0;
         while let Some((number, line)) = text.next_line()? {
             if !is_comment(&line) {
@@ -61,6 +67,7 @@ impl FeatureTable {
         let Some(first) = cells.first() else { return Ok(()) };
         // pandas heads an unnamed series `,0`.
         if self.rows == 0 && (first.is_empty() || !cells.iter().any(|cell| is_number(cell))) {
+            self.header = Some((number, to_string(first)));
             self.column_names = cells.iter().map(|cell| to_string(cell)).collect();
             return Ok(());
         }
@@ -86,16 +93,16 @@ impl FeatureTable {
         expected: &'static str,
         features: usize,
         data_names: Option<&[String]>,
-    ) -> Result<Vec<[NumberAt; N]>, Cause> {
+    ) -> Result<Vec<[NumberAt; N]>, Error> {
         let (rows, columns) = (self.rows, self.columns);
         let names_ends = |names: &[String]| ends(names).is_some();
         let is_in_rows = match ((rows, columns) == (features, N), (rows, columns) == (N, features))
         {
-            (false, false) => return Err(Cause::Shape { expected, features, rows, columns }),
+            (false, false) => return Err(self.wrong_shape(expected, features, N)),
             (true, true) if N == 1 => true,
             (true, true) if names_ends(&self.column_names) => true,
             (true, true) if names_ends(&self.row_names) => false,
-            (true, true) => return Err(Cause::RowsOrColumns),
+            (true, true) => return Err(Cause::RowsOrColumns.at(self.line(0))),
             (in_rows, _) => in_rows,
         };
         let (names, headings, strides) = if is_in_rows {
@@ -104,7 +111,10 @@ impl FeatureTable {
             (&self.column_names, &self.row_names, [1, columns])
         };
         let order = match data_names {
-            Some(wanted) if !names.is_empty() => positions(wanted, names)?,
+            Some(wanted) if !names.is_empty() => {
+                let header = self.header.as_ref().map_or(0, |header| header.0);
+                positions(wanted, names, |at| if is_in_rows { self.line(at) } else { header })?
+            }
             _ => (0..features).collect(),
         };
         let parts = ends(headings).unwrap_or([0, 1]);
@@ -114,6 +124,29 @@ impl FeatureTable {
             })
         };
         Ok(order.into_iter().map(entries).collect())
+    }
+
+    /// A row's line, or the last row's.
+    fn line(&self, row: usize) -> u64 {
+        let entry = self.entries.get(row.saturating_mul(self.columns)).or(self.entries.last());
+        entry.map(|entry| entry.1).or(self.header.as_ref().map(|header| header.0)).unwrap_or(1)
+    }
+
+    /// Names the line at which the table stops having `each` numbers for each feature.
+    fn wrong_shape(&self, expected: &'static str, features: usize, each: usize) -> Error {
+        let (rows, columns) = (self.rows, self.columns);
+        let wanted = if columns == each { features } else { each };
+        let cause = Cause::Shape { expected, features, rows, columns };
+        match &self.header {
+            // A first line with a bad number looks like a header.
+            Some((line, first))
+                if rows + 1 == wanted && first.contains(|c: char| c.is_ascii_digit()) =>
+            {
+                Cause::expected("a number", first.as_bytes()).at(*line)
+            }
+            _ if columns == each || columns == features => cause.at(self.line(wanted)),
+            _ => cause.at(self.line(0)),
+        }
     }
 }
 
@@ -125,8 +158,18 @@ fn ends(headings: &[String]) -> Option<[usize; 2]> {
     Some([find(LOW_HEADINGS)?, find(HIGH_HEADINGS)?]).filter(|_| headings.len() == 2)
 }
 
-/// Where each wanted name is among as many names.
-fn positions(wanted: &[String], given: &[String]) -> Result<Vec<usize>, Cause> {
-    let found = names::positions(wanted, given).into_iter().zip(wanted);
-    found.map(|(at, name)| at.ok_or_else(|| Cause::FeatureName(quote(name.as_bytes())))).collect()
+/// Where each wanted name is among as many names, each of which is on a `line`.
+fn positions(
+    wanted: &[String],
+    given: &[String],
+    line: impl Fn(usize) -> u64,
+) -> Result<Vec<usize>, Error> {
+    let found = names::positions(wanted, given);
+    let Some(lacking) = found.iter().position(Option::is_none) else {
+        return Ok(found.into_iter().flatten().collect());
+    };
+    let taken: HashSet<_> = found.iter().flatten().collect();
+    let spare = (0..given.len()).rfind(|at| !taken.contains(at)).unwrap_or(0);
+    let [found, lacking] = [&given[spare], &wanted[lacking]].map(|name| quote(name.as_bytes()));
+    Err(Cause::FeatureName { found, lacking }.at(line(spare)))
 }

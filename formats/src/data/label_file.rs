@@ -1,7 +1,7 @@
 //! Labels in a file of their own: an array, or a column of text.
 
-use super::array;
 use super::csv::Dialect;
+use super::{array, foreign};
 use crate::requirements::{ModelRequirements, is_label_heading};
 use crate::samples::Samples;
 use crate::text::{SNIFFED_LINES, Text, to_string};
@@ -16,8 +16,10 @@ pub(crate) fn read(
     required: &ModelRequirements<'_>,
 ) -> Result<(), Error> {
     if let Some(array) = array::read(text)? {
-        return array.label(samples);
+        return array.label(samples, required);
     }
+    foreign::check(text)?;
+    foreign::check_text(text)?;
     let labels = read_column(text, samples.rows.len(), required)?;
     Ok(samples.relabel(&labels)?)
 }
@@ -46,7 +48,11 @@ fn read_column(
             return Err(Cause::expected("a label", &line).at(number));
         }
         if cells.len() > 2 {
-            return Err(Cause::expected("one label on a line", &line).at(number));
+            return Err(Cause::expected(
+                "one label on a line, such as the argmax of one-hot labels",
+                &line,
+            )
+            .at(number));
         }
         has_index |= cells.len() == 2;
         labels.push(label);
@@ -58,7 +64,9 @@ fn read_column(
     if has_header == Some(true) || (labels.len() == expected + 1 && is_unknown_label(&labels[0])) {
         labels.remove(0);
     } else if has_index {
-        return Err(Cause::Unsupported("a label file with two columns and no header").into());
+        let what = "a label file with two columns and no header";
+        let remedy = "keep only the labels, or the argmax of one-hot labels";
+        return Err(Cause::OtherFormat { what, remedy }.into());
     }
     Ok(labels)
 }

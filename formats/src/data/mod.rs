@@ -1,17 +1,23 @@
 //! A reader for each format of samples, labels and per-feature tables, and the choice among them.
 
+mod arff;
 mod array;
 pub(crate) mod csv;
 pub(crate) mod feature_table;
+mod foreign;
 pub(crate) mod label_file;
+mod parquet;
 mod svmlight;
+mod table;
 pub(crate) mod weights;
+mod xlsx;
 
 use svmcert_common::Invalid;
 
 use crate::requirements::ModelRequirements;
 use crate::samples::RawData;
 use crate::text::{SNIFFED_LINES, Text};
+use crate::zip::{self, Archive};
 use crate::{Cause, Error, ReadOptions};
 
 /// Reads samples in any format, which the file's start identifies.
@@ -20,16 +26,54 @@ pub(crate) fn read(
     options: &ReadOptions,
     required: &ModelRequirements<'_>,
 ) -> Result<RawData, Error> {
-    match text.head()? {
-        [0x80, ..] => return Err(Cause::Pickle("save the samples as CSV or .npy").into()),
-        [b'P', b'A', b'R', b'1', 0x15, ..] => return Err(Cause::SaveAs("Parquet").into()),
-        [0xd0, 0xcf, 0x11, 0xe0, ..] => return Err(Cause::SaveAs("an Excel workbook").into()),
-        _ => {}
-    }
-    let data = match array::read_data(text, options)? {
-        Some(data) => data,
-        None if svmlight::recognise(&text.peek(SNIFFED_LINES)?) => svmlight::read(text)?,
-        None => csv::read(text, options, required)?,
+    foreign::check(text)?;
+    let data = if text.head()?.starts_with(zip::MAGIC) {
+        read_archive(&text.bytes()?, options, required)?
+    } else if parquet::recognise(text.head()?) {
+        parquet::read(text.bytes()?, options, required)?
+    } else if let Some(array) = array::read(text)? {
+        array.samples(options)?
+    } else {
+        read_text(text, options, required)?
     };
-    if data.samples.rows.len() == 0 { Err(Invalid::Empty("samples").into()) } else { Ok(data) }
+    if data.samples.rows.len() == 0 {
+        return Err(Invalid::Empty("samples").into());
+    }
+    if data.table.is_none() && (options.id_column.is_some() || options.group_by.is_some()) {
+        return Err(
+            Cause::Unsupported("--id-column or --group-by for data that is no table").into()
+        );
+    }
+    Ok(data)
+}
+
+fn read_archive(
+    bytes: &[u8],
+    options: &ReadOptions,
+    required: &ModelRequirements<'_>,
+) -> Result<RawData, Error> {
+    let archive = Archive::open(bytes)?;
+    let has = |end: &str| archive.members.iter().any(|member| member.name.ends_with(end));
+    if has("workbook.xml") {
+        xlsx::read(bytes, &archive, options, required)
+    } else if has(".npy") {
+        array::npz::read(&archive, options, required)
+    } else {
+        Err(foreign::archive(&archive).into())
+    }
+}
+
+fn read_text(
+    text: &mut Text<'_>,
+    options: &ReadOptions,
+    required: &ModelRequirements<'_>,
+) -> Result<RawData, Error> {
+    foreign::check_text(text)?;
+    if arff::recognise(text)? {
+        arff::read(text, options, required)
+    } else if svmlight::recognise(&text.peek(SNIFFED_LINES)?) {
+        svmlight::read(text)
+    } else {
+        csv::read(text, options, required)
+    }
 }

@@ -6,20 +6,18 @@ use super::{array, csv};
 use crate::requirements::ModelRequirements;
 use crate::rows::Layout;
 use crate::text::Text;
-use crate::{Cause, DecimalMark, Error, LabelColumn, ReadOptions, Role, Source, source};
+use crate::{Cause, DecimalMark, Error, Role, Source, source};
 
 /// Reads a file of one number for each row.
 pub fn read_weights(
     path: &Path,
     decimal: Option<DecimalMark>,
 ) -> Result<(Vec<f64>, Source), Error> {
-    let options =
-        ReadOptions { label_column: Some(LabelColumn::Absent), decimal, ..ReadOptions::default() };
     source::read(Role::Weights, path, |text: &mut Text<'_>| {
         if let Some(array) = array::read(text)? {
             return array.numbers();
         }
-        let table = csv::read(text, &options, &ModelRequirements::default())?;
+        let table = csv::read_numbers(text, None, decimal, &ModelRequirements::default())?;
         if let Layout::Dense(columns) = table.layout {
             Cause::count("column of weights", 1, columns)?;
         }

@@ -66,7 +66,6 @@ fn other_files_are_refused_by_name() {
         ("split.npz", "--arrays"),
         ("refused-objects.npy", "pickle"),
         ("refused-sparse.npz", "sparse"),
-        ("refused.xlsx", "Excel"),
         ("digits.idx", "shape [6]"),
     ] {
         assert_refused(load_saved("onnx-rbf", data, ReadOptions::default()), data, words);

@@ -1,10 +1,12 @@
 //! Tables from pandas and R: which column is which, and labels in a file of their own.
 
-use svmcert_formats::{HasHeader, LabelColumn, ReadOptions};
+use svmcert_formats::{HasHeader, LabelColumn, ReadOptions, Scale};
 
 use crate::support::*;
 
-const LABELLED: [&str; 12] = [
+const LABELLED: [&str; 14] = [
+    "pandas.xlsx",
+    "pandas.parquet",
     "pandas-index.csv",
     "pandas-plain.csv",
     "pandas-bare.tsv",
@@ -86,7 +88,7 @@ fn a_missing_value_names_its_row_and_column() {
     assert_refused(
         result,
         "refused-missing.csv, line 3",
-        "column 4 (`Mass`): expected a number, found `NA`",
+        "column 4 (`Mass`): the value is missing",
     );
 }
 
@@ -138,4 +140,52 @@ fn an_index_base_does_not_shift_a_liblinear_model() {
         load_with(&model, "0.5,1.5,2.5,3.5,4.5\n", options).unwrap().models.remove(0).model
     };
     assert_eq!(read(Some(svmcert_formats::IndexBase::Zero)), read(None));
+}
+
+/// The classes are 0 and 1.
+fn two_features() -> String {
+    SAVER.replace("cat", "0").replace("dog", "1")
+}
+
+#[test]
+fn the_only_column_that_can_be_the_labels_is_taken() {
+    for (text, expected) in [
+        ("1.5,2,0\n0.5,1,0\n", ["0", "0"]),
+        ("7,2,1\n0,1,0\n", ["1", "0"]),
+        ("u,v,left\ntrue,2,1\nfalse,1,0\n", ["1", "0"]),
+        ("u,v,label\n1,2,True\n0,1,False\n", ["1", "0"]),
+    ] {
+        let inputs = load_texts(two_features(), text).unwrap_or_else(|e| panic!("{text}: {e}"));
+        assert_eq!((labels(&inputs), points(&inputs)[1][1]), (expected.into(), 1.0), "{text}");
+    }
+    assert_eq!(labels(&load_texts(SAVER, "5,dog,1\n6,cat,0\n").unwrap()), ["dog", "cat"]);
+    // The first column may have the labels, of which the model knows only two.
+    let several = "0,2,1\n1,1,0\n7,1,0\n";
+    assert_refused(load_texts(two_features(), several), "data, line 1", "--label-column");
+}
+
+#[test]
+fn a_table_that_is_sorted_by_class_reads_like_any_other() {
+    let options = || ReadOptions { scale: Some(Scale::Identity), ..ReadOptions::default() };
+    for first in ["0.5", "5", "0"] {
+        let text = format!("{first},3,0\n").repeat(200_000) + "7,3,1\n";
+        let inputs = load_with(two_features(), text, options()).unwrap();
+        assert_eq!((inputs.data.point(200_000), labels(&inputs)[200_000]), (vec![7.0, 3.0], "1"));
+    }
+}
+
+#[test]
+fn a_column_of_ids_or_text_is_named_with_its_option() {
+    for (text, place, words, column) in [
+        ("site,u,v,label\nnorth,2,1,1\nsouth,1,3,0\n", "data, line 2", "`north`", "site"),
+        ("AAT_X,2,1,1\nACE_Y,1,3,0\n", "data, line 1", "it holds text", "1"),
+        ("u,site no,v,y\n0.5,north,1,1\n1,south,3,0\n", "data, line 2", "(`site no`)", "2"),
+        ("case_no,u,v,label\n907,2,1,1\n412,1,3,0\n", "data", "is an id", "case_no"),
+    ] {
+        assert_refused(load_texts(two_features(), text), place, words);
+        assert_refused(load_texts(two_features(), text), place, &format!("--id-column {column} "));
+        let options = ReadOptions { id_column: Some(column.into()), ..ReadOptions::default() };
+        let inputs = load_with(two_features(), text, options).unwrap();
+        assert_eq!((inputs.data.point(1), labels(&inputs)), (vec![1.0, 3.0], vec!["1", "0"]));
+    }
 }

@@ -50,7 +50,7 @@ fn values_and_line_numbers_survive_every_boundary() {
     assert_refused(
         load_texts(&model, data + "x,1\n"),
         "data, line 3601",
-        "column 3: expected a number",
+        "expected 201 cells, found 2",
     );
 }
 

@@ -56,7 +56,16 @@ pub fn mutants(text: &str, count: usize) -> impl Iterator<Item = Vec<u8>> {
 fn no_flipped_byte_in_a_binary_file_panics() {
     let (model, data) = ("runtimes/onnx-columns.model", "data/compressed.npz");
     let mut rng = SmallRng::seed_from_u64(0);
-    for name in [model, data, "data/unlabelled-c.npy", "data/unlabelled.idx"].repeat(150) {
+    for name in [
+        model,
+        data,
+        "data/unlabelled-c.npy",
+        "data/unlabelled.idx",
+        "data/pandas.parquet",
+        "data/pandas.xlsx",
+    ]
+    .repeat(150)
+    {
         let mut bytes = fixture_bytes(name);
         *bytes.choose_mut(&mut rng).unwrap() = rng.random();
         let result = if name == model {

@@ -65,7 +65,7 @@ fn a_domain_is_two_rows_or_two_columns() {
 #[test]
 fn a_square_domain_needs_headings() {
     let mut inputs = load_texts(SAVER, "cat,2,5\n").unwrap();
-    assert_refused(read_into(&mut inputs, DOMAIN, "0,3\n4,9\n"), "region", "`low,high`");
+    assert_refused(read_into(&mut inputs, DOMAIN, "0,3\n4,9\n"), "region, line 1", "`low,high`");
     for text in ["low,high\n0,3\n4,9\n", "low,0,4\nhigh,3,9\n"] {
         assert_eq!(read_into(&mut inputs, DOMAIN, text).unwrap().domain.unwrap().low, [0.0, 4.0]);
     }
@@ -87,8 +87,8 @@ fn bad_regions_name_the_line_and_the_cause() {
         (RADII, "1\n-1\n1\n", "region, line 2", "at least 0"),
         (RADII, "1\n1\ninf\n", "region, line 3", "finite"),
         (RADII, "1\nnan\n1\n", "region, line 2", "`nan`"),
-        (RADII, "1\n1\n", "region", "for 3 features, but found 2 × 1"),
-        (RADII, "age,1\nsize,1\nweight,1\n", "region", "`mass`"),
+        (RADII, "1\n1\n", "region, line 2", "for 3 features, but found 2 × 1"),
+        (RADII, "age,1\nsize,1\nweight,1\n", "region, line 3", "`mass`"),
         (DOMAIN, "0,5\n1,0\n0,9\n", "region, line 2", "feature 2 (`size`) has its lower end 1"),
         (DOMAIN, "0,5\n0\n0,9\n", "region, line 2", "expected 2 numbers"),
         (DOMAIN, "0,5\n0,1\n0,8\n", "data, line 4", "sample 1 has 9 in feature 3 (`mass`)"),

@@ -64,7 +64,7 @@ fn a_table_must_show_which_column_has_the_targets() {
     assert_refused(targets("a,b,price\n1,2,3.5\n2,1,6\n"), "data, line 2", "--label-column");
     let last = ReadOptions { label_column: Some(LabelColumn::Last), ..ReadOptions::default() };
     assert_eq!(labels(&load_with(PLANE, "1,2,3.5\n2,1,6\n", last).unwrap()), ["3.5", "6"]);
-    assert_refused(targets("a,b,y\n1,2,3.5\n2,1,NA\n"), "data, line 3", "expected a number");
+    assert_refused(targets("a,b,y\n1,2,3.5\n2,1,NA\n"), "data, line 3", "--skip-incomplete");
     assert_refused(targets("3 1:1 2:2\nnan 1:2 2:1\n"), "data, line 2", "as the target");
 }
 

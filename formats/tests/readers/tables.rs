@@ -50,22 +50,22 @@ fn labels_keep_their_text() {
 #[test]
 fn bad_or_ambiguous_data_names_the_line_and_the_cause() {
     for (text, line, words) in [
-        ("cat,0,1\n\ndog,nan,1\n", 3, "column 2: expected a number, found `nan`"),
+        ("cat,0,1\n\ndog,nan,1\n", 3, "column 2: the value is missing"),
         ("cat,0,1\r\ndog,0,-inf\r\n", 2, "column 3: expected a finite number"),
         ("cat,abc,1\ndog,0,1\n", 1, "`abc`"),
-        ("cat,0,1\ndog,,1\n", 2, "column 2: expected a number, found nothing"),
-        ("cat,0,1\ndog,1,\n", 2, "column 3: expected a number, found nothing"),
+        ("cat,0,1\ndog,,1\n", 2, "column 2: the value is missing"),
+        ("cat,0,1\ndog,1,\n", 2, "column 3: the value is missing"),
         ("cat,0,1\ndog,1,2,3\n", 2, "expected 3 cells, found 4"),
         ("cat,0,1\n,1,2\n", 2, "a label"),
         ("cat,0,1\n\"dog,1,2\n", 2, "closing quote"),
-        ("cat,NA,NA\ndog,0,1\n", 1, "column 2: expected a number, found `NA`"),
+        ("cat,NA,NA\ndog,0,1\n", 1, "column 2: the value is missing"),
         ("cat,x,x\ndog,0,1\n", 1, "--header"),
-        ("k,a,b\ncat,1,\ndog,0,1\n", 2, "column 3 (`b`): expected a number"),
+        ("k,a,b\ncat,1,\ndog,0,1\n", 2, "column 3 (`b`): the value is missing"),
         ("0.5,1,cat\n0.5,1,,dog\n", 2, "expected 3 cells"),
         ("0,1,2\ncat,0,1\n", 1, "header or a sample"),
         ("cat,0,1\n#dog,0,1\n", 2, "whole sample"),
         ("#DIV/0!,1,cat\n0.5,1,dog\n", 1, "column 1: expected a number, found `#DIV/0!`"),
-        ("0.5,1,cat\n#N/A,#N/A,dog\n", 2, "column 1: expected a number, found `#N/A`"),
+        ("0.5,1,cat\n#N/A,#N/A,dog\n", 2, "column 1: the value is missing"),
         ("#dog,0,1\ncat,0,1\n", 1, "whole sample"),
         ("# 3 2\ncat,0,1\n", 2, "ends after 1 of 3 rows"),
         ("# 1 2\ncat,0,1\ndog,0,1\n", 3, "goes on after the 1 rows"),
@@ -97,7 +97,7 @@ fn options_settle_what_is_ambiguous() {
     assert_eq!(points(&load_with(SAVER, "cat;1,234;5\n", comma.clone()).unwrap()), [[1.234, 5.0]]);
     assert_refused(load_with(SAVER, "cat;1.234;5\n", comma), "data, line 1", "decimal mark");
 
-    let (model, text) = (fixture_text("zero-linear.model"), "0,3\n0,8\n");
+    let (model, text) = (fixture_text("zero-linear.model"), "8,3\n3,8\n");
     assert_refused(load_texts(&model, text), "data, line 1", "--label-column");
     let last = ReadOptions { label_column: Some(LabelColumn::Last), ..ReadOptions::default() };
     assert_eq!(labels(&load_with(&model, text, last).unwrap()), ["3", "8"]);

@@ -6,6 +6,7 @@ mod gates;
 mod history;
 mod regression;
 mod succession;
+mod tables;
 mod text;
 
 use std::collections::BTreeSet;

@@ -15,6 +15,7 @@ mod regression;
 mod security;
 mod status;
 mod storage;
+mod tables;
 
 use std::time::Duration;
 

@@ -67,6 +67,13 @@ impl Sandbox {
         sandbox
     }
 
+    /// With the made-up staff table of `tests/fixtures/tables` too.
+    pub fn staff() -> Self {
+        let sandbox = Self::new();
+        sandbox.copy("tests/fixtures/tables/.", ".");
+        sandbox
+    }
+
     /// Writes `wave.model`, an RBF regressor, and `wave.csv`, with samples and their targets.
     pub fn write_wave(&self, samples: usize) {
         let spread = |k: usize, j: usize| (k as f64 * [0.618, 0.414, 0.732, 0.236][j]).fract();

@@ -3,7 +3,9 @@
 use super::values::ArrayHeader;
 use crate::Cause;
 
-pub const MAGIC: &[u8] = b"\0\0";
+pub fn recognise(head: &[u8]) -> bool {
+    matches!(head, [0, 0, 0x08..=0x0e, ..])
+}
 
 pub fn header(bytes: &[u8]) -> Result<ArrayHeader, Cause> {
     let wrong = || Cause::expected("an IDX header", bytes);

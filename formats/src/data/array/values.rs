@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 use npyz::{TypeChar, TypeStr};
-use svmcert_common::Invalid;
 use svmcert_common::limits::{MAX_FEATURES, MAX_SAMPLES};
+use svmcert_common::{Invalid, MISSING};
 
 use super::element::Decoder;
+use crate::requirements::ModelRequirements;
 use crate::rows::Layout;
-use crate::samples::{RawData, Samples};
+use crate::samples::{CodedColumn, RawData, Samples};
 use crate::text::Text;
 use crate::{Cause, Error, LabelColumn, ReadOptions};
 
@@ -127,16 +128,17 @@ impl<'t, 'a> Array<'t, 'a> {
 
         let (mut samples, rows, step) = (Samples::default(), self.header.rows(), step * self.size);
         self.for_each_block(|decoder, block, bytes| {
-            samples.labels.try_reserve(block.len())?;
+            samples.labels.codes.try_reserve(block.len())?;
             for (at, row) in block.enumerate() {
                 let bytes = &bytes[at * step..];
-                let values = decoder.numbers(bytes, &positions);
-                if let Some(column) = values.iter().position(|value| !value.is_finite()) {
-                    return Err(Cause::NotFinite { row, column, value: values[column] }.into());
+                let mut values = decoder.numbers(bytes, &positions);
+                if values.iter().any(|value| !value.is_finite()) {
+                    mark_gaps(&mut values, row)?;
+                    samples.has_gaps = true;
                 }
                 samples.rows.push_dense_row(&values)?;
                 let label = label.map(|at| decoder.label(bytes, at).ok_or(Cause::NoLabel(row)));
-                samples.push_label(label.transpose()?.unwrap_or_default().as_bytes());
+                samples.labels.push(label.transpose()?.unwrap_or_default().as_bytes());
                 if row == BLOCK_BYTES / size_of_val(&values[..]).max(1) {
                     samples.rows.expect_rows(rows);
                 }
@@ -160,16 +162,43 @@ impl<'t, 'a> Array<'t, 'a> {
         Ok(numbers)
     }
 
-    /// Gives each sample its row's label.
-    pub fn label(self, samples: &mut Samples) -> Result<(), Error> {
-        if self.header.width() != 1 {
-            return Err(self.wrong("one label for each sample").into());
-        }
+    /// Gives each sample its row's label, which may be one-hot.
+    pub fn label(
+        self,
+        samples: &mut Samples,
+        required: &ModelRequirements<'_>,
+    ) -> Result<(), Error> {
         samples.check_label_count(self.header.rows())?;
-        samples.clear_labels();
+        samples.labels = CodedColumn::default();
+        if self.header.width() != 1 {
+            return self.label_one_hot(samples, required);
+        }
         self.for_each_block(|decoder, block, bytes| {
             for (at, row) in block.enumerate() {
-                samples.push_label(decoder.label(bytes, at).ok_or(Cause::NoLabel(row))?.as_bytes());
+                samples
+                    .labels
+                    .push(decoder.label(bytes, at).ok_or(Cause::NoLabel(row))?.as_bytes());
+            }
+            Ok(())
+        })
+    }
+
+    fn label_one_hot(
+        self,
+        samples: &mut Samples,
+        required: &ModelRequirements<'_>,
+    ) -> Result<(), Error> {
+        let expected = "one label for each sample, such as the argmax of one-hot labels";
+        let classes = required.one_hot_classes(self.header.width()).ok_or(self.wrong(expected))?;
+        let ((positions, step), size) = (self.strides(), self.size);
+        self.for_each_block(|decoder, block, bytes| {
+            for (at, row) in block.enumerate() {
+                let values = decoder.numbers(&bytes[at * step * size..], &positions);
+                let mut set = values.iter().zip(&classes).filter(|(value, _)| **value != 0.0);
+                let (Some((1.0, class)), None) = (set.next(), set.next()) else {
+                    return Err(Cause::NotOneHot(row).into());
+                };
+                samples.labels.push(class.as_bytes());
             }
             Ok(())
         })
@@ -183,4 +212,14 @@ impl<'t, 'a> Array<'t, 'a> {
             found: format!("{kind} of the shape {:?}", &shape[..shape.len().min(8)]),
         }
     }
+}
+
+/// Replaces NaN by a missing value, and refuses an infinity.
+fn mark_gaps(values: &mut [f64], row: usize) -> Result<(), Cause> {
+    if let Some(column) = values.iter().position(|value| value.is_infinite()) {
+        let cause = Cause::expected("a finite number", values[column].to_string().as_bytes());
+        return Err(Cause::InCell { row, column, cause: cause.into() });
+    }
+    values.iter_mut().filter(|value| value.is_nan()).for_each(|value| *value = MISSING);
+    Ok(())
 }

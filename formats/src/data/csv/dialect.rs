@@ -6,6 +6,7 @@ use memchr::{memchr, memchr_iter, memchr2};
 use svmcert_common::limits::MAX_FEATURES;
 
 use crate::Cause;
+use crate::data::table::Cells;
 use crate::number::is_number;
 
 /// In order of precedence: `1;0,5` is a label and a number, and so is `ankle boot,1`.
@@ -22,21 +23,26 @@ pub(crate) struct Dialect {
     pub separator: u8,
 }
 
-/// A line's cells, trimmed and unquoted.
-pub(crate) type Cells<'a> = Vec<Cow<'a, [u8]>>;
-
 impl Dialect {
+    /// In order of precedence.
+    pub fn all() -> impl DoubleEndedIterator<Item = Self> {
+        SEPARATORS.into_iter().map(|separator| Self { separator })
+    }
+
     /// The separator under which the most lines look like rows of numbers, or else split at all.
     pub fn sniff(lines: &[(u64, &[u8])]) -> Self {
         let score = |dialect: &Self| {
             let lines = lines.iter().filter(|(_, line)| !is_comment(line));
             let split = lines.filter_map(|(_, line)| dialect.first_cells(line, SNIFFED_CELLS).ok());
-            split.filter(|cells| cells.len() > 1).fold((0, 0), |(numeric, all), cells| {
-                let numbers = cells.iter().filter(|cell| is_number(cell)).count();
-                (numeric + usize::from(2 * numbers >= cells.len()), all + 1)
-            })
+            split.map(without_empty_end).filter(|cells| cells.len() > 1).fold(
+                (0, 0),
+                |(numeric, all), cells| {
+                    let numbers = cells.iter().filter(|cell| is_number(cell)).count();
+                    (numeric + usize::from(2 * numbers >= cells.len()), all + 1)
+                },
+            )
         };
-        let ranked = SEPARATORS.iter().rev().map(|&separator| Self { separator }).map(|dialect| {
+        let ranked = Self::all().rev().map(|dialect| {
             let (numeric, all) = score(&dialect);
             // Any title has spaces, so splitting at them counts only if it yields numbers.
             (dialect, (numeric, if numeric == 0 && dialect.separator != b' ' { all } else { 0 }))
@@ -47,6 +53,13 @@ impl Dialect {
 
     /// Splits a line, and drops the empty cells at its end.
     pub fn cells(self, line: &[u8]) -> Result<Cells<'_>, Cause> {
+        self.all_cells(line).map(without_empty_end)
+    }
+
+    /// A line's cells, trimmed and unquoted.
+    pub fn all_cells(self, line: &[u8]) -> Result<Cells<'_>, Cause> {
+        // Spaces at the end are no separators.
+        let line = if self.separator == b' ' { line.trim_ascii_end() } else { line };
         let separators = memchr_iter(self.separator, line).count();
         let tabs = memchr_iter(b'\t', line).count() * usize::from(self.separator == b' ');
         Cause::limit("separators in a line", separators + tabs, MAX_SEPARATORS)?;
@@ -67,7 +80,6 @@ impl Dialect {
             (cell, rest) = self.first_cell(text).map_err(|cause| cause.in_cell(cells.len()))?;
             cells.push(cell);
         }
-        cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
         Ok(cells)
     }
 
@@ -93,6 +105,11 @@ impl Dialect {
     }
 }
 
+fn without_empty_end(mut cells: Cells<'_>) -> Cells<'_> {
+    cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
+    cells
+}
+
 pub(crate) fn is_comment(line: &[u8]) -> bool {
     let line = line.trim_ascii_start();
     line.starts_with(b"#") && !is_spreadsheet_error(line)
@@ -110,9 +127,7 @@ fn unquote(cell: &[u8]) -> Result<Cow<'_, [u8]>, Cause> {
     let Some(rest) = cell.strip_prefix(b"\"") else { return Ok(cell.into()) };
     let quotes = memchr_iter(b'"', rest).count();
     match rest.strip_suffix(b"\"") {
-        _ if quotes.is_multiple_of(2) => {
-            Err(Cause::expected("a closing quote on the same line", rest))
-        }
+        _ if quotes.is_multiple_of(2) => Err(Cause::expected("a closing quote", rest)),
         None => Err(Cause::expected("a separator after the closing quote", cell)),
         Some(plain) if quotes == 1 => Ok(plain.trim_ascii().into()),
         Some(_) => {

@@ -4,8 +4,9 @@ use std::cmp::Reverse;
 
 use svmcert_common::limits::{MAX_FEATURES, MAX_SAMPLES};
 
-use super::columns::TablePreview;
 use super::dialect::{Dialect, is_comment, is_spreadsheet_error};
+use crate::cell::{boolean, is_missing};
+use crate::data::table::{Cells, ColumnRoles, End, Heading, counts_up};
 use crate::number::is_number;
 use crate::raw_model::RawModel;
 use crate::requirements::{ModelRequirements, is_label_heading};
@@ -19,24 +20,24 @@ const MAX_TITLES: usize = 100;
 const CERTAINLY_NUMBERED: usize = 8;
 /// This many are enough if the next line has decimal marks.
 const PROBABLY_NUMBERED: usize = 4;
-/// How R, Excel and others write a missing value.
-const MISSING: [&str; 5] = ["NA", "N/A", "?", "null", "None"];
 
 /// The lines that were skipped, as far as they say anything.
 #[derive(Debug, Default)]
 pub(super) struct Preamble {
     /// The rows and features of a `# rows columns` line.
-    pub shape: Option<[usize; 2]>,
+    shape: Option<[usize; 2]>,
     /// The last may be a header.
-    pub titles: Vec<Title>,
+    titles: Vec<Title>,
+    /// Whether the last is known to be one, because it names the models' features.
+    is_named: bool,
 }
 
 #[derive(Debug)]
-pub(super) struct Title {
-    pub line: u64,
-    pub cells: Vec<String>,
+struct Title {
+    line: u64,
+    cells: Vec<String>,
     /// Whether it has numbers, and is a header all the same.
-    pub is_numbered: bool,
+    is_numbered: bool,
 }
 
 impl Preamble {
@@ -47,8 +48,12 @@ impl Preamble {
         header: Option<HasHeader>,
         required: &ModelRequirements<'_>,
     ) -> Result<Self, Error> {
-        let mut preamble = Self::default();
-        while let [(number, line), ref next @ ..] = text.peek(2)?[..] {
+        let named = named_header(&text.peek(SNIFFED_LINES)?, dialect, required);
+        let named = named.filter(|_| header != Some(HasHeader::No)).map(|found| found.0);
+        let mut preamble = Self { is_named: named.is_some(), ..Self::default() };
+        while let [(number, line), ref next @ ..] = text.peek(2)?[..]
+            && named.is_none_or(|header| number <= header)
+        {
             let cells = strings(dialect, line);
             if let Some(shape) = shape(line).map_err(|cause| cause.at(number))? {
                 preamble.shape = Some(shape);
@@ -71,7 +76,7 @@ impl Preamble {
             } else {
                 let (cells, last) =
                     (cells.map_err(|cause| cause.at(number))?, preamble.titles.last());
-                let is_numbered = is_row(&cells);
+                let is_numbered = is_row(&cells, required);
                 let is_header = || match header {
                     _ if last.is_some_and(|last| {
                         last.is_numbered || last.cells.len() == cells.len()
@@ -85,9 +90,12 @@ impl Preamble {
                         next.first().and_then(|next| strings(dialect, next.1).ok()),
                     ),
                 };
-                if (is_numbered && !is_header()) || preamble.titles.len() == MAX_TITLES {
+                if (is_numbered && named.is_none() && !is_header())
+                    || preamble.titles.len() == MAX_TITLES
+                {
                     break;
                 }
+                let is_numbered = is_numbered && named.is_none();
                 preamble.titles.push(Title { line: number, cells, is_numbered });
             }
             text.next_line()?;
@@ -95,17 +103,14 @@ impl Preamble {
         Ok(preamble)
     }
 
-    /// The first row's line and the start of the table, unless it has no rows.
-    pub fn head<'t>(
+    /// The table's columns, given its first rows and the line of the first.
+    pub fn heading(
         &self,
-        text: &'t mut Text<'_>,
+        (line, first): (u64, &[u8]),
+        rows: &[Cells<'_>],
         dialect: Dialect,
         options: &ReadOptions,
-    ) -> Result<Option<(u64, TablePreview<'t>)>, Error> {
-        let lines = text.peek(SNIFFED_LINES)?;
-        let Some(&(line, first)) = lines.first() else { return Ok(None) };
-        let rows = lines.iter().filter(|(_, line)| !is_comment(line));
-        let rows: Vec<_> = rows.filter_map(|&(_, line)| dialect.cells(line).ok()).collect();
+    ) -> Result<Heading, Error> {
         // Any one row, even the first, may lack its last value.
         let rarity =
             |&length: &usize| Reverse(rows.iter().filter(|row| row.len() == length).count());
@@ -131,8 +136,49 @@ impl Preamble {
                 Cause::count("headings, one for each column", columns, cells.len())
                     .map_err(|cause| cause.at(*line))?;
             }
+            if self.is_named && headings.is_none() {
+                (columns, headings) = (cells.len(), Some(cells.clone()));
+            }
         }
-        Ok(Some((line, TablePreview { columns, headings, rows, is_saver: self.shape.is_some() })))
+        Ok(Heading { columns, names: headings, usual_labels: self.shape.map(|_| End::First) })
+    }
+
+    /// Checks that no sample was skipped as a title, and that no header was taken for a sample.
+    pub fn check_start(
+        &self,
+        samples: &Samples,
+        columns: &ColumnRoles,
+        required: &ModelRequirements<'_>,
+    ) -> Result<(), Error> {
+        // A sample whose values are all missing looks like a title.
+        let is_label = |cell: &String| {
+            !cell.is_empty() && (required.is_class(cell) || samples.labels.names.contains(cell))
+        };
+        let is_sample =
+            |cells: &[String]| columns.label.and_then(|c| cells.get(c)).is_some_and(is_label);
+        let titles = &self.titles[..self.titles.len() - usize::from(self.is_named)];
+        if let Some(title) = titles.iter().find(|t| !t.is_numbered && is_sample(&t.cells)) {
+            return Err(Cause::HeaderOrSample.at(title.line));
+        }
+        // A data frame with unnamed columns has the header 0, 1, 2, ….
+        let (label, mut first) = (samples.label(0), vec![0.0; columns.features.len()]);
+        samples.rows.row(0).for_each(|(column, value)| first[column] = value);
+        let codes = &samples.labels.codes;
+        let is_unknown_label = !required.is_class(label) && !codes[1..].contains(&codes[0]);
+        let is_number_zero =
+            first.len() > 2 && (label == "0" || (label.is_empty() && first[0] == 0.0));
+        let is_explicit = self.shape.is_some() || columns.heading.names.is_some();
+        // Columns may be named by numbers, such as wavelengths.
+        let is_there = |name: &String| name.parse().is_ok_and(|x: f64| first.contains(&x));
+        let is_named =
+            required.named.iter().any(|model| model.fields.iter().all(|f| is_there(&f.name)))
+                || (is_unknown_label && is_label_heading(label));
+        if !is_explicit
+            && (is_named || (counts_up(first.into_iter()) && (is_unknown_label || is_number_zero)))
+        {
+            return Err(Cause::HeaderOrSample.at(samples.lines[0]));
+        }
+        Ok(())
     }
 
     /// Compares the rows with the number declared.
@@ -153,13 +199,35 @@ fn strings(dialect: Dialect, line: &[u8]) -> Result<Vec<String>, Cause> {
     Ok(dialect.cells(line)?.iter().map(|cell| to_string(cell)).collect())
 }
 
-/// Whether the cells are a row, good or bad: a line with a number or a missing one is no title.
-fn is_row(cells: &[String]) -> bool {
-    let missing = cells
-        .iter()
-        .filter(|cell| MISSING.contains(&cell.as_str()) || is_spreadsheet_error(cell.as_bytes()))
-        .count();
-    missing >= cells.len().max(2) - 1 || cells.iter().any(|cell| is_number(cell.as_bytes()))
+/// The line that names every feature which the models use, and how many cells it has.
+pub(super) fn named_header(
+    lines: &[(u64, &[u8])],
+    dialect: Dialect,
+    required: &ModelRequirements<'_>,
+) -> Option<(u64, usize)> {
+    let names_features = |cells: &Vec<String>| {
+        let is_word = |column: usize| !is_number(cells[column].as_bytes());
+        let is_named = |model: &&RawModel| {
+            let found = model.named_columns(cells);
+            found.is_ok_and(|found| found.iter().any(|(column, _)| column.is_some_and(is_word)))
+        };
+        2 * (0..cells.len()).filter(|&column| is_word(column)).count() > cells.len()
+            && required.named.iter().all(is_named)
+    };
+    let lines = lines.iter().filter(|(_, line)| !required.named.is_empty() && !is_comment(line));
+    let split = lines.filter_map(|&(number, line)| Some((number, strings(dialect, line).ok()?)));
+    let headers = split.filter(|(_, cells)| names_features(cells));
+    headers.map(|(number, cells)| (number, cells.len())).min_by_key(|&(_, cells)| Reverse(cells))
+}
+
+/// Whether the cells are a row, good or bad: a line with a number, a boolean, mostly missing values
+/// or the models' categories is no title.
+fn is_row(cells: &[String], required: &ModelRequirements<'_>) -> bool {
+    let is_gap = |cell: &[u8]| !cell.is_empty() && (is_missing(cell) || is_spreadsheet_error(cell));
+    let gaps = cells.iter().filter(|cell| is_gap(cell.as_bytes())).count();
+    gaps >= cells.len().max(2) - 1
+        || cells.iter().any(|cell| is_number(cell.as_bytes()) || boolean(cell.as_bytes()).is_some())
+        || required.are_categories(cells)
 }
 
 /// Whether the cells are the header of a data frame whose columns are numbered.
@@ -186,14 +254,6 @@ fn numbers_columns(cells: &[String], next: Option<Vec<String>>) -> bool {
             || (numbers[0] == "0"
                 && numbers.len() >= PROBABLY_NUMBERED
                 && next.is_some_and(has_marks)))
-}
-
-/// Whether the values are 0, 1, … or 1, 2, …, and at least two.
-pub(super) fn counts_up(mut values: impl ExactSizeIterator<Item = f64>) -> bool {
-    values.len() > 1
-        && values.next().filter(|&first| first == 0.0 || first == 1.0).is_some_and(|first| {
-            values.zip(1..).all(|(value, step)| value == first + f64::from(step))
-        })
 }
 
 /// The two numbers of a `# rows columns` line, which a spreadsheet may have quoted and padded.

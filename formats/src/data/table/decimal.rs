@@ -3,7 +3,6 @@
 //! `1,234` may also be a thousand and more, and so may `1.234` in a file with semicolons. Such a
 //! number is accepted only if another in the file, such as `0,5`, shows what the mark means.
 
-use super::dialect::Dialect;
 use crate::error::quote;
 use crate::{Cause, DecimalMark, Error, number};
 
@@ -19,8 +18,8 @@ pub(crate) struct DecimalMarks {
 }
 
 impl DecimalMarks {
-    pub fn new(stated: Option<DecimalMark>, dialect: Dialect) -> Self {
-        let points_may_group = dialect.separator == b';';
+    pub fn new(stated: Option<DecimalMark>, separator: u8) -> Self {
+        let points_may_group = separator == b';';
         Self { stated, points_may_group, first: [None, None], certain: stated.is_some() }
     }
 

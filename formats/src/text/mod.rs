@@ -4,59 +4,29 @@
 //! small enough to stay in cache. Holding a whole file instead
 //! would cost about as much in page faults as parsing it does.
 
+mod lines;
+
 use std::io::Read;
 use std::mem::{replace, swap};
 
-use memchr::{memchr_iter, memchr2, memrchr2};
+use memchr::{memchr, memrchr2};
 use rayon::prelude::*;
 
 use crate::limits::{MAX_BLANK_LINES, MAX_HELD_BYTES, MAX_LINE_BYTES, MAX_LINES};
 use crate::{Cause, Error};
+use lines::{BLANK, closed_length, count_line_ends};
+pub(crate) use lines::{Lines, Quoting};
 
 /// How many lines decide a file's format and separator.
 pub(crate) const SNIFFED_LINES: usize = 32;
-/// What blank lines are made of. A spreadsheet's empty row is nothing but separators.
-const BLANK: &[u8] = b"\n\r \t,;|\"";
 /// The bytes that identify a binary format.
 const HEAD_BYTES: usize = 8;
 /// The text that one task parses.
 const CHUNK_BYTES: usize = 128 << 10;
 /// The chunks that are read at once.
 const BATCH_CHUNKS: usize = 8;
-
-/// Whole lines of text. As an iterator, it gives the number and the text of those not blank.
-#[derive(Debug, Clone)]
-pub(crate) struct Lines<'a> {
-    rest: &'a [u8],
-    /// The number of the line before `rest`.
-    number: u64,
-}
-
-impl<'a> Iterator for Lines<'a> {
-    type Item = (u64, &'a [u8]);
-
-    fn next(&mut self) -> Option<Self::Item> {
-        while !self.rest.is_empty() {
-            let (length, with_end) = first_line(self.rest);
-            let line = &self.rest[..length];
-            self.rest = &self.rest[with_end..];
-            self.number += 1;
-            if !line.iter().all(|byte| BLANK.contains(byte)) {
-                return Some((self.number, line));
-            }
-        }
-        None
-    }
-}
-
-/// The first line's length without and with its end, which is LF, CRLF or CR.
-fn first_line(text: &[u8]) -> (usize, usize) {
-    match memchr2(b'\n', b'\r', text) {
-        Some(length) if text[length..].starts_with(b"\r\n") => (length, length + 2),
-        Some(length) => (length, length + 1),
-        None => (text.len(), text.len()),
-    }
-}
+/// The most text that is read ahead to see more than a table's start.
+const SPREAD_BYTES: usize = 16 << 20;
 
 /// The part of a file that is still to be parsed.
 pub(crate) struct Text<'a> {
@@ -74,6 +44,7 @@ pub(crate) struct Text<'a> {
     byte_limit: u64,
     exhausted: bool,
     unterminated: bool,
+    quoting: Option<Quoting>,
 }
 
 impl<'a> Text<'a> {
@@ -90,6 +61,15 @@ impl<'a> Text<'a> {
             byte_limit,
             exhausted: false,
             unterminated: false,
+            quoting: None,
+        }
+    }
+
+    /// From here on, a line goes on past the breaks in its quoted cells.
+    pub fn join_quoted_lines(&mut self, quoting: Quoting) {
+        self.quoting = Some(quoting);
+        if !self.exhausted {
+            self.whole = self.start + closed_length(self.lines().rest, self.quoting);
         }
     }
 
@@ -123,11 +103,17 @@ impl<'a> Text<'a> {
         Ok(replace(&mut self.buffer, rest))
     }
 
-    /// Takes all of such a file.
-    pub fn bytes(&mut self) -> Result<Vec<u8>, Error> {
+    /// All of such a file, without taking it.
+    pub fn peek_all(&mut self) -> Result<&[u8], Error> {
         if self.peek_bytes(MAX_HELD_BYTES + 1)?.len() > MAX_HELD_BYTES {
             return Err(Cause::TooLong { what: "the file", limit: MAX_HELD_BYTES as u64 }.into());
         }
+        Ok(&self.buffer)
+    }
+
+    /// Takes all of such a file.
+    pub fn bytes(&mut self) -> Result<Vec<u8>, Error> {
+        self.peek_all()?;
         self.take_bytes(MAX_HELD_BYTES)
     }
 
@@ -164,10 +150,23 @@ impl<'a> Text<'a> {
         while found < count && !self.exhausted && self.whole - self.start <= MAX_LINE_BYTES {
             let searched = self.whole - self.start;
             self.fill()?;
-            let added = Lines { rest: &self.buffer[searched..self.whole], number: 0 };
+            let added = Lines { rest: &self.buffer[searched..self.whole], ..self.lines() };
             found += added.take(count).count();
         }
         Ok(self.lines().take(count).collect())
+    }
+
+    /// Reads far ahead, and gives the lines that `keep` chooses by their position and their number
+    /// in all, without taking any.
+    pub fn peek_spread(
+        &mut self,
+        keep: impl Fn(usize, usize) -> bool,
+    ) -> Result<Vec<(u64, &[u8])>, Error> {
+        while !self.exhausted && self.whole - self.start < SPREAD_BYTES {
+            self.fill()?;
+        }
+        let count = self.lines().count();
+        Ok(self.lines().enumerate().filter(|line| keep(line.0, count)).map(|line| line.1).collect())
     }
 
     /// Parses the rest in chunks on the current rayon pool, and merges the results in order.
@@ -196,21 +195,28 @@ impl<'a> Text<'a> {
     }
 
     fn lines(&self) -> Lines<'_> {
-        Lines { rest: &self.buffer[self.start..self.whole], number: self.line }
+        Lines {
+            rest: &self.buffer[self.start..self.whole],
+            number: self.line,
+            quoting: self.quoting,
+        }
     }
 
     /// Takes whole lines, as chunks.
-    fn split<'t>(&mut self, mut text: &'t [u8]) -> Vec<Lines<'t>> {
-        let mut chunks = Vec::new();
-        while !text.is_empty() {
-            let (number, mut length) = (self.line, 0);
-            while length < CHUNK_BYTES.min(text.len()) {
-                length += first_line(&text[length..]).1;
-                self.line += 1;
+    fn split<'t>(&mut self, text: &'t [u8]) -> Vec<Lines<'t>> {
+        // Most tables have no quotes, and need no search for them in every line.
+        let quoting = self.quoting.filter(|_| memchr(b'"', text).is_some());
+        let (mut chunks, mut lines) =
+            (Vec::new(), Lines { rest: text, number: self.line, quoting });
+        while !lines.rest.is_empty() {
+            let start = lines.clone();
+            while start.rest.len() - lines.rest.len() < CHUNK_BYTES.min(start.rest.len()) {
+                lines.take_line();
             }
-            chunks.push(Lines { rest: &text[..length], number });
-            text = &text[length..];
+            chunks
+                .push(Lines { rest: &start.rest[..start.rest.len() - lines.rest.len()], ..start });
         }
+        self.line = lines.number;
         chunks
     }
 
@@ -229,8 +235,7 @@ impl<'a> Text<'a> {
                 return Ok(());
             }
             let fresh = &self.buffer[before..];
-            let count = |end| memchr_iter(end, fresh).count();
-            let lines = count(b'\n').max(count(b'\r'));
+            let lines = count_line_ends(fresh);
             let is_blank = fresh.iter().all(|byte| BLANK.contains(byte));
             self.blank_lines = if is_blank { self.blank_lines + lines } else { 0 };
             self.lines_read += lines;
@@ -238,8 +243,11 @@ impl<'a> Text<'a> {
             Cause::limit("lines", self.lines_read, MAX_LINES)?;
             // A CR at the very end may be half of a CRLF.
             if let Some(end) = memrchr2(b'\n', b'\r', fresh.strip_suffix(b"\r").unwrap_or(fresh)) {
-                self.whole = before + end + 1;
-                return Ok(());
+                let added = closed_length(&self.buffer[self.whole..=before + end], self.quoting);
+                self.whole += added;
+                if added > 0 {
+                    return Ok(());
+                }
             }
             if self.buffer.len() - self.whole > MAX_LINE_BYTES {
                 return Err(Cause::TooLong { what: "a line", limit: MAX_LINE_BYTES as u64 }.into());
