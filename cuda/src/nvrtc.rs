@@ -80,9 +80,9 @@ impl Nvrtc {
         // SAFETY: the signatures are those of nvrtc.h, and the buffer has the size asked for.
         unsafe {
             let measure: unsafe extern "C" fn(Program, &mut usize) -> c_int =
-                *self.library.get(&format!("nvrtcGet{name}Size"))?;
+                *self.library.get(format!("nvrtcGet{name}Size"))?;
             let copy: unsafe extern "C" fn(Program, *mut u8) -> c_int =
-                *self.library.get(&format!("nvrtcGet{name}"))?;
+                *self.library.get(format!("nvrtcGet{name}"))?;
             let mut size = 0;
             succeeded(measure(program, &mut size))?;
             let mut bytes = vec![0; size];
