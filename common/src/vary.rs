@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::field::position_of;
-use crate::{Choice, Field, FieldRules, Invalid, Region};
+use crate::{Bounds, Choice, Field, FieldRules, Invalid, Norm, Region};
 
 /// How far one column may move.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -161,6 +161,9 @@ impl Region {
             if self.boxes.is_some() {
                 return Err(Invalid::Unsupported("a box for each sample of a table of categories"));
             }
+            if self.norm == Norm::Cosine {
+                return Err(Invalid::Unsupported("a cosine distance between rows with categories"));
+            }
             scale[feature] = 0.0;
             if let Some(domain) = &mut self.domain {
                 (domain.low[feature], domain.high[feature]) = (f64::NEG_INFINITY, f64::INFINITY);
@@ -176,6 +179,11 @@ impl Region {
             if let Some(mut values) = change.values(&fields[feature])? {
                 values.sort_by(f64::total_cmp);
                 values.dedup();
+                if let Some(Bounds { low, high }) = &self.domain
+                    && let Some(x) = values.iter().find(|x| !(low[feature]..=high[feature]).contains(x))
+                {
+                    return Err(problem(name, format!("lists {x}, which is outside its domain")));
+                }
                 rules.choices.push(Choice { feature: feature as u32, values });
             } else if let Change::Share(size) | Change::Amount(size) = *change {
                 scale[feature] = size;
@@ -208,4 +216,15 @@ fn vary_is_shown_as_it_was_typed() {
     assert_eq!(vary.0[3].1, Change::Among(vec!["clerk".into(), "sales, retail".into()]));
     assert_eq!(vary.to_string(), text);
     assert!(["age", "age=", "age=|"].iter().all(|text| text.parse::<Vary>().is_err()));
+}
+
+#[test]
+fn a_region_that_would_mislead_is_refused() {
+    let sex = Field { categories: vec!["f".into(), "m".into()], known: 2, ..Field::number("sex") };
+    let (fields, vary) = ([Field::number("age"), sex], "age=1|50,sex=any".parse().ok());
+    let domain = |high| Some(Bounds { low: vec![0.0; 2], high: vec![high, 0.0] });
+    let build = |region: Region| region.for_fields(&fields, vary.as_ref(), &[]);
+    assert!(build(Region { domain: domain(50.0), ..Region::default() }).is_ok());
+    assert!(build(Region { domain: domain(49.0), ..Region::default() }).is_err());
+    assert!(build(Region { norm: Norm::Cosine, ..Region::default() }).is_err());
 }

@@ -3,13 +3,13 @@
 //! Every kernel is written h(α s·x + β(s) + β(x)). For RBF, α = 2γ and β(v) = −γ‖v‖², with vectors
 //! and samples measured from a common origin. For the others α = γ and β(s) = coef0.
 //!
-//! Rounding: converting to f32 and summing k products puts s·x within (k + 4) f32 roundings of
-//! Σ|sⱼxⱼ| ≤ ‖s‖‖x‖. Overflow gives NaN or infinity, which proves nothing. Everything after the
+//! Rounding: converting to f32 and summing on a path of p additions puts s·x within (p + 4) f32
+//! roundings of Σ|sⱼxⱼ| ≤ ‖s‖‖x‖. Overflow gives NaN or infinity, which proves nothing. Everything after the
 //! products is in f64.
 //!
 //! Underflow: an f32 conversion or product is off by at most η = 2⁻¹²⁶, even if it flushes to zero,
 //! and is then multiplied by the factors that follow it. So a sum of k products of two factors
-//! loses at most η(√k‖s‖ + √k‖x‖ + 2k), which one rounding of k(‖s‖ + F)(‖x‖ + F) covers, where F
+//! loses at most η(√k‖s‖ + √k‖x‖ + 2k), which p ≥ k/256 roundings of (‖s‖ + F)(‖x‖ + F) cover, where F
 //! is [`FLOOR`]. A sum of products of three factors needs F in each, and F² for its last product.
 
 mod bound;
@@ -57,6 +57,8 @@ struct VectorFacts {
     norm: f64,
     /// The f32 error of α s·x, divided by ‖x‖.
     dot_error: f64,
+    /// How many of its entries are stored.
+    entries: usize,
     /// ‖s‖₂ and ‖s‖∞
     length: f64,
     largest: f64,
@@ -88,16 +90,16 @@ impl KernelScreen {
                 (square_norm, largest) = (square_norm + value * value, value.abs().max(largest));
                 (j as u32, value as f32)
             };
-            let length = rows.push(shifted.iter().copied().chain(unshifted).map(entry));
+            let entries = rows.push(shifted.iter().copied().chain(unshifted).map(entry));
             let norm = factor * (square_norm.sqrt() + FLOOR);
-            let dot_error = ErrorBound::single(length + 6, norm).get();
+            let dot_error = ErrorBound::single(products::longest_path(entries, features) + 6, norm).get();
             let offset = match kernel.form() {
                 Form::Radial { gamma } => -gamma * square_norm,
                 Form::Dot { gamma, coef0 } => gamma * constant + coef0,
             };
             let offset_size = offset.abs() + kernel.coef0().abs() + TINY;
             let length = norm_from_squares(square_norm);
-            vectors.push(VectorFacts { offset, offset_size, norm, dot_error, length, largest });
+            vectors.push(VectorFacts { offset, offset_size, norm, dot_error, entries, length, largest });
         }
         let (matrix, curve) = (Matrix::new(rows, features), Curve::of(kernel));
         Some(Self { matrix, curve, is_radial, factor, decay, origin, vectors })

@@ -1,6 +1,7 @@
 //! Products of the support vectors S with a panel, which has one entry for each feature.
 //!
-//! They are IEEE f32 sums in no particular order, and no lane depends on another.
+//! They are IEEE f32 sums, and no lane depends on another. A row is summed in blocks, so that the
+//! rounding of a wide one grows much more slowly than its length.
 
 use std::array::from_fn;
 use std::ops::Range;
@@ -10,6 +11,14 @@ use svmcert_common::Order;
 
 use super::lanes::{LANES, Lanes};
 use crate::algebra::simd::dispatch;
+
+/// How many entries of a row are summed before that joins the total.
+const BLOCK: usize = 512;
+
+/// The most additions that a product passes through, in a row with this many entries that are not zero.
+pub fn longest_path(entries: usize, features: usize) -> usize {
+    entries.min(BLOCK + 2 * features.div_ceil(BLOCK))
+}
 
 /// Rows of `(feature, value)` entries, end to end so that the processor can fetch ahead.
 #[derive(Debug, Clone, Default)]
@@ -107,7 +116,9 @@ impl Matrix {
         match self {
             Self::Sparse(matrix) => {
                 for (&row, product) in rows.iter().zip(&mut products) {
-                    project_sparse(simd, matrix.row(row), panel, product);
+                    for block in matrix.row(row).chunks(BLOCK) {
+                        project_sparse(simd, block, panel, product);
+                    }
                 }
             }
             Self::Dense(matrix) if S::F32_LANES == LANES => {
@@ -186,15 +197,18 @@ fn project_dense<S: Simd, const PLANES: usize, const ROWS: usize>(
 ) {
     for (rows, products) in rows.chunks(ROWS).zip(products.chunks_mut(ROWS)) {
         let rows = group::<ROWS>(matrix, rows, panel.len());
-        let mut sums = [[[simd.splat_f32s(0.0); LANES]; PLANES]; ROWS];
-        for (feature, lanes) in panel.iter().enumerate() {
-            for k in 0..ROWS {
-                accumulate(simd, &mut sums[k], rows[k][feature], lanes);
-            }
-        }
         let mut all = [[Lanes::default(); PLANES]; ROWS];
-        for k in 0..ROWS {
-            deposit(simd, &sums[k], &mut all[k]);
+        for (block, panel) in panel.chunks(BLOCK).enumerate() {
+            let rows: [&[f32]; ROWS] = from_fn(|k| &rows[k][block * BLOCK..][..panel.len()]);
+            let mut sums = [[[simd.splat_f32s(0.0); LANES]; PLANES]; ROWS];
+            for (feature, lanes) in panel.iter().enumerate() {
+                for k in 0..ROWS {
+                    accumulate(simd, &mut sums[k], rows[k][feature], lanes);
+                }
+            }
+            for k in 0..ROWS {
+                deposit(simd, &sums[k], &mut all[k]);
+            }
         }
         products.copy_from_slice(&all[..products.len()]);
     }
@@ -285,5 +299,18 @@ fn dense_and_sparse_rows_give_the_exact_products_of_small_integers() {
             let falls = slopes.iter().zip(&boxes).map(|(slope, [_, r])| slope.abs() * r.0[lane]);
             assert_eq!(fall.0[lane], falls.sum::<f32>());
         }
+    }
+}
+
+#[test]
+fn a_wide_row_keeps_the_small_products_that_one_running_sum_would_lose() {
+    let (features, small) = (40 * BLOCK, 0.4 * f32::EPSILON);
+    let mut entries = Entries::default();
+    entries.push((0..features as u32).map(|feature| (feature, 1.0)));
+    let points: Vec<_> = (0..features).map(|j| [Lanes([if j < 2 { 1.0 } else { 2.0 * small }; LANES])]).collect();
+    let exact = 2.0 + (features - 2) as f64 * f64::from(2.0 * small);
+    for matrix in [Matrix::Sparse(entries.clone()), Matrix::new(entries, features)] {
+        let error = (f64::from(matrix.dots(&[0], &points)[0][0].0[0]) - exact).abs();
+        assert!(error <= longest_path(features, features) as f64 * 0.5 * f64::from(f32::EPSILON) * exact);
     }
 }

@@ -62,7 +62,9 @@ impl KernelScreen {
         if rows.len() * features > LARGE.max(SPARSE * rows.entries()) {
             return None;
         }
-        let facts = |&VectorFacts { offset, offset_size, norm, dot_error, .. }: &VectorFacts| {
+        let facts = |&VectorFacts { offset, offset_size, norm, entries, .. }: &VectorFacts| {
+            // The device sums a whole row in one run.
+            let dot_error = ErrorBound::single(entries + 6, norm).get();
             cuda::VectorFacts { offset, offset_size, norm, dot_error }
         };
         let pairs = evaluator.pairs().iter().map(|Expansion { rows, coefficients, bias }| {
