@@ -82,14 +82,19 @@ def by_scikit_learn(problem: Problem) -> float:
 
 
 def by_saver(problem: Problem, program: Path) -> float | None:
-    """None for a model that its format cannot hold."""
+    """Its whole process, loading included. None for a model that its format cannot hold.
+
+    A slow model gets a few samples. Only its time for each of them is then scaled up, and not that
+    of reading the rest.
+    """
     kernel = problem.shape.settings.get("kernel", "rbf") if problem.shape.settings else None
     if kernel in (None, "sigmoid") or np.prod(problem.vectors.shape) > MOST_SAVER_ENTRIES:
         return None
     with tempfile.TemporaryDirectory() as scratch:
         model, data = Path(scratch, "model"), Path(scratch, "data")
         Expansions.of(problem.estimator).write(model)
-        count = SAVER_SAMPLES * (1 if problem.vectors.size > 10_000 else 1000)
+        samples = problem.shape.samples
+        count = min(SAVER_SAMPLES, samples) if problem.vectors.size > 15_000 else samples
         saver.write_samples(data, problem.points[:count], problem.labels[:count])
         answer = saver.run(program, model, data, problem.shape.eps)
-    return answer.milliseconds / 1000 * problem.shape.samples
+    return answer.cpu_seconds + answer.milliseconds / 1000 * (samples - count)

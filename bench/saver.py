@@ -15,13 +15,14 @@ class Answer:
     robust: list[bool]
     milliseconds: float
     seconds: float
+    cpu_seconds: float
 
 
 def run(program: Path, model: Path, data: Path, eps: float) -> Answer:
     cost = timed(model, data, "raf", "l_inf", eps, program=program)
     _, *samples, _, summary = (line.split() for line in cost.output.splitlines())
     robust = [concrete == abstract for *_, concrete, abstract in samples]
-    return Answer(robust, float(summary[3]), cost.seconds)
+    return Answer(robust, float(summary[3]), cost.seconds, cost.cpu_seconds)
 
 
 def write_samples(path: Path, points: Any, labels: Any) -> Path:

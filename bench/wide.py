@@ -46,16 +46,17 @@ def seconds(*times: float) -> list[str]:
 def shapes(problems: list[Problem], program: Path) -> None:
     """`verify` on every shape."""
     sizes = ["Features", "Classes", "Vectors", "Samples", "Vulnerable / unknown"]
-    ours = ["CLI", "`--out`", "Cluster", "Python", "MiB", "÷ floor", "÷ `predict`", "SAVer ÷"]
+    ours = ["CLI", "`--out`", "Cluster", "Python", "MiB", "÷ floor", "Python ÷ `predict`", "SAVer ÷"]
     header("Problem", *sizes, *ours)
     for problem in problems:
         shape, cost = problem.shape, least(plainly, verify(problem, "--json"))
         python = partial(svmcert.verify, eps=shape.eps, clip=(0, 1), threads=1)
+        in_python = in_process(partial(python, problem.estimator, problem.points, problem.labels))
         times = seconds(
             cost.cpu_seconds,
             least(with_folder, verify(problem)).cpu_seconds,
             min(on_cluster(verify(problem)) for _ in range(REPEATS)),
-            in_process(partial(python, problem.estimator, problem.points, problem.labels)),
+            in_python,
         )
         floor, predict = interfaces.floor(problem), interfaces.by_scikit_learn(problem)
         theirs, counts = interfaces.by_saver(problem, program), cost.classifier["rows"][0]
@@ -66,7 +67,8 @@ def shapes(problems: list[Problem], program: Path) -> None:
             f"{counts['vulnerable']:,} / {counts['unknown']}",
             *times,
             f"{cost.peak_mib:.0f}",
-            *(f"{cost.cpu_seconds / other:.2f}" for other in (floor, predict)),
+            f"{cost.cpu_seconds / floor:.2f}",
+            f"{in_python / predict:.2f}",
             "" if theirs is None else f"{theirs / cost.cpu_seconds:.3g}",
         )
 

@@ -178,15 +178,6 @@ impl Region {
         self.rounded::<true>(data, sample, eps)
     }
 
-    /// One feature's interval in [`Self::outer`], for a sample with this value, where there are no
-    /// explicit boxes, field rules or missing values.
-    /// `eps` is the sample's [`Self::radius`].
-    #[inline]
-    pub fn outer_interval(&self, feature: usize, value: f64, eps: f64) -> (f64, f64) {
-        let radius = self.scale.as_ref().map_or(eps, |scale| multiply::<true>(eps, scale[feature]));
-        self.cut_to_domain(feature, widen::<true>(value, value, radius))
-    }
-
     /// The same, cut by a ball that contains the region.
     #[inline(always)]
     pub fn around(&self, data: &Dataset, sample: u32, eps: f64) -> Neighbourhood {

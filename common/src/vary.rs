@@ -180,7 +180,8 @@ impl Region {
                 values.sort_by(f64::total_cmp);
                 values.dedup();
                 if let Some(Bounds { low, high }) = &self.domain
-                    && let Some(x) = values.iter().find(|x| !(low[feature]..=high[feature]).contains(x))
+                    && let Some(x) =
+                        values.iter().find(|x| !(low[feature]..=high[feature]).contains(x))
                 {
                     return Err(problem(name, format!("lists {x}, which is outside its domain")));
                 }

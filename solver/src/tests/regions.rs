@@ -34,7 +34,6 @@ fn boxes_are_rounded_outward_and_inward() {
         assert!(exact(outer.low[0]) <= low && low <= exact(inner.low[0]), "{case}");
         assert!(exact(inner.high[0]) <= high && high <= exact(outer.high[0]), "{case}");
         assert!(inner.contains(&[x]), "{case}");
-        assert_eq!(region.outer_interval(0, x, eps), (outer.low[0], outer.high[0]), "{case}");
         if scale.is_none() {
             assert!(inner.high[0].next_up() >= outer.high[0], "{case}");
         }

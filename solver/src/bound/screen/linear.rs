@@ -5,7 +5,8 @@
 //! features are not zero. On a ball around x it is at least d·x + b, less the radius times d's dual norm.
 //!
 //! Rounding: it is one sum of products, whose terms total at most ‖d‖(2‖e⁰‖ + ‖e‖) + |b|, where e⁰
-//! and e are the farthest corners of the two boxes. ‖d‖ stands for the sum of its parts' norms.
+//! and e are the farthest corners of the two boxes. ‖d‖ stands for the sum of its parts' norms. The
+//! ends of the boxes are rounded to nearest, which is three more roundings of those terms.
 
 use std::collections::BTreeMap;
 use std::hint::select_unpredictable;
@@ -137,7 +138,7 @@ impl LinearScore<'_> {
     /// The bound from a sum over boxes in which ‖x‖² is at most `square_norm`.
     fn conclude(&self, evaluator: &Evaluator, sum: f64, square_norm: f64) -> LowerBound {
         let magnitude = 3.0 * self.norm * norm_from_squares(square_norm) + self.bias.abs();
-        let error = ErrorBound::double(2 * evaluator.features() + 24, magnitude);
+        let error = ErrorBound::double(2 * evaluator.features() + 28, magnitude);
         LowerBound::new(sum + self.bias, error).minus(evaluator.tolerance(self.pair, square_norm))
     }
 }
@@ -226,8 +227,18 @@ impl Screen for LinearScreen {
         let linear_scores = self.linear_scores(evaluator, scores);
         let (mut results, mut changes) = (vec![Vec::new(); tasks.len()], Vec::new());
         for (bits, positions) in by_radius {
-            let interval =
-                |feature, value| region.outer_interval(feature, value, f64::from_bits(bits));
+            let interval = |feature: usize, value: f64| {
+                let radius =
+                    f64::from_bits(bits) * region.scale.as_ref().map_or(1.0, |s| s[feature]);
+                let ends = [value - radius, value + radius];
+                let [low, high] = region.domain.as_ref().map_or(ends, |Bounds { low, high }| {
+                    let (low, high) = (low[feature], high[feature]);
+                    ends.map(|x| {
+                        select_unpredictable(x < low, low, select_unpredictable(x > high, high, x))
+                    })
+                });
+                (low, high)
+            };
             let (low, high) = (0..data.features()).map(|feature| interval(feature, 0.0)).unzip();
             let zero = BoxSums::new(&linear_scores, Bounds { low, high });
             for at in positions {

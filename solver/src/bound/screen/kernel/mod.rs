@@ -92,14 +92,23 @@ impl KernelScreen {
             };
             let entries = rows.push(shifted.iter().copied().chain(unshifted).map(entry));
             let norm = factor * (square_norm.sqrt() + FLOOR);
-            let dot_error = ErrorBound::single(products::longest_path(entries, features) + 6, norm).get();
+            let dot_error =
+                ErrorBound::single(products::longest_path(entries, features) + 6, norm).get();
             let offset = match kernel.form() {
                 Form::Radial { gamma } => -gamma * square_norm,
                 Form::Dot { gamma, coef0 } => gamma * constant + coef0,
             };
             let offset_size = offset.abs() + kernel.coef0().abs() + TINY;
             let length = norm_from_squares(square_norm);
-            vectors.push(VectorFacts { offset, offset_size, norm, dot_error, entries, length, largest });
+            vectors.push(VectorFacts {
+                offset,
+                offset_size,
+                norm,
+                dot_error,
+                entries,
+                length,
+                largest,
+            });
         }
         let (matrix, curve) = (Matrix::new(rows, features), Curve::of(kernel));
         Some(Self { matrix, curve, is_radial, factor, decay, origin, vectors })

@@ -307,10 +307,14 @@ fn a_wide_row_keeps_the_small_products_that_one_running_sum_would_lose() {
     let (features, small) = (40 * BLOCK, 0.4 * f32::EPSILON);
     let mut entries = Entries::default();
     entries.push((0..features as u32).map(|feature| (feature, 1.0)));
-    let points: Vec<_> = (0..features).map(|j| [Lanes([if j < 2 { 1.0 } else { 2.0 * small }; LANES])]).collect();
+    let points: Vec<_> =
+        (0..features).map(|j| [Lanes([if j < 2 { 1.0 } else { 2.0 * small }; LANES])]).collect();
     let exact = 2.0 + (features - 2) as f64 * f64::from(2.0 * small);
     for matrix in [Matrix::Sparse(entries.clone()), Matrix::new(entries, features)] {
         let error = (f64::from(matrix.dots(&[0], &points)[0][0].0[0]) - exact).abs();
-        assert!(error <= longest_path(features, features) as f64 * 0.5 * f64::from(f32::EPSILON) * exact);
+        assert!(
+            error
+                <= longest_path(features, features) as f64 * 0.5 * f64::from(f32::EPSILON) * exact
+        );
     }
 }
