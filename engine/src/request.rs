@@ -98,6 +98,7 @@ impl Request {
     /// Reads the files, on the current rayon pool.
     pub(crate) fn load(self) -> Result<Run, Error> {
         let mut inputs = svmcert_formats::load(&self.models, &self.data, &self.reading)?;
+        inputs.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         let region = Arc::new(inputs.read_region(&self.region)?);
         if self.radii.iter().any(|&eps| eps > 0.0) {
             inputs.check_unmentioned_features(self.region.lists_features())?;

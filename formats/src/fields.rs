@@ -121,6 +121,19 @@ impl Join<'_> {
     }
 }
 
+/// A warning, if the data has added to the model's categories, of which it had `count`. A new one is
+/// often another spelling, which would change a prediction unseen.
+pub(crate) fn warn_of_unknown((field, count): (&Field, usize)) -> Option<String> {
+    let added = field.categories.get(count..).filter(|added| !added.is_empty())?;
+    let (name, added) = (quote(field.name.as_bytes()), list(added));
+    Some(format!("column {name} has categories that the model takes for unknown: {added}"))
+}
+
+fn list(names: &[String]) -> String {
+    let listed: Vec<_> = names.iter().take(LISTED).map(|name| quote(name.as_bytes())).collect();
+    listed.join(", ") + if names.len() > LISTED { ", …" } else { "" }
+}
+
 /// Finds a field's categories by the text of a file.
 struct Categories<'a> {
     /// A copy of the field, which keeps only the model's categories, so that a search stays short.
@@ -181,8 +194,6 @@ impl<'a> Categories<'a> {
 
     fn unknown(&self, text: &str) -> Cause {
         let known = &self.own.categories[..self.own.known.min(self.own.categories.len())];
-        let listed: Vec<_> = known.iter().take(LISTED).map(|name| quote(name.as_bytes())).collect();
-        let known = listed.join(", ") + if known.len() > LISTED { ", …" } else { "" };
-        Cause::UnknownCategory { found: quote(text.as_bytes()), known }
+        Cause::UnknownCategory { found: quote(text.as_bytes()), known: list(known) }
     }
 }

@@ -6,13 +6,15 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use svmcert_common::limits::MAX_FEATURES;
-use svmcert_common::{Arithmetic, Dataset, Field, Invalid, Kernel, Model, RowLabels, Runtime};
+use svmcert_common::{
+    Arithmetic, Dataset, Field, Invalid, Kernel, MISSING, Model, RowLabels, Runtime,
+};
 
 use crate::checks::alignment::{Alignment, FileRows, align};
 use crate::checks::usage::may_omit_features;
 use crate::checks::{scaling, scores, shift, units};
 use crate::data::label_file;
-use crate::fields::Join;
+use crate::fields::{Join, warn_of_unknown};
 use crate::model::scale::Scaler;
 use crate::raw_model::{RawModel, ScoreConvention, SvmType};
 use crate::requirements::ModelRequirements;
@@ -41,6 +43,8 @@ pub struct Inputs {
     pub sample_axes: Vec<usize>,
     /// Empty, or each feature's name and categories. One with no name has its number.
     pub fields: Vec<Field>,
+    /// For each column with categories that the models take for unknown, a warning about those.
+    pub warnings: Vec<String>,
     /// The samples' ids and groups, and those that are to be left out.
     pub row_labels: RowLabels,
     /// Where each sample is in the data file.
@@ -163,7 +167,12 @@ pub fn load_both(model: &Path, data: [&(PathBuf, ReadOptions); 2]) -> Result<[In
     models.models[0].input_bits = None;
     let load = |models, (path, options): &(PathBuf, _)| load_data(models, path, options);
     let both = [load(models.clone(), data[0])?, load(models, data[1])?];
-    if both.iter().any(|own| !own.row_labels.skipped.is_empty() || own.has_categories_or_gaps()) {
+    let is_plain = |own: &Inputs| {
+        own.row_labels.skipped.is_empty()
+            && !own.fields.iter().any(Field::is_categorical)
+            && !own.data.points().iter().any(|row| row.values.contains(&MISSING))
+    };
+    if !both.iter().all(is_plain) {
         return Err(Cause::Unsupported("the sensitivity of a table with categories or gaps").into());
     }
     Ok(both)
@@ -261,6 +270,8 @@ fn load_data(
     let first_feature = data_base.unwrap_or(IndexBase::One) as usize;
     let source_map =
         SourceMap { path: path.to_owned(), lines: samples.lines, first_feature, names };
+    let known: Vec<_> =
+        fields.iter().map(|own| own.as_ref().map_or(0, |f| f.categories.len())).collect();
     let build = || {
         let mut join = Join { fields: &mut fields, table: table.as_ref(), map: &source_map };
         let points = join.encode(samples.rows.finish(alignment.data)?)?;
@@ -317,11 +328,13 @@ fn load_data(
         })
     };
     let models: Vec<_> = models.into_par_iter().enumerate().map(finish).collect();
+    let fields = source_map.name(fields);
     let TableColumns { types, row_labels, .. } = table.unwrap_or_default();
     Ok(Inputs {
         models: models.into_iter().collect::<Result<_, _>>()?,
         data: Arc::new(all),
-        fields: source_map.name(fields),
+        warnings: fields.iter().zip(known).filter_map(warn_of_unknown).collect(),
+        fields,
         row_labels: RowLabels { skipped, ..row_labels },
         types,
         unused,

@@ -27,7 +27,7 @@ pub struct ReadOptions {
     pub ignore_columns: Vec<String>,
     /// `--arrays`: the array of samples in an `.npz`, and perhaps that of their labels.
     pub arrays: Vec<String>,
-    /// `--sheet`: the sheet of a workbook, if several have values.
+    /// `--sheet`: the sheet of a workbook, if several could have the samples.
     pub sheet: Option<String>,
     /// `--id-column`: the column that names the samples, by heading or by number from 1.
     pub id_column: Option<String>,

@@ -1,5 +1,6 @@
 //! Builds a region from the user's options and files.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -138,13 +139,32 @@ impl Inputs {
         Ok(Some(parsed))
     }
 
+    /// Each feature's numbers. If the file has none for the categories, or for those and the
+    /// columns that no model uses, they get `fill`.
     fn per_feature<const N: usize>(
         &self,
         text: &mut Text<'_>,
         expected: &'static str,
+        fill: [f64; N],
     ) -> Result<Vec<[NumberAt; N]>, Error> {
         let table = FeatureTable::read(text, self.decimal)?;
-        table.per_feature(expected, self.data.features(), self.feature_names.as_deref())
+        let (features, names) = (self.data.features(), self.feature_names.as_deref());
+        let is_number = |&at: &usize| self.fields.get(at).is_none_or(|own| !own.is_categorical());
+        let mut numbers: Vec<usize> = (0..features).filter(is_number).collect();
+        if let Some(names) = names.filter(|_| table.len() < N * numbers.len()) {
+            let unused: HashSet<_> =
+                crate::names::positions(&self.unused, names).into_iter().collect();
+            numbers.retain(|&at| !unused.contains(&Some(at)));
+        }
+        if numbers.len() == features || numbers.is_empty() || table.len() >= N * features {
+            return table.per_feature(expected, features, names);
+        }
+        let names: Option<Vec<_>> =
+            names.map(|all| numbers.iter().map(|&at| all[at].clone()).collect());
+        let given = table.per_feature(expected, numbers.len(), names.as_deref())?;
+        let mut all = vec![fill.map(|value| (value, 0)); features];
+        numbers.into_iter().zip(given).for_each(|(at, entries)| all[at] = entries);
+        Ok(all)
     }
 
     fn parse_radii(&self, text: &mut Text<'_>) -> Result<Vec<f64>, Error> {
@@ -153,11 +173,15 @@ impl Inputs {
             let wrong = || Cause::from(Invalid::OutOfRange { what, value, rule }).at(line);
             (0.0..f64::INFINITY).contains(&value).then_some(value).ok_or_else(wrong)
         };
-        self.per_feature(text, "one row or one column of radii")?.into_iter().map(check).collect()
+        self.per_feature(text, "one row or one column of radii", [0.0])?
+            .into_iter()
+            .map(check)
+            .collect()
     }
 
     fn parse_domain(&self, text: &mut Text<'_>, clip: [f64; 2]) -> Result<Bounds, Error> {
-        let ends = self.per_feature(text, "two rows or two columns, of lower and upper ends")?;
+        let ends =
+            self.per_feature(text, "two rows or two columns, of lower and upper ends", clip)?;
         let clipped = |(feature, [(low, line), (high, _)]): (usize, [NumberAt; 2])| {
             let (low, high) = (low.max(clip[0]), high.min(clip[1]));
             self.check_order(feature, [low, high], line).map(|()| (low, high))

@@ -1,9 +1,9 @@
 //! What the models need of the data, which helps to tell a table's columns apart.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
-use svmcert_common::Field;
 use svmcert_common::limits::MAX_FEATURES;
+use svmcert_common::{Field, Pipeline};
 
 use crate::Cause;
 use crate::error::quote;
@@ -103,26 +103,38 @@ impl<'a> ModelRequirements<'a> {
         })
     }
 
-    /// Whether the support vectors have more values in their last feature than there are classes, so
-    /// that a column of classes cannot be that feature.
-    pub fn last_feature_is_no_class(&self) -> bool {
-        self.models.iter().any(|RawModel { parts, vectors, .. }| {
-            let keeps_last = parts.pipeline.as_ref().is_none_or(|pipeline| {
+    /// The share of a model's support vectors whose last feature has one of its `count` commonest
+    /// values. Scaling does not change it. None if no model shows that.
+    pub fn share_of_commonest(&self, count: usize) -> Option<f64> {
+        let shows_it = |RawModel { parts, .. }: &&RawModel| {
+            let keeps_last = |pipeline: &Pipeline| {
                 pipeline.projection.is_none()
                     && pipeline.columns.iter().copied().eq(0..self.features as u32)
-            });
-            let values: HashSet<u64> = match vectors.largest {
-                Some((last, _)) => {
-                    (0..vectors.len()).map(|row| vectors.get(row, last).to_bits()).collect()
-                }
-                None => (parts.vectors.iter())
-                    .map(|row| row.iter().last().filter(|entry| entry.0 + 1 == self.features))
-                    .map(|last| last.map_or(0, |entry| entry.1.to_bits()))
-                    .collect(),
             };
             let has_samples = parts.scores.iter().any(|score| score.rows.len() > 1);
-            keeps_last && has_samples && values.len() > parts.classes.len()
-        })
+            has_samples && parts.pipeline.as_ref().is_none_or(keeps_last)
+        };
+        let RawModel { parts, vectors, layout, .. } = self.models.iter().find(shows_it)?;
+        let index = match layout {
+            Layout::Indexed(_) => vectors.largest?.0,
+            Layout::Dense(features) => features.checked_sub(1)?,
+        };
+        let raw = (0..vectors.len()).map(|row| vectors.last(row));
+        let lasts = raw.chain(
+            parts
+                .vectors
+                .iter()
+                .map(|row| Some((*row.columns.last()? as usize, *row.values.last()?))),
+        );
+        let mut counts = HashMap::<u64, usize>::new();
+        for last in lasts {
+            let value = last.filter(|entry| entry.0 == index).map_or(0.0, |entry| entry.1);
+            *counts.entry(value.to_bits()).or_default() += 1;
+        }
+        let mut counts: Vec<usize> = counts.into_values().collect();
+        counts.sort_unstable();
+        let commonest: usize = counts.iter().rev().take(count).sum();
+        Some(commonest as f64 / counts.iter().sum::<usize>() as f64)
     }
 
     /// How the models take each of `width` features with these headings: None where none uses it.

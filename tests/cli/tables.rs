@@ -75,6 +75,19 @@ fn a_plain_model_takes_the_headers_names() {
 }
 
 #[test]
+fn a_domain_needs_only_the_numbers() {
+    let sandbox = Sandbox::staff();
+    sandbox.write("domain.csv", "name,low,high\nremote,0,1\nincome,0,inf\nage,20,59\n");
+    let run =
+        "verify staff.svmcert --data staff.parquet --vary age=1000 --domain domain.csv --out run";
+    sandbox
+        .ok(run)
+        .said("column `job` has categories that the model takes for unknown: `astronaut`");
+    let ages = sandbox.column("run/counterexamples.csv", "after");
+    assert!(ages.len() > 20 && ages.iter().all(|age| (20..60).contains(&age.parse().unwrap())));
+}
+
+#[test]
 fn a_column_that_the_pipeline_drops_changes_nothing() {
     let sandbox = Sandbox::staff();
     sandbox.ok("verify staff.svmcert --data staff.csv --vary note=any --out run");

@@ -107,7 +107,7 @@ def write(out: Path) -> None:
         for cell in itertools.chain.from_iterable(book.sheets["Staff"].rows):
             if cell.value == "=manager":
                 cell.data_type = "s"
-        book.book.create_sheet("Empty")
+        book.book.create_sheet("Read me", 0).append(["Made up in", 2024])
     with pd.ExcelWriter(out / "sheets.xlsx") as book:
         frame[:5].assign(age=[30, 31, None, 33, 34]).to_excel(book, sheet_name="Gaps", index=False)
         frame.to_excel(book, sheet_name="All staff", index=False)

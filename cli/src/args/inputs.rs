@@ -64,7 +64,7 @@ pub struct DataArgs {
     /// Leave out rows with a missing value that the model cannot take, and count them
     #[arg(long)]
     skip_incomplete: bool,
-    /// Which sheet of a workbook to read, if several have values
+    /// Which sheet of a workbook to read, if several could have the samples
     #[arg(long, value_name = "NAME")]
     sheet: Option<String>,
     /// Whether a CSV's first line of numbers is a header, if that is ambiguous

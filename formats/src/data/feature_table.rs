@@ -86,6 +86,11 @@ impl FeatureTable {
         Cause::count("numbers", self.columns, columns)
     }
 
+    /// How many numbers it has.
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
     /// The `N` numbers of each feature. If the table and the data both name the features, the
     /// names decide their order.
     pub fn per_feature<const N: usize>(

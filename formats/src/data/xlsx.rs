@@ -7,6 +7,7 @@ use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
 use super::csv;
 use crate::error::quote;
 use crate::limits::MAX_DECOMPRESSED_BYTES;
+use crate::raw_model::RawModel;
 use crate::requirements::ModelRequirements;
 use crate::samples::RawData;
 use crate::text::{Quoting, Text};
@@ -29,7 +30,7 @@ pub(super) fn read(
 ) -> Result<RawData, Error> {
     check_size(archive)?;
     let mut workbook = Xlsx::new(Cursor::new(bytes)).map_err(damaged)?;
-    let sheet = choose_sheet(&mut workbook, options.sheet.as_deref())?;
+    let sheet = choose_sheet(&mut workbook, options.sheet.as_deref(), required)?;
     let table = Cursor::new(to_csv(&mut workbook, &sheet)?);
     // A line's number is then its row's.
     let quoting = Quoting { separator: b',', counts_line_breaks: false };
@@ -56,8 +57,12 @@ fn check_size(archive: &Archive<'_>) -> Result<(), Cause> {
     Ok(())
 }
 
-/// The sheet with the given name, or else the only one that is visible and not empty.
-fn choose_sheet(workbook: &mut Workbook<'_>, wanted: Option<&str>) -> Result<String, Cause> {
+/// The sheet with the given name, or else the only visible one that is wide enough for the samples.
+fn choose_sheet(
+    workbook: &mut Workbook<'_>,
+    wanted: Option<&str>,
+    required: &ModelRequirements<'_>,
+) -> Result<String, Cause> {
     let sheets = workbook.sheets_metadata().iter().filter(|sheet| {
         sheet.typ == SheetType::WorkSheet
             && (wanted.is_some() || sheet.visible == SheetVisible::Visible)
@@ -67,8 +72,14 @@ fn choose_sheet(workbook: &mut Workbook<'_>, wanted: Option<&str>) -> Result<Str
         Some(name) => names::positions(&[name.to_owned()], &sheets)[0],
         None if sheets.len() == 1 => Some(0),
         None => {
+            let used =
+                |model: &&RawModel| model.used_features().into_iter().filter(|&is| is).count();
+            let needed = required.named.iter().map(used).max().unwrap_or(required.features);
             // A sheet that cannot be read may be the one that is meant.
-            sheets.retain(|sheet| has_values(workbook, sheet).unwrap_or(true));
+            let is_table =
+                |sheet: &&String| has_row(workbook, sheet, needed.max(1)).unwrap_or(true);
+            let tables: Vec<String> = sheets.iter().filter(is_table).cloned().collect();
+            sheets = if tables.is_empty() { sheets } else { tables };
             (sheets.len() == 1).then_some(0)
         }
     };
@@ -80,10 +91,15 @@ fn choose_sheet(workbook: &mut Workbook<'_>, wanted: Option<&str>) -> Result<Str
     }
 }
 
-fn has_values(workbook: &mut Workbook<'_>, sheet: &str) -> Result<bool, XlsxError> {
-    let mut cells = workbook.worksheet_cells_reader(sheet)?;
+/// Whether any row has this many values.
+fn has_row(workbook: &mut Workbook<'_>, sheet: &str, values: usize) -> Result<bool, XlsxError> {
+    let (mut cells, mut row, mut count) = (workbook.worksheet_cells_reader(sheet)?, 0, 0);
     while let Some(cell) = cells.next_cell()? {
-        if *cell.get_value() != DataRef::Empty {
+        if std::mem::replace(&mut row, cell.get_position().0) != row {
+            count = 0;
+        }
+        count += usize::from(*cell.get_value() != DataRef::Empty);
+        if count >= values {
             return Ok(true);
         }
     }

@@ -167,10 +167,10 @@ fn the_only_column_that_can_be_the_labels_is_taken() {
 #[test]
 fn a_table_that_is_sorted_by_class_reads_like_any_other() {
     let options = || ReadOptions { scale: Some(Scale::Identity), ..ReadOptions::default() };
-    for first in ["0.5", "5", "0"] {
-        let text = format!("{first},3,0\n").repeat(200_000) + "7,3,1\n";
+    for (first, rows) in [("0.5", 60), ("5", 5_000), ("0", 200_000)] {
+        let text = format!("{first},3,0\n").repeat(rows) + "7,3,1\n";
         let inputs = load_with(two_features(), text, options()).unwrap();
-        assert_eq!((inputs.data.point(200_000), labels(&inputs)[200_000]), (vec![7.0, 3.0], "1"));
+        assert_eq!((inputs.data.point(rows as u32), labels(&inputs)[rows]), (vec![7.0, 3.0], "1"));
     }
 }
 
@@ -188,4 +188,18 @@ fn a_column_of_ids_or_text_is_named_with_its_option() {
         let inputs = load_with(two_features(), text, options).unwrap();
         assert_eq!((inputs.data.point(1), labels(&inputs)), (vec![1.0, 3.0], vec!["1", "0"]));
     }
+}
+
+#[test]
+fn the_support_vectors_show_which_end_is_a_feature() {
+    let vectors: String =
+        (1..=10).map(|k| format!("{} 1:{} 2:0.{k}1\n", k % 2 * 2 - 1, k % 2)).collect();
+    let model = "svm_type c_svc\nkernel_type linear\nnr_class 2\ntotal_sv 10\nrho 0\nlabel 0 1\n\
+        nr_sv 5 5\nSV\n"
+        .to_owned()
+        + &vectors;
+    let row = |k: usize| format!("{},0.5,{}\n", k % 2, k / 50);
+    let inputs = load_texts(&model, (0..100).map(row).collect::<String>()).unwrap();
+    assert_eq!((inputs.data.point(1), labels(&inputs)[1]), (vec![1.0, 0.5], "0"));
+    assert_refused(load_texts(&model, row(1) + &row(50)), "data, line 1", "--label-column");
 }

@@ -133,3 +133,37 @@ fn other_formats_are_named_without_their_bytes() {
     let spreadsheet = zip(&[("mimetype", b"x"), ("content.xml", b"x")]);
     assert_refused(load_texts(SAVER, spreadsheet), "data", "OpenDocument");
 }
+
+#[test]
+fn a_small_workbook_cannot_claim_a_huge_table() {
+    let workbook = |cells: &str| {
+        let kind = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
+        let link = |what: &str, to: &str| {
+            format!(
+                "<Relationships><Relationship Id='a' Type='{kind}/{what}' Target='{to}'/></Relationships>"
+            )
+        };
+        let sheets = format!(
+            "<workbook xmlns:r='{kind}'><sheets><sheet name='s' r:id='a'/></sheets></workbook>"
+        );
+        zip(&[
+            ("_rels/.rels", link("officeDocument", "xl/workbook.xml").as_bytes()),
+            ("xl/workbook.xml", sheets.as_bytes()),
+            ("xl/_rels/workbook.xml.rels", link("worksheet", "worksheets/s.xml").as_bytes()),
+            (
+                "xl/worksheets/s.xml",
+                format!("<worksheet><sheetData>{cells}</sheetData></worksheet>").as_bytes(),
+            ),
+        ])
+    };
+    let cell = |place: &str| format!("<c r='{place}'><v>0.5</v></c>");
+    let far = load_texts(SAVER, workbook(&(cell("A1048576") + &cell("B1048576")))).unwrap();
+    assert_eq!((points(&far), far.source_map.line(0)), (vec![vec![0.5; 2]], Some(1 << 20)));
+    let tall: String = (2..300_000).map(|row| cell(&format!("A{row}"))).collect();
+    assert_refused(
+        load_texts(SAVER, workbook(&(cell("XFD1") + &tall))),
+        "data",
+        "exceeds the limit",
+    );
+    assert_refused(load_texts(SAVER, workbook(&cell("A2000000"))), "data", "damaged");
+}

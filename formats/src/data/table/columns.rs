@@ -100,7 +100,10 @@ impl ColumnRoles {
             && (is_guessed || named.is_some())
             && match label {
                 Some(label) => {
-                    preview.distinct(label).len() < 2 || !preview.has_only_classes(label)
+                    let last = features.last().copied().filter(|&last| is_guessed && last != label);
+                    preview.distinct(label).len() < 2
+                        || !preview.has_only_classes(label)
+                        || last.is_some_and(|last| preview.may_end_in_labels(last))
                 }
                 None => features.last().is_some_and(|&last| preview.has_only_classes(last)),
             };

@@ -7,6 +7,11 @@ use crate::Cause;
 use crate::number::with_either_mark;
 use crate::requirements::is_label_heading;
 
+/// A feature is varied if its few commonest values are in under this share of the support vectors.
+const VARIED: f64 = 0.5;
+/// So many rows would show more of a varied feature's values.
+const MANY_ROWS: usize = 30;
+
 impl Preview<'_> {
     /// The labels, among columns that are not features.
     pub(super) fn label_among(&self, spare: &[usize]) -> Result<Option<usize>, Cause> {
@@ -144,12 +149,24 @@ impl Preview<'_> {
         let mut unknown = (values.iter().map(|&bits| f64::from_bits(bits)))
             .filter(|value| !self.required.numbers.contains(value))
             .peekable();
-        let shown_by_vectors =
-            || columns == self.required.features + 1 && self.required.last_feature_is_no_class();
         let has_unknown = unknown.peek().is_some();
-        unknown.any(|value| value.fract() != 0.0)
-            || (has_unknown
-                && classes.len() > 1
-                && (!classes.is_subset(&values) || shown_by_vectors()))
+        if unknown.any(|value| value.fract() != 0.0) {
+            return true;
+        }
+        // If the labels were first, the last column would be like the model's last feature.
+        let share = self.required.share_of_commonest(classes.len());
+        let share = share.filter(|_| columns == self.required.features + 1).unwrap_or(1.0);
+        let is_blank = values == HashSet::from([0]);
+        let has_every_class = classes.len() >= self.required.numbers.len().max(3);
+        classes.len() > 1
+            && ((has_unknown && !classes.is_subset(&values))
+                || (share < 1.0 && (has_unknown || (is_blank && has_every_class)))
+                || (share < VARIED && self.rows.len() >= MANY_ROWS))
+    }
+
+    /// Whether the last column holds only classes so far, where the model has a varied feature.
+    pub(super) fn may_end_in_labels(&self, last: usize) -> bool {
+        self.has_only_classes(last)
+            && self.required.share_of_commonest(1).is_some_and(|share| share < VARIED)
     }
 }
