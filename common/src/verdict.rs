@@ -248,7 +248,8 @@ impl Attempt {
 
     /// Its certificate, if it is a proof that has one. The screen makes no choices, so its is empty.
     pub fn certificate(&self) -> Option<&[u8]> {
-        let implied = (self.rung == Rung::Screen).then_some(&[][..]);
+        // A task that only inherits proofs has that rung too, but takes no step.
+        let implied = (self.rung == Rung::Screen && self.steps > 0).then_some(&[][..]);
         self.certificate.as_deref().or(implied).filter(|_| self.is_proof())
     }
 

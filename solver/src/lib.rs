@@ -39,7 +39,6 @@ pub use svmcert_cuda::{Error as GpuError, Gpu};
 
 use crate::algebra::Algebra;
 use crate::bound::screen::{self, Screen};
-pub use crate::bound::{CubicChoices, SecondOrderRound, Witness};
 use crate::objective::SharedModel;
 use crate::property::{BandGoal, Goal, MeanGoal, RangeGoal};
 use crate::search::predict::{self, Prediction};
@@ -70,8 +69,6 @@ pub trait Supervisor: Sync {
     fn checkpoint(&self, sample: u32, progress: Progress);
     /// Takes a sample that has an answer at every radius.
     fn finish(&self, sample: u32, progress: Progress);
-    /// Takes the witness of each bound past the screen, in the order of the work.
-    fn witness(&self, _sample: u32, _eps: f64, _witness: Witness) {}
 }
 
 /// A model prepared for verification.

@@ -52,6 +52,11 @@ impl Condition {
     }
 }
 
+/// The name of [`Condition::above`] in a certificate.
+pub fn name_above(end: End, threshold: f64) -> svmcert_certificate::Condition {
+    svmcert_certificate::Condition::Score { is_upper: end == End::Upper, threshold }
+}
+
 /// A kernel expansion, with its threshold taken off, that must stay above its margin.
 #[derive(Debug)]
 pub struct Objective<'a> {

@@ -71,7 +71,7 @@ pub fn ascend(ridge: &Ridge<'_>, mut point: Point, stop: Stop, work: &mut Worksp
         let has_gap = ceiling - least > stop.gap && (ceiling > stop.goal || step < stop.polish);
         let converged = bound.get() > stop.goal || !has_gap;
         if converged || step >= stop.steps || work.timed_out() {
-            let witness = Witness::FirstOrder { anchor: ridge.anchor.clone(), point: best };
+            let witness = Witness::FirstOrder { point: best };
             return Ascent { bound: Bound { lower: bound, witness }, vertex, converged };
         }
         // A secant step on the envelopes' derivative along the segment.

@@ -33,12 +33,15 @@ pub enum Effort {
     Full,
 }
 
-/// A bound with its witnesses, and a low point. Either may settle the question.
+/// A bound with its steps, and a low point. Either may settle the question.
 #[derive(Debug)]
 pub struct Answer<D> {
     /// A bound on the runtime's value in the domain.
     pub lower: LowerBound,
-    pub witnesses: Vec<Witness>,
+    /// If certificates are wanted: the steps that prove it, unless it is of no use, and those that
+    /// lead to `remaining`.
+    pub proof: Vec<u8>,
+    pub shrinking: Vec<u8>,
     /// The lowest point found, if any.
     pub point: Option<Vec<f64>>,
     /// The objective there.
@@ -69,7 +72,8 @@ impl Ladder<'_> {
     ) -> Answer<D> {
         let mut answer = Answer {
             lower: LowerBound::NONE,
-            witnesses: Vec::new(),
+            proof: Vec::new(),
+            shrinking: Vec::new(),
             point: hint.map(<[f64]>::to_vec),
             value: f64::INFINITY,
             remaining: domain,
@@ -104,7 +108,11 @@ impl Ladder<'_> {
         let start = hint.clone().unwrap_or_else(|| ridge.centre());
         let ascent = first_order::ascend(&ridge, start, self.stop(&ridge, goal, work), work);
         answer.cut_short = !ascent.converged && work.spent.steps >= settings.max_steps;
-        let floor = ascent.bound.lower;
+        let (floor, mut shrinking) = (ascent.bound.lower, Vec::new());
+        let floor_point = match &ascent.bound.witness {
+            Witness::FirstOrder { point } if settings.certificates => Some(point.clone()),
+            _ => None,
+        };
         self.raise(answer, ascent.bound, Some(&ridge));
         if !answer.lower.is_positive()
             && ridge.is_wide
@@ -135,8 +143,12 @@ impl Ladder<'_> {
             {
                 let is_worth_repeating = 8 * fixed.len() > ridge.dimension();
                 answer.level = answer.level.min(level);
-                answer.witnesses.push(Witness::Monotone { fixed, level });
+                if let Some(point) = floor_point {
+                    let witness = Witness::Monotone { point, fixed };
+                    witness.write(Some(&ridge), &answer.remaining, &mut shrinking);
+                }
                 if is_worth_repeating {
+                    answer.shrinking.append(&mut shrinking);
                     return true;
                 }
             }
@@ -144,6 +156,8 @@ impl Ladder<'_> {
                 self.higher_orders(answer, &ridge, (low, goal), work);
             }
         }
+        // The bounds above were about the ridge, from before any features were fixed.
+        answer.shrinking.append(&mut shrinking);
         if effort == Effort::Full && !answer.lower.is_positive() {
             let depth = split::affordable_depth(work.spent.work - before, settings);
             answer.split =
@@ -187,10 +201,16 @@ impl Ladder<'_> {
     }
 
     /// Takes a bound, in what remains, on a ridge or else on the exact objective.
-    fn raise<D>(self, answer: &mut Answer<D>, bound: Bound, ridge: Option<&Ridge<'_>>) {
+    fn raise<D: Domain>(self, answer: &mut Answer<D>, bound: Bound, ridge: Option<&Ridge<'_>>) {
         let exact = ridge.map_or(bound.lower, |ridge| ridge.unscale(bound.lower));
-        answer.lower = answer.lower.max(self.objective.net(exact.capped(answer.level)));
-        answer.witnesses.push(bound.witness);
+        let lower = self.objective.net(exact.capped(answer.level));
+        // A regressor's range uses bounds that fall short, too.
+        let is_of_use = lower.is_positive() || self.objective.evaluator().model().is_regressor();
+        if self.settings.certificates && is_of_use && lower > answer.lower {
+            answer.proof.clone_from(&answer.shrinking);
+            bound.witness.write(ridge, &answer.remaining, &mut answer.proof);
+        }
+        answer.lower = answer.lower.max(lower);
     }
 }
 

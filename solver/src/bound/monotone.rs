@@ -17,14 +17,14 @@ use crate::ridge::Ridge;
 use crate::workspace::Workspace;
 
 /// Shrinks `bounds`, given that g ≥ `floor` on them and a `level` that is not negative. If any
-/// features are fixed, returns each with its value, and the level up to which the minimum is kept.
+/// features are fixed, returns each with its side, and the level up to which the minimum is kept.
 pub fn fix(
     ridge: &Ridge<'_>,
     floor: LowerBound,
     level: f64,
     bounds: &mut Bounds,
     work: &mut Workspace<'_>,
-) -> Option<(Vec<(usize, f64)>, f64)> {
+) -> Option<(Vec<(usize, i8)>, f64)> {
     let found = ridge.factor.derivatives(ridge, floor.get(), level)?;
     work.charge(3 * ridge.step_work);
     let middles = ridge.slopes.transposed_times(&found.middles);
@@ -35,7 +35,7 @@ pub fn fix(
         if LowerBound::new(middles[column].abs() - spread, found.error).is_positive() {
             let face = if middles[column] > 0.0 { &bounds.low } else { &bounds.high }[feature];
             (bounds.low[feature], bounds.high[feature]) = (face, face);
-            fixed.push((feature, face));
+            fixed.push((feature, if middles[column] > 0.0 { -1 } else { 1 }));
         }
     }
     (!fixed.is_empty()).then_some((fixed, if found.needs_level { level } else { f64::MAX }))

@@ -226,9 +226,14 @@ impl<'w> Cubic<'w> {
         best.0
     }
 
-    pub fn choices(&self, tau: f64) -> CubicChoices {
+    /// A τ for the scaled terms, as one for the terms themselves.
+    pub fn unscale(&self, tau: f64) -> f64 {
+        tau * self.scale
+    }
+
+    pub fn choices(&self) -> CubicChoices {
         let (terms, weights) = (self.terms.clone(), self.weights.clone());
-        CubicChoices { origin: self.origin.clone(), terms, weights, tau }
+        CubicChoices { origin: self.origin.clone(), terms, weights }
     }
 }
 

@@ -13,11 +13,11 @@ use svmcert_common::{
     Attempt, Band, Counterexample, End, Evaluator, Findings, Model, Output, Proof, Reason, Verdict,
 };
 
-use super::goal::{Goal, Task, TaskInput, limit_reached};
+use super::goal::{Goal, Known, Task, TaskInput, limit_reached};
 use crate::Query;
 use crate::bound::screen::Screen;
 use crate::domain::Domain;
-use crate::objective::Condition;
+use crate::objective::{Condition, name_above};
 use crate::search::descent;
 use crate::search::frontier::vacuous_bound;
 use crate::search::predict::outputs;
@@ -113,8 +113,11 @@ pub struct BandTask<D> {
 impl<D: Domain> Task<D> for BandTask<D> {
     type Goal = BandGoal;
 
-    fn new(input: &TaskInput<'_, D, BandGoal>, known: &[LowerBound]) -> Self {
-        let sides = known.iter().map(|&lower| Subproblem::new(1, lower)).collect();
+    fn new(input: &TaskInput<'_, D, BandGoal>, known: &[Known]) -> Self {
+        let start = |(known, &(end, threshold)): (&Known, _)| {
+            known.start(name_above(end, threshold), input.context.settings)
+        };
+        let sides = known.iter().zip(&input.goal.sides).map(start).collect();
         let gain = input.context.model.evaluator.model().output_gain();
         Self { sides, upper: f64::INFINITY, gain, is_spent: false }
     }
@@ -122,13 +125,13 @@ impl<D: Domain> Task<D> for BandTask<D> {
     fn inherit(&mut self, larger: &Self) {
         for (own, larger) in self.sides.iter_mut().zip(&larger.sides) {
             if larger.lower.is_positive() && !own.lower.is_positive() {
-                *own = Subproblem::new(1, larger.lower);
+                *own = larger.restarted(1);
             }
         }
     }
 
     fn keep_only_proofs(&mut self) {
-        self.sides.iter_mut().for_each(|side| *side = Subproblem::new(1, side.lower));
+        self.sides.iter_mut().for_each(|side| *side = side.restarted(1));
         self.is_spent = true;
     }
 
@@ -176,7 +179,11 @@ impl<D: Domain> Task<D> for BandTask<D> {
             }
             (verdict, _) => verdict,
         };
-        Some(input.attempt(verdict, [lower.get(), self.upper], work))
+        let claim = |(side, &(end, threshold)): (&Subproblem<D>, _)| {
+            side.record.claim(side.lower, input.eps, vec![name_above(end, threshold)])
+        };
+        let claims = self.sides.iter().zip(&input.goal.sides).map(claim);
+        Some(input.certified(input.attempt(verdict, [lower.get(), self.upper], work), claims))
     }
 }
 
@@ -191,6 +198,9 @@ impl<D: Domain> BandTask<D> {
         let (context, (end, threshold)) = (&input.context, input.goal.sides[at]);
         let (condition, side) = (Condition::above(end, threshold), &mut self.sides[at]);
         side.advance(std::slice::from_ref(&condition), context, work);
+        if context.settings.certificates && side.lower.is_positive() {
+            side.record.seal(side.lower, input.eps, vec![name_above(end, threshold)]);
+        }
         let (point, _) =
             side.lowest.clone().filter(|_| matches!(side.state, SearchState::Violated))?;
         work.charge(context.model.evaluator.vectors().entries());

@@ -1,9 +1,11 @@
 //! What every property gives the search: a goal for each sample, and a task for each radius.
 
 use std::cell::OnceCell;
+use std::sync::Arc;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use svmcert_certificate::Condition;
 use svmcert_common::rounding::LowerBound;
 use svmcert_common::{
     Attempt, Counterexample, Evaluator, Findings, Method, Model, Neighbourhood, Reason, Rung,
@@ -14,6 +16,7 @@ use crate::Query;
 use crate::bound::screen::Screen;
 use crate::domain::Domain;
 use crate::search::fewest_fields::fewest_fields;
+use crate::search::record::{self, Record};
 use crate::search::sparsify::sparsify;
 use crate::search::subproblem::{BoundContext, SearchState, Subproblem};
 use crate::workspace::Workspace;
@@ -59,13 +62,33 @@ pub trait Goal: Sized + Send + Sync {
     fn margin(&self, model: &Model, bounds: &[LowerBound]) -> LowerBound;
 }
 
+/// The screen's bound on one score, and the radius at which it found that.
+#[derive(Debug, Clone, Copy)]
+pub struct Known {
+    pub lower: LowerBound,
+    pub eps: f64,
+}
+
+impl Known {
+    pub const NOTHING: Self = Self { lower: LowerBound::NONE, eps: 0.0 };
+
+    /// A subproblem about one condition that starts from this bound.
+    pub fn start<D: Domain>(self, condition: Condition, settings: &Settings) -> Subproblem<D> {
+        let mut subproblem = Subproblem::new(1, self.lower);
+        if settings.certificates && self.lower != LowerBound::NONE {
+            subproblem.record = Record::of_screen(self.lower, self.eps, condition);
+        }
+        subproblem
+    }
+}
+
 /// One (sample, ε) task: a value that advances in turns and can be saved between any two. Every
 /// choice depends on the saved state alone, so a resumed task repeats an uninterrupted one bit for bit.
 pub trait Task<D>: Serialize + DeserializeOwned {
     type Goal;
 
     /// Starts from a bound on each of [`Goal::scores`].
-    fn new(input: &TaskInput<'_, D, Self::Goal>, known: &[LowerBound]) -> Self;
+    fn new(input: &TaskInput<'_, D, Self::Goal>, known: &[Known]) -> Self;
 
     /// Takes over what a task on a larger region of the same sample has proved.
     fn inherit(&mut self, larger: &Self);
@@ -137,6 +160,16 @@ impl<D: Domain, G> TaskInput<'_, D, G> {
             return fewest_fields(found, (evaluator, self.sample), overshoots.map(|o| o.0), replay);
         }
         sparsify(found, (evaluator, &self.inner, self.sample), overshoots, replay)
+    }
+
+    /// The attempt with a certificate of these claims, if it is a proof and one is wanted.
+    pub fn certified(
+        &self,
+        attempt: Attempt,
+        claims: impl Iterator<Item = Option<Arc<[u8]>>>,
+    ) -> Attempt {
+        let is_wanted = self.context.settings.certificates && attempt.is_proof();
+        Attempt { certificate: is_wanted.then(|| record::certificate(claims)).flatten(), ..attempt }
     }
 
     /// A task's result, with bounds on its deciding score.

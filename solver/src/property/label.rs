@@ -13,7 +13,7 @@ use svmcert_common::{
     Verdict,
 };
 
-use super::goal::{Goal, Task, TaskInput, limit_reached};
+use super::goal::{Goal, Known, Task, TaskInput, limit_reached};
 use super::patterns::{Excluded, OutOfEffort};
 use super::votes::{self, PairFlip, WinCondition};
 use crate::Query;
@@ -94,17 +94,19 @@ enum OpenPatterns {
 impl<D: Domain> Task<D> for LabelTask<D> {
     type Goal = Prediction;
 
-    fn new(input: &TaskInput<'_, D, Prediction>, known: &[LowerBound]) -> Self {
+    fn new(input: &TaskInput<'_, D, Prediction>, known: &[Known]) -> Self {
         let own = PairFlip::losses(input.context.model.evaluator.model(), input.goal.class);
-        let mut parts: Vec<_> =
-            own.zip(known).map(|(flip, &lower)| (vec![flip], Subproblem::new(1, lower))).collect();
+        let mut parts: Vec<_> = own
+            .zip(known)
+            .map(|(flip, known)| (vec![flip], known.start(flip.name(), input.context.settings)))
+            .collect();
         parts.sort_by(|a, b| a.1.lower.get().total_cmp(&b.1.lower.get()));
         Self { own_pairs: parts.len(), parts, sum_sizes: Vec::new(), upper: f64::INFINITY }
     }
 
     fn inherit(&mut self, larger: &Self) {
         for (flips, proved) in larger.parts.iter().filter(|part| part.1.lower.is_positive()) {
-            let copy = || Subproblem::new(flips.len(), proved.lower);
+            let copy = || proved.restarted(flips.len());
             match self.parts.iter_mut().find(|part| part.0 == *flips) {
                 Some((_, own)) if own.lower.is_positive() => {}
                 Some((_, own)) => *own = copy(),
@@ -153,6 +155,10 @@ impl<D: Domain> Task<D> for LabelTask<D> {
                 subproblem.exhausted = exhausted;
                 subproblem.advance(&conditions, &input.context, work);
                 if subproblem.lower.is_positive() {
+                    if settings.certificates {
+                        let names = flips.iter().map(|flip| flip.name()).collect();
+                        subproblem.record.seal(subproblem.lower, input.eps, names);
+                    }
                     let mut used = subproblem.used.iter();
                     flips.retain(|_| used.next() == Some(&true));
                 }
@@ -339,7 +345,12 @@ impl<D: Domain> LabelTask<D> {
             }
             Verdict::Vulnerable(_) | Verdict::Error(_) | Verdict::Bounded(_) => {}
         }
-        input.attempt(verdict, [lower, upper], work)
+        let is_proved = |own: &&Subproblem<D>| own.lower.is_positive();
+        let needed =
+            if self.own().all(|own| is_proved(&own)) { self.own_pairs } else { usize::MAX };
+        let proved = self.parts.iter().take(needed).map(|part| &part.1).filter(is_proved);
+        let claims = proved.map(|own| own.record.claim(own.lower, input.eps, Vec::new()));
+        input.certified(input.attempt(verdict, [lower, upper], work), claims)
     }
 }
 

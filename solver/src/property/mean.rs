@@ -14,7 +14,7 @@ use svmcert_common::{
     Neighbourhood, Proof, Reason, Rung, Verdict,
 };
 
-use super::goal::{Goal, Task, TaskInput, limit_reached};
+use super::goal::{Goal, Known, Task, TaskInput, limit_reached};
 use crate::Query;
 use crate::bound::screen::Screen;
 use crate::domain::Domain;
@@ -160,11 +160,11 @@ impl<'a> MemberSearch<'a> {
 impl<D: Domain> Task<D> for MeanTask {
     type Goal = MeanGoal;
 
-    fn new(input: &TaskInput<'_, D, MeanGoal>, _: &[LowerBound]) -> Self {
+    fn new(input: &TaskInput<'_, D, MeanGoal>, _: &[Known]) -> Self {
         let mut domain: Neighbourhood = input.context.domain.clone().into();
         // To a member, each of the chosen columns is a feature.
         domain.discrete.groups.iter_mut().for_each(|group| group.feature = group.columns[0].0);
-        let root = Node { domain, lower: LowerBound::NONE, hint: None };
+        let root = Node { domain, lower: LowerBound::NONE, hint: None, part: 0 };
         Self { frontier: Some(Frontier::new(root)), least_seen: None, cause: Reason::Rounding }
     }
 
@@ -216,8 +216,7 @@ impl MeanTask {
         input: &TaskInput<'_, D, MeanGoal>,
         work: &mut Workspace<'_>,
     ) -> Option<Counterexample> {
-        let (node, BoundContext { model, settings, tracer, .. }) =
-            (frontier.pop()?, &input.context);
+        let (node, BoundContext { model, settings, .. }) = (frontier.pop()?, &input.context);
         let ensemble =
             model.evaluator.model().parts().ensemble.as_ref().expect("the model is a mean");
         let deciding = Deciding { ensemble, class: input.goal.0.class };
@@ -227,13 +226,8 @@ impl MeanTask {
         let search = |(model, member): (_, &svmcert_common::Calibrated)| {
             let model: &SharedModel = model;
             let domain = model.evaluator.prepare_region(node.domain.clone());
-            let context = BoundContext {
-                model,
-                settings,
-                square_norm: domain.square_norm(),
-                domain,
-                tracer: *tracer,
-            };
+            let context =
+                BoundContext { model, settings, square_norm: domain.square_norm(), domain };
             let [low, high] = [f64::MIN, f64::MAX].map(|score| {
                 member.calibration.probabilities(Interval::point(score))[deciding.class].low
             });
@@ -278,7 +272,7 @@ impl MeanTask {
         );
         match feature.or_else(|| split::widest(&node.domain)).filter(|_| !is_level) {
             Some(feature) if settings.method == Method::Auto => {
-                frontier.split(Node { lower, ..node }, feature)
+                frontier.split(Node { lower, ..node }, feature);
             }
             _ => frontier.settle(lower),
         }

@@ -16,7 +16,7 @@ mod range;
 mod votes;
 
 pub use band::BandGoal;
-pub use goal::{Goal, Task, TaskInput};
+pub use goal::{Goal, Known, Task, TaskInput};
 pub use mean::MeanGoal;
 #[cfg(test)]
 pub use patterns::Excluded;

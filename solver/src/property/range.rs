@@ -7,6 +7,8 @@
 //!
 //! Rounding: as in [`super::band`], each bound goes through the output's steps, rounded outward.
 
+use std::sync::Arc;
+
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use svmcert_common::rounding::LowerBound;
@@ -15,11 +17,11 @@ use svmcert_common::{
     StoredPoint, Verdict,
 };
 
-use super::goal::{Goal, Task, TaskInput, limit_reached};
+use super::goal::{Goal, Known, Task, TaskInput, limit_reached};
 use crate::Query;
 use crate::bound::screen::Screen;
 use crate::domain::Domain;
-use crate::objective::Condition;
+use crate::objective::{Condition, name_above};
 use crate::search::descent;
 use crate::search::predict::outputs;
 use crate::search::subproblem::{SearchState, Subproblem};
@@ -34,6 +36,8 @@ const LEAST_SLACK: f64 = 0.25;
 const ROUNDING_ROOM: [f64; 2] = [64.0, 1.25];
 /// How much more slack each question gets after one that could not be answered.
 const BACKOFF: f64 = 4.0;
+/// The share of the slack and of a bound that is given up, since a checker rounds in its own way.
+const CHECKING_ROOM: f64 = 1e-5;
 
 #[derive(Debug)]
 pub struct RangeGoal {
@@ -97,6 +101,8 @@ struct EndSearch<D> {
     margin: f64,
     /// At most the runtime's score throughout the region.
     proved: f64,
+    /// For a certificate, the claim behind that. None while it is the open question's.
+    claim: Option<Arc<[u8]>>,
     /// The threshold in question, and its subproblem.
     question: Option<(f64, Subproblem<D>)>,
     /// How many questions the bounds could not answer.
@@ -106,10 +112,20 @@ struct EndSearch<D> {
     ending: Option<Reason>,
 }
 
+impl<D> EndSearch<D> {
+    /// The claim behind what is proved, given the question that is or was last open.
+    fn claim_with(&self, question: Option<(f64, &Subproblem<D>)>, eps: f64) -> Option<Arc<[u8]>> {
+        self.claim.clone().or_else(|| {
+            let (threshold, own) = question.filter(|_| self.proved.is_finite())?;
+            own.record.claim(own.lower, eps, vec![name_above(self.end, threshold)])
+        })
+    }
+}
+
 impl<D: Domain> Task<D> for RangeTask<D> {
     type Goal = RangeGoal;
 
-    fn new(_: &TaskInput<'_, D, RangeGoal>, _: &[LowerBound]) -> Self {
+    fn new(_: &TaskInput<'_, D, RangeGoal>, _: &[Known]) -> Self {
         let proved = [f64::NEG_INFINITY, f64::INFINITY];
         let range = OutputRange { proved, attained: [None, None], shortfall: None };
         Self { range, ends: Vec::new(), is_spent: false }
@@ -156,11 +172,13 @@ impl<D: Domain> Task<D> for RangeTask<D> {
         for Attained { value, .. } in range.attained.iter().flatten() {
             range.proved = [range.proved[0].min(*value), range.proved[1].max(*value)];
         }
-        Some(input.attempt(
-            Verdict::Bounded(range.into()),
-            [f64::NEG_INFINITY, f64::INFINITY],
-            work,
-        ))
+        let attempt =
+            input.attempt(Verdict::Bounded(range.into()), [f64::NEG_INFINITY, f64::INFINITY], work);
+        let finite = self.ends.iter().filter(|own| self.range.proved[own.end as usize].is_finite());
+        let claim = |own: &EndSearch<D>| {
+            own.claim_with(own.question.as_ref().map(|asked| (asked.0, &asked.1)), input.eps)
+        };
+        Some(input.certified(attempt, finite.map(claim)))
     }
 }
 
@@ -184,6 +202,7 @@ impl<D: Domain> RangeTask<D> {
                 lowest,
                 margin,
                 proved,
+                claim: None,
                 question,
                 setbacks: 0,
                 turns: 0,
@@ -221,7 +240,14 @@ impl<D: Domain> RangeTask<D> {
 
         search.turns += 1;
         subproblem.advance(&[Condition::above(end, threshold)], context, work);
-        search.proved = search.proved.max((threshold + subproblem.lower.get()).next_down());
+        let lower = subproblem.lower.get();
+        let proved = (threshold + lower - CHECKING_ROOM * (slack + lower.abs())).next_down();
+        if proved > search.proved {
+            (search.proved, search.claim) = (proved, None);
+        }
+        if context.settings.certificates && !subproblem.is_open(context.settings) {
+            search.claim = search.claim_with(Some((threshold, &subproblem)), input.eps);
+        }
         self.range.proved[end as usize] = model.output_end(end, end.sign() * search.proved);
         // A point that gains little is not worth a descent.
         let is_violated = matches!(subproblem.state, SearchState::Violated);

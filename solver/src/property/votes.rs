@@ -13,6 +13,7 @@
 //! with one more flip, in those sums.
 
 use serde::{Deserialize, Serialize};
+use svmcert_certificate::Condition;
 use svmcert_common::{Model, Rule, Score};
 
 /// The event that `winner` takes the pair's vote from `loser`.
@@ -27,6 +28,16 @@ pub struct PairFlip {
 impl PairFlip {
     pub fn new(loser: usize, winner: usize) -> Self {
         Self { loser, winner, in_sums: false }
+    }
+
+    /// Its name in a certificate.
+    pub fn name(self) -> Condition {
+        let (class, rival) = (self.loser as u16, self.winner as u16);
+        if self.in_sums {
+            Condition::Sums { class, rival }
+        } else {
+            Condition::Pair { class, rival }
+        }
     }
 
     /// The pair's index, and the sign that makes its score positive where `loser` wins it.

@@ -20,6 +20,8 @@ pub struct Node<D> {
     pub lower: LowerBound,
     /// A low point of that part.
     pub hint: Option<Vec<f64>>,
+    /// Its number among all the parts that there have been, from 0 for the whole.
+    pub part: u32,
 }
 
 /// Parts that together hold the minimum, unless `settled` bounds it.
@@ -28,6 +30,8 @@ pub struct Frontier<D> {
     nodes: Vec<Node<D>>,
     /// The least bound of the parts that are done with.
     settled: LowerBound,
+    /// How many parts there have been.
+    parts: u32,
 }
 
 /// The bound on a minimum over nothing.
@@ -37,7 +41,7 @@ pub fn vacuous_bound() -> LowerBound {
 
 impl<D: Domain> Frontier<D> {
     pub fn new(root: Node<D>) -> Self {
-        Self { nodes: vec![root], settled: vacuous_bound() }
+        Self { nodes: vec![root], settled: vacuous_bound(), parts: 1 }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -75,18 +79,23 @@ impl<D: Domain> Frontier<D> {
         self.settled = self.settled.min(lower);
     }
 
-    /// Pushes both halves of a part, so that the one with the hint comes out first.
-    pub fn split(&mut self, node: Node<D>, feature: usize) {
+    /// Pushes both halves of a part, so that the one with the hint comes out first. Returns the number
+    /// of each that is not empty, or None if the search is given up.
+    pub fn split(&mut self, node: Node<D>, feature: usize) -> Option<[Option<u32>; 2]> {
         if self.numbers() > MAX_NUMBERS {
             (self.settled, self.nodes) = (self.lower().min(node.lower), Vec::new());
-            return;
+            return None;
         }
         let (Node { lower, hint, .. }, halves) = (&node, node.domain.split(feature));
         let (low, high) = node.domain.range(feature);
         let hint_is_below = hint.as_ref().is_some_and(|hint| hint[feature] < low.midpoint(high));
-        let [below, above] = halves
-            .map(|half| half.map(|domain| Node { domain, lower: *lower, hint: hint.clone() }));
+        let [below, above] = halves.map(|half| {
+            self.parts += 1;
+            Some(Node { domain: half?, lower: *lower, hint: hint.clone(), part: self.parts - 1 })
+        });
+        let parts = [&below, &above].map(|half| half.as_ref().map(|half| half.part));
         let halves = if hint_is_below { [above, below] } else { [below, above] };
         self.nodes.extend(halves.into_iter().flatten());
+        Some(parts)
     }
 }

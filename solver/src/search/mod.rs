@@ -12,6 +12,7 @@ mod joint;
 mod minimax;
 pub mod predict;
 mod radii;
+pub mod record;
 mod saved;
 pub mod simplex;
 pub mod sparsify;

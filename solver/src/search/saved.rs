@@ -1,7 +1,7 @@
 //! The saved form of a task.
 //!
 //! It is a cache of work, not a result: state that another release or method wrote is dropped, and
-//! its task starts again.
+//! its task starts again. So is state that lacks the steps for a certificate, if one is wanted.
 
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use svmcert_common::{Method, SavedState, Settings};
 use crate::workspace::WorkBudget;
 
 /// Raise this whenever the layout or the meaning of [`OpenTask`] changes.
-const LAYOUT: u32 = 6;
+const LAYOUT: u32 = 7;
 
 /// A task that is under way, that a larger budget could continue, or whose proofs are kept.
 #[derive(Debug, Serialize, Deserialize)]
@@ -37,8 +37,8 @@ fn stamp(settings: &Settings) -> (u32, &'static str, Method) {
 }
 
 pub fn save(open: &OpenTask<impl Serialize>, settings: &Settings) -> SavedState {
-    let bytes =
-        postcard::to_stdvec(&(stamp(settings), open)).expect("plain data always serialises");
+    let bytes = postcard::to_stdvec(&(stamp(settings), settings.certificates, open))
+        .expect("plain data always serialises");
     SavedState {
         eps: open.eps,
         work: open.spent.work.saturating_add(open.spent.steps),
@@ -49,7 +49,7 @@ pub fn save(open: &OpenTask<impl Serialize>, settings: &Settings) -> SavedState 
 
 pub fn load<T: DeserializeOwned>(state: &SavedState, settings: &Settings) -> Option<OpenTask<T>> {
     let (found, rest) = postcard::take_from_bytes::<(u32, &str, Method)>(&state.bytes).ok()?;
-    let open: OpenTask<T> =
+    let (has_steps, open): (bool, OpenTask<T>) =
         (found == stamp(settings)).then(|| postcard::from_bytes(rest).ok())??;
-    (open.eps == state.eps).then_some(open)
+    (open.eps == state.eps && (has_steps || !settings.certificates)).then_some(open)
 }

@@ -5,6 +5,7 @@
 //! bounded through one convex combination of them, chosen by [`joint`].
 
 use serde::{Deserialize, Serialize};
+use svmcert_certificate::Step;
 use svmcert_common::rounding::LowerBound;
 use svmcert_common::{Method, Rung, Settings};
 
@@ -12,10 +13,10 @@ use super::attack;
 use super::frontier::{Frontier, Node, vacuous_bound};
 use super::joint::{self, JointAttack};
 use super::minimax::Strategies;
-use crate::bound::Witness;
+use super::record::Record;
 use crate::bound::ladder::{Answer, Effort, Ladder};
 use crate::bound::subgradient::Sdver;
-use crate::domain::Domain;
+use crate::domain::{Domain, centre_and_radius};
 use crate::objective::{Condition, Objective, SharedModel};
 use crate::workspace::Workspace;
 
@@ -32,7 +33,6 @@ pub struct BoundContext<'a, D> {
     pub domain: D,
     /// The largest ‖x‖² in it.
     pub square_norm: f64,
-    pub tracer: &'a dyn Fn(Witness),
 }
 
 impl<'a, D> BoundContext<'a, D> {
@@ -69,6 +69,8 @@ pub struct Subproblem<D> {
     pub used: Vec<bool>,
     /// Which conditions no bound could prove alone on the whole domain.
     pub exhausted: Vec<bool>,
+    /// The steps behind `lower`.
+    pub record: Record,
 }
 
 /// What one turn works on.
@@ -84,7 +86,12 @@ impl<D: Domain> Subproblem<D> {
     pub fn new(conditions: usize, lower: LowerBound) -> Self {
         let state = if lower.is_positive() { SearchState::Proved } else { SearchState::New };
         let (used, exhausted) = (vec![conditions == 1; conditions], vec![false; conditions]);
-        Self { state, turns: 0, lower, lowest: None, used, exhausted }
+        Self { state, turns: 0, lower, lowest: None, used, exhausted, record: Record::default() }
+    }
+
+    /// One that starts from this one's bound, for so many of its conditions.
+    pub fn restarted(&self, conditions: usize) -> Self {
+        Self { record: self.record.sealed(), ..Self::new(conditions, self.lower) }
     }
 
     /// Whether another turn could help.
@@ -113,7 +120,8 @@ impl<D: Domain> Subproblem<D> {
             conditions.iter().map(|c| context.objective(&[(c, 1.0)])).collect();
         let margin = objectives.iter().map(Objective::margin).fold(f64::INFINITY, f64::min);
         let turn = Turn { conditions, objectives, context, margin };
-        let root = || Node { domain: context.domain.clone(), lower: self.lower, hint: None };
+        let root =
+            || Node { domain: context.domain.clone(), lower: self.lower, hint: None, part: 0 };
         let unfinished = match std::mem::replace(&mut self.state, SearchState::Stuck) {
             SearchState::Branching(frontier) => self.branch(frontier, &turn, work),
             SearchState::Ascending(sdver) => self.ascend(sdver, &turn, work),
@@ -219,21 +227,38 @@ impl<D: Domain> Subproblem<D> {
             let weighted = turn.conditions.iter().zip(weights.iter().copied());
             let parts: Vec<_> = weighted.filter(|&(_, weight)| weight > 0.0).collect();
             let ladder = Ladder { objective: &turn.context.objective(&parts), settings, effort };
-            let answer = ladder.answer(node.domain.clone(), Some(&point), work);
+            let mut answer = ladder.answer(node.domain.clone(), Some(&point), work);
             if answer.lower.is_positive() {
                 self.used.iter_mut().zip(&weights).for_each(|(used, &w)| *used |= w > 0.0);
             }
+            if !answer.proof.is_empty() {
+                let rest = std::mem::take(&mut answer.proof);
+                Step::Combine(weights).write(&mut answer.proof);
+                answer.proof.extend(rest);
+            }
             // The next combination may be another, so what this one ruled out does not carry over.
-            Answer { remaining: node.domain, ..answer }
+            Answer { remaining: node.domain, shrinking: Vec::new(), ..answer }
         };
 
-        let Answer { lower, witnesses, point, remaining, split, cut_short, .. } = answer;
-        witnesses.into_iter().for_each(turn.context.tracer);
-        let node = Node { domain: remaining, lower: lower.max(node.lower), hint: point };
+        if !answer.proof.is_empty() && answer.lower > node.lower {
+            self.record.bound(node.part, answer.lower, &answer.proof);
+        }
+        if !answer.shrinking.is_empty() && !answer.lower.is_positive() {
+            self.record.shrink(node.part, &answer.shrinking);
+        }
+        let (Answer { lower, point, remaining, split, cut_short, .. }, part) = (answer, node.part);
+        let node = Node { domain: remaining, lower: lower.max(node.lower), hint: point, part };
         match split {
             _ if node.lower.is_positive() => frontier.settle(node.lower),
             _ if effort == Effort::Quick || cut_short || work.timed_out() => frontier.push(node),
-            Some(feature) if settings.method == Method::Auto => frontier.split(node, feature),
+            Some(feature) if settings.method == Method::Auto => {
+                let (low, high) = node.domain.range(feature);
+                if let Some(halves) =
+                    frontier.split(node, feature).filter(|_| settings.certificates)
+                {
+                    self.record.split(part, (feature, centre_and_radius(low, high).0), halves);
+                }
+            }
             _ => frontier.settle(node.lower),
         }
     }

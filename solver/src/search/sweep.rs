@@ -3,8 +3,9 @@
 use std::cell::OnceCell;
 use std::time::{Duration, Instant};
 
-use svmcert_common::rounding::LowerBound;
-use svmcert_common::{Attempt, Enclosure, Findings, Neighbourhood, Progress, Reason};
+use svmcert_common::{
+    Attempt, Enclosure, Findings, Method, Neighbourhood, Progress, Reason, Settings, Verdict,
+};
 
 use super::batch::Screened;
 use super::radii::RadiusSearch;
@@ -15,7 +16,7 @@ use crate::algebra::simd::dispatch;
 use crate::bound::subgradient;
 use crate::domain::Domain;
 use crate::objective::SharedModel;
-use crate::property::{Goal, Task, TaskInput};
+use crate::property::{Goal, Known, Task, TaskInput};
 use crate::workspace::Workspace;
 use crate::{Query, Supervisor};
 
@@ -88,9 +89,7 @@ impl<'a, G: Goal> Sweep<'a, G> {
         let Query { data, region, settings, .. } = self.query;
         let Enclosure { outer, inner } = dispatch!(|_simd| region.enclosure(data, *sample, eps));
         let domain = model.evaluator.prepare_region(outer);
-        let tracer = &|witness| supervisor.witness(*sample, eps, witness);
-        let context =
-            BoundContext { model, settings, square_norm: domain.square_norm(), domain, tracer };
+        let context = BoundContext { model, settings, square_norm: domain.square_norm(), domain };
         let point = &data.point(*sample);
         let input = TaskInput {
             context,
@@ -127,7 +126,11 @@ impl<'a, G: Goal> Sweep<'a, G> {
                 None => open.task.advance(&input, &mut work),
             };
             open.spent = work.spent;
-            if let Some(attempt) = attempt {
+            if let Some(mut attempt) = attempt {
+                let is_covered = !model.evaluator.model().is_ensemble();
+                if settings.certificates && attempt.lacks_certificate() && is_covered {
+                    attempt = certify::<G>(attempt, input, self.algebra, deadline);
+                }
                 tracing::trace!(
                     eps,
                     verdict = attempt.verdict.name(),
@@ -162,12 +165,48 @@ impl<'a, G: Goal> Sweep<'a, G> {
 }
 
 /// The best bound on each of the goal's scores from the screens at `eps` and above.
-fn known(screened: &Screened<impl Goal>, eps: f64, model: &SharedModel) -> Vec<LowerBound> {
-    let mut known = vec![LowerBound::NONE; screened.goal.scores(model.evaluator.model()).len()];
-    for (_, bounds) in screened.bounds.iter().filter(|(screened, _)| *screened >= eps) {
-        known.iter_mut().zip(bounds).for_each(|(known, &bound)| *known = known.max(bound));
+fn known(screened: &Screened<impl Goal>, eps: f64, model: &SharedModel) -> Vec<Known> {
+    let mut known = vec![Known::NOTHING; screened.goal.scores(model.evaluator.model()).len()];
+    for (eps, bounds) in screened.bounds.iter().filter(|(screened, _)| *screened >= eps) {
+        for (known, &lower) in known.iter_mut().zip(bounds).filter(|own| *own.1 > own.0.lower) {
+            *known = Known { lower, eps: *eps };
+        }
     }
     known
+}
+
+/// Replaces a proof that has no certificate. The subgradient method's is proved again by the ladder,
+/// within the budget. Any other is too large to write.
+fn certify<G: Goal>(
+    attempt: Attempt,
+    input: TaskInput<'_, Neighbourhood, G>,
+    algebra: &Algebra,
+    deadline: Option<Instant>,
+) -> Attempt {
+    let asked = *input.context.settings;
+    let mut again = attempt.clone();
+    if asked.method == Method::Subgradient {
+        let settings = &Settings { method: Method::Auto, max_steps: u64::MAX, ..asked };
+        let input = TaskInput { context: BoundContext { settings, ..input.context }, ..input };
+        let scores = input.goal.scores(input.context.model.evaluator.model()).len();
+        let mut task: G::Task<_> = Task::new(&input, &vec![Known::NOTHING; scores]);
+        let mut work = Workspace { deadline, ..Workspace::new(algebra) };
+        again = loop {
+            if let Some(found) = task.advance(&input, &mut work) {
+                break found;
+            }
+        };
+    }
+    if again.lacks_certificate() {
+        return Attempt::failed(attempt.eps, "its certificate would take more than 64 MiB".into());
+    }
+    match &mut again.verdict {
+        Verdict::Robust(_) => return Attempt { certificate: again.certificate, ..attempt },
+        Verdict::Unknown(_, tried) => *tried = asked,
+        Verdict::Bounded(range) => range.shortfall.iter_mut().for_each(|own| own.1 = asked),
+        Verdict::Vulnerable(_) | Verdict::Error(_) => {}
+    }
+    again
 }
 
 /// Whether the task at `eps` could get further with more time.

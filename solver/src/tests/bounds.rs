@@ -180,7 +180,7 @@ fn the_third_order_bound_is_sound_and_beats_parabolas() {
         let Bound { lower, witness } = higher_orders(&ridge, low, goal, work);
         assert!(is_below(ridge.unscale(lower).get(), &oracle::score(&model, 0, &lowest)), "{seed}");
         let Witness::SecondOrder { rounds, .. } = witness else { panic!("{witness:?}") };
-        let has_cubic = rounds.iter().any(|round| round.cubic.is_some());
+        let has_cubic = rounds.iter().any(|round| round.tau.is_some());
         gains += usize::from(has_cubic && lower > parabolas.finish().0.lower);
     }
     assert!(gains > 15, "{gains}");

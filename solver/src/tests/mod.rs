@@ -20,4 +20,3 @@ mod subgradient;
 mod tables;
 mod verdicts;
 mod votes;
-mod witnesses;

@@ -75,6 +75,5 @@ pub fn bound(ridge: &Ridge<'_>, low: &Point, work: &mut Workspace<'_>) -> Bound 
         + ErrorBound::double(ridge.roundings, magnitude + 4.0 * absolute_sum(&needed))
         + ErrorBound::double(curvature.len() + 16, 12.0 * spread / LEAST_WEIGHT);
     let lower = LowerBound::new(constant + ridge.frame.set.minimise(linear, &diagonal).0, error);
-    let (anchor, point) = (ridge.anchor.clone(), low.y.clone());
-    Bound { lower, witness: Witness::Diagonal { anchor, point, weights } }
+    Bound { lower, witness: Witness::Diagonal { point: low.y.clone(), weights } }
 }

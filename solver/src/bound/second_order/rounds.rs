@@ -17,7 +17,7 @@ use super::multipliers::SdpRelaxation;
 use super::quadratic::Quadratic;
 use crate::algebra::Matrix;
 use crate::bound::third_order::{Cubic, MIN_FEATURES};
-use crate::bound::{Bound, SecondOrderRound, Witness};
+use crate::bound::{Bound, CubicChoices, SecondOrderRound, Witness};
 use crate::ridge::{Denominator, Ridge, Terms};
 use crate::search::attack::{self, Candidate};
 use crate::workspace::Workspace;
@@ -32,6 +32,8 @@ const FIRST_NARROWING: [f64; 2] = [0.9, 0.5];
 pub const SINGLE_SHARE: f64 = 0.1;
 /// How far toward the relaxation's mean point the cubic parts are taken.
 const CUBIC_SHARE: f64 = 0.6;
+/// The places on each side of an origin at which a parabola may touch. Each takes two bytes to write.
+const CONTACTS: f64 = 8000.0;
 
 pub struct Rounds<'a, 'w> {
     ridge: &'a Ridge<'a>,
@@ -46,7 +48,11 @@ pub struct Rounds<'a, 'w> {
     relaxation: SdpRelaxation,
     moments: Moments,
     best: LowerBound,
-    done: Vec<SecondOrderRound>,
+    /// The rounds that have narrowed the intervals.
+    narrowing: Vec<SecondOrderRound>,
+    /// The round with the best bound, and how many of those came before it.
+    best_round: Option<(SecondOrderRound, usize)>,
+    cubic: Option<CubicChoices>,
 }
 
 impl<'a, 'w> Rounds<'a, 'w> {
@@ -55,7 +61,7 @@ impl<'a, 'w> Rounds<'a, 'w> {
             (0.01 * low.value).max(2.0 * goal),
             SdpRelaxation::new(&low.point.y, &*ridge.frame.set),
         );
-        let (directions, best, done) = (OnceCell::new(), LowerBound::NONE, Vec::new());
+        let (directions, best) = (OnceCell::new(), LowerBound::NONE);
         let moments = Moments::at(ridge, &low.point);
         Self {
             ridge,
@@ -67,7 +73,9 @@ impl<'a, 'w> Rounds<'a, 'w> {
             relaxation,
             moments,
             best,
-            done,
+            narrowing: Vec::new(),
+            best_round: None,
+            cubic: None,
         }
     }
 
@@ -91,14 +99,18 @@ impl<'a, 'w> Rounds<'a, 'w> {
         let directions = self.directions.get_or_init(|| ridge.slopes.to_dense(work.algebra));
         if let Some(cubic) = Cubic::new((ridge, &terms), directions, touch, gaps, work) {
             self.narrowed = self.narrowed.take().map(|_| terms);
+            self.cubic = Some(cubic.choices());
             self.ascend(Some(&cubic), work);
         }
     }
 
     /// The bound on g, and the lowest point.
     pub fn finish(self) -> (Bound, Candidate) {
-        let (anchor, level) = (self.ridge.anchor.clone(), self.level);
-        let witness = Witness::SecondOrder { anchor, level, rounds: self.done };
+        let (best, before) = self.best_round.unzip();
+        let narrowing = self.narrowing.into_iter().take(before.unwrap_or(0));
+        let rounds: Vec<_> = narrowing.chain(best).collect();
+        let cubic = self.cubic.filter(|_| rounds.iter().any(|round| round.tau.is_some()));
+        let witness = Witness::SecondOrder { rounds, in_terms: has_few_terms(self.ridge), cubic };
         (Bound { lower: self.best, witness }, self.low)
     }
 
@@ -110,6 +122,25 @@ impl<'a, 'w> Rounds<'a, 'w> {
         self.narrowed.as_ref().unwrap_or(&self.ridge.terms)
     }
 
+    /// Moves the contacts toward their origins, onto a grid that a certificate can name exactly.
+    /// Returns the grid's unit, and each contact's place on it.
+    fn snap(&mut self, contacts: &mut [f64], cubic: Option<&Cubic<'_>>) -> (f64, Vec<i16>) {
+        let (ridge, terms) = (self.ridge, self.terms());
+        let offset = |(i, at): (usize, &f64)| {
+            let offset = at.max(terms.low[i]).min(terms.high[i]) - ridge.origins[i];
+            if terms.w[i] != 0.0 && offset.is_finite() { offset } else { 0.0 }
+        };
+        let offsets: Vec<f64> = contacts.iter().enumerate().map(offset).collect();
+        let unit = offsets.iter().fold(0.0, |most, offset| offset.abs().max(most)) / CONTACTS;
+        let places: Vec<i16> = offsets.iter().map(|offset| (offset / unit) as i16).collect();
+        for ((at, origin), &place) in contacts.iter_mut().zip(&ridge.origins).zip(&places) {
+            *at = origin + unit * f64::from(place);
+        }
+        cubic.iter().for_each(|cubic| cubic.set_contacts(contacts));
+        self.narrowed = self.narrowed.as_ref().map(|terms| terms.including(contacts, &ridge.terms));
+        (unit, places)
+    }
+
     fn ascend(&mut self, cubic: Option<&Cubic<'_>>, work: &mut Workspace<'w>) {
         let (ridge, goal, level, algebra) = (self.ridge, self.goal, self.level, work.algebra);
         let mut contacts = self.moments.contacts(ridge, self.terms(), cubic);
@@ -117,6 +148,7 @@ impl<'a, 'w> Rounds<'a, 'w> {
         let mut tau = cubic.map_or(0.0, Cubic::first_tau);
         for _ in 0..MAX_ROUNDS {
             work.count(if cubic.is_some() { Rung::ThirdOrder } else { Rung::SecondOrder }, 1);
+            let places = self.snap(&mut contacts, cubic);
             let quadratic = Quadratic::new(ridge, self.terms(), contacts.clone(), cubic, work);
             let directions = || self.directions.get_or_init(|| ridge.slopes.to_dense(algebra));
             let relaxation = &mut self.relaxation;
@@ -157,15 +189,16 @@ impl<'a, 'w> Rounds<'a, 'w> {
             else {
                 break;
             };
-            let (found, choices) = (dual.cholesky.bound, cubic.map(|cubic| cubic.choices(tau)));
-            self.best =
-                self.best.max(if self.narrowed.is_some() { found.capped(level) } else { found });
-            self.done.push(SecondOrderRound {
-                contacts: contacts.clone(),
+            let round = SecondOrderRound {
+                contacts: places,
                 multipliers: dual.multipliers,
-                cubic: choices,
-                narrows: false,
-            });
+                tau: cubic.map(|cubic| cubic.unscale(tau)),
+            };
+            let found = dual.cholesky.bound;
+            let found = if self.narrowed.is_some() { found.capped(level) } else { found };
+            if found > self.best {
+                (self.best, self.best_round) = (found, Some((round.clone(), self.narrowing.len())));
+            }
             // Narrowing is worth it only if a few more like the last would reach the goal.
             let expected =
                 FIRST_NARROWING[usize::from(cubic.is_some())] * (self.low.value - reached);
@@ -177,7 +210,7 @@ impl<'a, 'w> Rounds<'a, 'w> {
                 dual.cholesky.ranges(dual.reduced.as_ref().unwrap_or_else(directions), level, work);
             let terms = self.narrowed.get_or_insert_with(|| ridge.terms.clone());
             narrow(ridge, terms, &ranges);
-            self.done.last_mut().into_iter().for_each(|round| round.narrows = true);
+            self.narrowing.push(round);
             cubic.iter().for_each(|cubic| *terms = terms.including(&cubic.arguments, &ridge.terms));
             contacts = self.moments.contacts(ridge, terms, cubic);
             (before, moves) = (Some(reached), 0);

@@ -55,7 +55,7 @@ pub fn bound(
         work.charge(4 * ridge.step_work);
         least_vertex(ridge, quadratic, low, (&ends, farthest))
     };
-    let witness = Witness::Vertices { anchor: ridge.anchor.clone(), point: low.y.clone() };
+    let witness = Witness::Vertices { point: low.y.clone(), pairs: has_matrix };
     Some(Bound { lower, witness })
 }
 

@@ -212,7 +212,9 @@ fn a_high_level_fixes_no_feature_at_the_wrong_end() {
         let exact = |x: &[f64]| exact_score(evaluator, evaluator.model(), x);
         for corner in corners(bounds).filter(|corner| exact(corner) <= real(level)) {
             let mut moved = corner.clone();
-            fixed.iter().for_each(|&(feature, end)| moved[feature] = end);
+            for &(feature, side) in &fixed {
+                moved[feature] = if side < 0 { &bounds.low } else { &bounds.high }[feature];
+            }
             assert!(exact(&moved) <= exact(&corner), "seed {seed}");
         }
         true

@@ -185,7 +185,7 @@ fn the_cubic_parts_take_nothing_back_where_they_vanish() {
                 abs(real(terms.cubic(i, at).coefficient) - exact)
                     * power(real(terms.high[i] - terms.low[i]), 3)
             };
-            let missed = sum(cubic.choices(1.0).terms.into_iter().map(miss));
+            let missed = sum(cubic.choices().terms.into_iter().map(miss));
             assert!(
                 missed <= real(ErrorBound::double(ridge.roundings, magnitude).get()),
                 "seed {seed}"
