@@ -24,6 +24,12 @@ seed() {
     arff) cp ../tests/cases/arff-comments/d.arff "$corpus" ;;
     fields) cp $fixtures/tables/{staff,european}.csv "$corpus" ;;
     labels) cp $fixtures/data/{labels-*,digits.idx} "$corpus" ;;
+    certificate)
+        # A choice of job, the version, a claim about one pair at 0.5, and then some steps.
+        for steps in '\5' '\2\0\0\0\0\0\0\0\340\77\7\0\0\0\0\6' '\12\1\1\1\0\0\13\0\0\0\0\0\0\0\0\0\0\0\0\0\0'; do
+            printf '%b' '\0\01\0\0\0\0\0\0\0\0340\077\01\0\0\01' "${steps//\\/\\0}" >"$corpus/${#steps}"
+        done
+        ;;
     regions)
         printf 'feature,low,high\nMass,-9,9\n2nd,-9,inf\ndepth,-9,9\nwidth (cm),-9,9\n' >"$corpus/domain"
         printf '1;0,5;0;2\n' >"$corpus/radii"
