@@ -11,7 +11,7 @@ use svmcert_common::{
 };
 
 use crate::checks::alignment::{Alignment, FileRows, align};
-use crate::checks::usage::may_omit_features;
+use crate::checks::usage::{has_only_weights, may_omit_features};
 use crate::checks::{scaling, scores, shift, units};
 use crate::data::label_file;
 use crate::fields::{Join, warn_of_unknown};
@@ -68,7 +68,7 @@ pub struct NamedModel {
     pub name: String,
     /// The model.
     pub model: Arc<Model>,
-    /// How it was trained, if the file says. Only LIBSVM's do.
+    /// How it was trained, if the file says. Only LIBSVM's do, and LIBLINEAR's one-class models.
     pub svm_type: Option<SvmType>,
     /// Whether it also has probabilities, whose most likely class can differ from its label.
     pub has_probabilities: bool,
@@ -284,11 +284,12 @@ fn load_data(
     let (complete, all, skipped) = build().map_err(|error: Error| error.in_file(path))?;
     let data = complete.as_ref().unwrap_or(&all);
 
-    let finish = |(position, raw): (usize, RawModel)| {
+    let finish = |(position, mut raw): (usize, RawModel)| {
         let (file, reading) = (&sources[position].path, &alignment.models[position]);
         raw.check_factor_codes(data, options).map_err(|cause| cause.in_file(path))?;
         let RawModel { svm_type, has_probabilities, layout, input_bits, score, .. } = raw;
         let labelling = raw.labelling.clone();
+        raw.drop_idle_imputers(&all);
         let model =
             raw.finish(reading.base).map_err(|invalid| Cause::from(invalid).in_file(file))?;
         let name = || file.display().to_string();
@@ -307,7 +308,9 @@ fn load_data(
             {
                 return Err(Cause::ScaleBeside(found.display().to_string()).in_file(path));
             }
-            if let Some(sign) = units::mismatch(&model, data) {
+            // LIBLINEAR's one-class scores grow with the training set, so they show no units.
+            let has_units = svm_type != Some(SvmType::OneClass) || !has_only_weights(model.parts());
+            if has_units && let Some(sign) = units::mismatch(&model, data) {
                 return Err(Cause::Units { sign, model: name() }.in_file(path));
             }
         }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use svmcert_common::limits::MAX_FEATURES;
 use svmcert_common::{
-    Dataset, Expansion, Field, Invalid, Kernel, Model, Parts, Pipeline, Rule, Runtime,
+    Dataset, Expansion, Field, Invalid, Kernel, Lookup, MISSING, Model, Parts, Pipeline, Rule,
+    Runtime,
 };
 
 use crate::error::quote;
@@ -195,6 +196,18 @@ impl RawModel {
             Err(Cause::FactorCodes)
         } else {
             Ok(())
+        }
+    }
+
+    /// Leaves out imputers that are a model's only lookups, if the data has no gaps. The job then has
+    /// the hash that it had in releases without them, so its stored results still open.
+    pub fn drop_idle_imputers(&mut self, data: &Dataset) {
+        let Some(Pipeline { lookups, .. }) = &mut self.parts.pipeline else { return };
+        let is_imputer =
+            |own: &Lookup| matches!((&own.cases[..], own.otherwise), ([(MISSING, _)], None));
+        let has_gaps = || data.points().iter().any(|row| row.values.contains(&MISSING));
+        if !lookups.is_empty() && lookups.iter().all(is_imputer) && !has_gaps() {
+            lookups.clear();
         }
     }
 

@@ -21,5 +21,6 @@ mod regression;
 mod resume;
 mod sensitivity;
 mod support;
+mod table_results;
 mod tables;
 mod verify;

@@ -17,6 +17,9 @@ fn the_files_of_libsvms_relatives_are_read() {
     let sandbox = Sandbox::case("liblinear-one-class");
     sandbox.write("d.svm", "1 1:0.25 2:0.26\n-1 1:0.25 2:0.25\n-1 1:0.25 2:0.24\n");
     assert_eq!(sandbox.ok("predict m.model --data d.svm").stdout, "1\n-1\n-1\n");
+    // Its scores are in the thousands after a large training set, whatever the units.
+    sandbox.write("d.svm", "1 1:900 2:800\n".repeat(20));
+    assert_eq!(sandbox.ok("predict m.model --data d.svm").stdout, "1\n".repeat(20));
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +61,7 @@ def draw(seed: int, count: int) -> pd.DataFrame:
     for name, new in [("job", "Clerk"), ("grade", 4), ("code", 2)]:
         is_kept = (rng.random(count) > 0.15) | (seed == 0)
         rows[f"{name}_new"] = rows[name].where(is_kept, new)
+    rows["code_nan"] = rows.code if seed else rows.code_gaps
     if seed:
         rows["job_new"] = rows.job_new.where(rng.random(count) > 0.1)
     return rows
@@ -104,11 +106,15 @@ PIPELINES: dict[str, Callable[[], tuple[list[Any], list[Any]]]] = {
     "ordinal": lambda: (
         [
             (OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-2), ["job_new"]),
-            (OrdinalEncoder(), ["code_gaps", "grade_new"]),
+            (OrdinalEncoder(), ["code_new", "grade_new"]),
             (OrdinalEncoder(min_frequency=0.1, encoded_missing_value=9), ["job_gaps"]),
             ("passthrough", ["income"]),
         ],
         [SimpleImputer(), StandardScaler(), SVC(C=5)],
+    ),
+    "ordinal-of-nan": lambda: (
+        [(OrdinalEncoder(), ["code_nan"]), scaled("income")],
+        [SimpleImputer(), SVC()],
     ),
     "target": lambda: ([(TargetEncoder(), ["job_new"]), scaled("income")], [SVC(C=5)]),
     "imputed": lambda: (
@@ -154,8 +160,12 @@ class Exported:
     path: Path
     columns: list[str]
 
+    @cached_property
+    def session(self) -> onnxruntime.InferenceSession:
+        return onnxruntime.InferenceSession(self.path)
+
     def predict(self, rows: pd.DataFrame) -> list[str]:
-        session = onnxruntime.InferenceSession(self.path)
+        session = self.session
         feed = {
             own.name: rows[[own.name]].to_numpy(ELEMENTS[own.type[len("tensor(") : -1]])
             for own in session.get_inputs()

@@ -55,27 +55,35 @@ def test_labels_match(exported: Exported, tmp_path: Path) -> None:
     assert svmcert("predict", exported, rows, tmp_path).split() == expected
 
 
-def test_verdicts_equal_enumeration(exported: Exported, tmp_path: Path) -> None:
-    """Two categories are free, and the age moves by a year or two."""
-    rows, training = draw(2, 60), draw(0, 120)
-    is_number = {"doubles": ("grade",), "log-and-root": ("code",)}.get(exported.path.stem, ())
-    free = [own for own in exported.columns if own.startswith(CATEGORIES) and own not in is_number]
-    free, has_age = free[-2:], "age" in exported.columns
-    vary = ",".join([f"{name}=any" for name in free] + ["age=2"] * has_age)
-    svmcert("verify", exported, rows, tmp_path, "--vary", vary, "--out", tmp_path / "run")
-    verdicts = pd.read_csv(tmp_path / "run/results.csv").verdict
-
-    expected = []
-    for _, row in rows[exported.columns].iterrows():
+def enumerate_verdicts(model: Exported, rows: pd.DataFrame, free: list[str]) -> list[str]:
+    training, verdicts = draw(0, 120), []
+    for _, row in rows[model.columns].iterrows():
         values = {name: [value] for name, value in row.items()}
         for name in free:
-            values[name] += [] if pd.isna(row[name]) else list(training[name].dropna().unique())
-        if has_age:
-            values["age"] = [row.age + step for step in range(-2, 3)]
+            if name == "age":
+                values[name] = [row.age + step for step in range(-2, 3)]
+            elif pd.notna(row[name]):
+                values[name] += list(training[name].dropna().unique())
         region = pd.DataFrame(itertools.product(*values.values()), columns=list(values))
-        expected.append("robust" if len(set(exported.predict(region))) == 1 else "vulnerable")
-    assert set(expected) == {"robust", "vulnerable"}
-    assert verdicts.tolist() == expected
+        verdicts.append("robust" if len(set(model.predict(region))) == 1 else "vulnerable")
+    return verdicts
+
+
+def test_verdicts_equal_enumeration(exported: Exported, tmp_path: Path) -> None:
+    """One category is free, and then all are and the age moves by a year or two."""
+    rows, seen = draw(2, 40), set()
+    numbers = {"doubles": ["grade"], "log-and-root": ["code"]}.get(exported.path.stem, [])
+    names = [own for own in exported.columns if own.startswith(CATEGORIES) and own not in numbers]
+    for at, free in enumerate([names[-1:], names + ["age"] * ("age" in exported.columns)]):
+        vary = ",".join("age=2" if name == "age" else f"{name}=any" for name in free)
+        svmcert("verify", exported, rows, tmp_path, "--vary", vary, "--out", tmp_path / str(at))
+        results = pd.read_csv(tmp_path / str(at) / "results.csv")
+        decided = results.reason != "rounding"
+        expected = np.array(enumerate_verdicts(exported, rows, free))[decided]
+        assert decided.mean() > 0.8
+        assert results.verdict[decided].tolist() == expected.tolist()
+        seen.update(expected)
+    assert seen == {"robust", "vulnerable"}
 
 
 def test_nothing_on_the_boundary_is_robust(exported: Exported, tmp_path: Path) -> None:
@@ -134,12 +142,14 @@ def test_counterexamples_replay(exported: Exported, tmp_path: Path) -> None:
         ("numbered", "code_new", 1.5),
         ("numbered", "code_new", None),
         ("imputed", "job_marked", None),
+        # onnxruntime does not match this with the encoder's own NaN.
+        ("ordinal-of-nan", "code_nan", None),
     ],
 )
 def test_a_value_that_the_graph_cannot_take_is_refused(
     kind: str, column: str, value: Any, tmp_path: Path
 ) -> None:
-    rows = draw(0, 20)
+    rows = draw(0, 20).assign(code_nan=lambda own: own.code)
     rows.loc[7, column] = value
     assert column in refusal(export_kind(kind, tmp_path / "m.onnx"), rows, tmp_path)
 

@@ -5,7 +5,7 @@ use svmcert_common::{Kernel, Rule, ZeroVote};
 
 use crate::model::header::HeaderFields;
 use crate::model::scores::{linear_scores, one_class};
-use crate::raw_model::{RawModel, ScoreConvention};
+use crate::raw_model::{RawModel, ScoreConvention, SvmType};
 use crate::rows::{Layout, RawRows};
 use crate::text::{Text, words};
 use crate::{Cause, Error, IndexBase, number};
@@ -53,7 +53,9 @@ pub(crate) fn read(text: &mut Text<'_>) -> Result<RawModel, Error> {
     let model =
         RawModel::new(Kernel::Linear, classes, linear_scores(&biases), rule, vectors, layout);
     let may_have_probabilities = problem == Problem::Logistic;
-    Ok(RawModel { score: ScoreConvention { positive: 0, may_have_probabilities }, ..model })
+    let score = ScoreConvention { positive: 0, may_have_probabilities };
+    let svm_type = (problem == Problem::OneClass).then_some(SvmType::OneClass);
+    Ok(RawModel { score, svm_type, ..model })
 }
 
 /// The problem that a solver solves.

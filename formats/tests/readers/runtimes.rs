@@ -51,6 +51,8 @@ fn steps_repeat_the_runtimes_rounding() {
         libsvm.pipeline.unwrap().steps[..],
         [Add(_), Multiply(_), Divide(_), Add(_), RoundToDigits(6)]
     ));
+    // With no gaps in the data, an imputer leaves the model and its hash as they were without one.
+    assert_eq!(parts("onnx-scalers").pipeline.unwrap().lookups, []);
     assert_eq!(onnx.runtime, Runtime::SingleWithDoubleSums);
     for name in ["onnx-one-class", "onnx-linear-svc"] {
         assert_eq!(parts(name).runtime, Runtime::Single);

@@ -103,8 +103,10 @@ impl GraphReader<'_> {
                     ));
                 }
                 // An encoder of integers drops a float's fraction, and NaN becomes any integer.
-                let gap =
-                    if has_floats { gap } else { gap.filter(|x| x.is_finite()).map(f64::trunc) };
+                // Whether NaN equals a key that is NaN depends on the encoder's version.
+                let takes_nan = has_floats && !keys.iter().any(|key| key.is_nan());
+                let gap = gap.filter(|gap| takes_nan || gap.is_finite());
+                let gap = if has_floats { gap } else { gap.map(f64::trunc) };
                 match_numbers(&keys, has_floats, gap, takes_unknown)?
             }
             _ => return Err(Cause::Unsupported("encoding a column that a step has changed")),
