@@ -39,6 +39,19 @@ pub enum Step {
     Rounds { view: View, count: u8, in_terms: bool, cubic: Option<Cubic> },
     /// One of those. If it falls short, it narrows the terms' intervals for the next.
     Round(Round),
+    /// For a mean of models: a floor on each one's score is enough on this part.
+    Members(Vec<Member>),
+}
+
+/// One model of a mean, on one part of the region.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Member {
+    /// Whether the floor is on its negated score.
+    pub is_upper: bool,
+    /// The floor.
+    pub floor: f64,
+    /// A whole certificate for that, whose claims are about the part.
+    pub certificate: Vec<u8>,
 }
 
 /// Something that has to be positive.

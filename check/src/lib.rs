@@ -9,6 +9,7 @@
 //! | `real` | Midpoint-radius arithmetic |
 //! | `region`, `pipeline`, `ball`, `domain`, `frame` | A region, its image, its parts, and their coordinates |
 //! | `model`, `projection`, `votes` | Scores, labels and the runtime's rounding |
+//! | `mean` | A mean of several models' probabilities |
 //! | `objective`, `form`, `slopes`, `term` | A sum of scores as terms of one variable each |
 //! | `separable`, `quadratic`, `cubic` | The bounds |
 //! | `proof` | The steps of a certificate, and the limits on its cost |
@@ -18,6 +19,7 @@ mod cubic;
 mod domain;
 mod form;
 mod frame;
+mod mean;
 mod model;
 mod objective;
 mod pipeline;
@@ -100,6 +102,7 @@ pub enum Prediction {
 #[derive(Debug)]
 pub struct Checker {
     model: Option<model::Model>,
+    mean: Option<mean::Mean>,
     features: usize,
 }
 
@@ -136,7 +139,8 @@ impl Band {
 impl Checker {
     /// Prepares `model` for samples with `features` features.
     pub fn new(model: &Model, features: usize) -> Self {
-        Self { model: model::Model::new(model, features), features }
+        let mean = mean::Mean::new(model).filter(|_| model.inputs() <= features);
+        Self { model: model::Model::new(model, features), mean, features }
     }
 
     /// Confirms that the model's runtime can give the sample this prediction.
@@ -146,10 +150,11 @@ impl Checker {
         sample: u32,
         claimed: Prediction,
     ) -> Result<(), Failure> {
-        let model = self.model(data, sample, matches!(claimed, Prediction::Output(_)))?;
         let holds = match claimed {
-            Prediction::Class(class) => model.classes(&data.point(sample)).contains(&class),
-            Prediction::Output(value) => may_report(model, &data.point(sample), value),
+            Prediction::Class(class) => self.classes(data, sample, None)?.contains(&class),
+            Prediction::Output(value) => {
+                may_report(self.model(data, sample, true)?, &data.point(sample), value)
+            }
         };
         ensure(holds, "the model gives the sample another prediction")
     }
@@ -161,6 +166,10 @@ impl Checker {
         predicted: Prediction,
         certificate: &[u8],
     ) -> Result<(), Failure> {
+        if let (Some(mean), Prediction::Class(class)) = (&self.mean, predicted) {
+            self.admit(task, false)?;
+            return mean.keeps(task, class, certificate);
+        }
         let model = self.model_for(task, matches!(predicted, Prediction::Output(_)))?;
         let Prediction::Class(class) = predicted else {
             return stays_in(model, task, &band(model, task)?, certificate);
@@ -185,12 +194,14 @@ impl Checker {
         predicted: Prediction,
         point: &[f64],
     ) -> Result<(), Failure> {
-        let model = self.model_for(task, matches!(predicted, Prediction::Output(_)))?;
         let Prediction::Class(class) = predicted else {
+            let model = self.model_for(task, true)?;
             return leaves(model, task, &band(model, task)?, point);
         };
+        self.admit(task, false)?;
         ensure(region::Region::holds(task, point), OUTSIDE)?;
-        let (own, there) = (model.classes(&task.data.point(task.sample)), model.classes(point));
+        let classes = |point| self.classes(task.data, task.sample, point);
+        let (own, there) = (classes(None)?, classes(Some(point))?);
         let is_changed = there.iter().all(|other| *other != class && !own.contains(other));
         ensure(is_changed, "the point may get the sample's label")
     }
@@ -229,14 +240,39 @@ impl Checker {
             .model
             .as_ref()
             .ok_or("the model is of another kind or size than the checker allows")?;
-        let is_row = data.features() == self.features && (sample as usize) < data.points().len();
-        ensure(is_row, "the data has no such sample")?;
+        self.has_row(data, sample)?;
         ensure(is_regressor == (model.parts.rule == Rule::Regression), OTHER_KIND).map(|()| model)
     }
 
-    fn model_for(&self, task: Task<'_>, is_regressor: bool) -> Result<&model::Model, Failure> {
+    fn has_row(&self, data: &Dataset, sample: u32) -> Result<(), Failure> {
+        let is_row = data.features() == self.features && (sample as usize) < data.points().len();
+        ensure(is_row, "the data has no such sample")
+    }
+
+    /// The classes that the runtime may give a sample, or another point in its place.
+    fn classes(
+        &self,
+        data: &Dataset,
+        sample: u32,
+        other: Option<&[f64]>,
+    ) -> Result<Vec<usize>, Failure> {
+        self.has_row(data, sample)?;
+        let point = &other.map_or_else(|| data.point(sample), <[f64]>::to_vec);
+        match &self.mean {
+            Some(mean) => Ok(mean.classes(point)),
+            None => Ok(self.model(data, sample, false)?.classes(point)),
+        }
+    }
+
+    /// Checks that a task is well formed, and about an output or else a label.
+    fn admit(&self, task: Task<'_>, is_regressor: bool) -> Result<(), Failure> {
         ensure(task.eps >= 0.0 && task.eps.is_finite(), "the radius is negative or not finite")?;
         ensure(is_regressor != (task.property == Property::Label), OTHER_KIND)?;
+        self.has_row(task.data, task.sample)
+    }
+
+    fn model_for(&self, task: Task<'_>, is_regressor: bool) -> Result<&model::Model, Failure> {
+        self.admit(task, is_regressor)?;
         self.model(task.data, task.sample, is_regressor)
     }
 }
@@ -308,12 +344,21 @@ fn stays_between(
     let own =
         needed.clone().map(|at| Condition::Score { is_upper: at == 1, threshold: limits[at] });
     let proved = claims(model, task, limits, certificate, own)?;
-    let is_proved = |at: usize| {
-        proved.iter().any(
-            |set| matches!(set[..], [Condition::Score { is_upper, .. }] if is_upper == (at == 1)),
-        )
-    };
+    let is_proved = |at: usize| proves_side(&proved, at == 1);
     ensure(needed.all(is_proved), "the certificate leaves a limit on the output open")
+}
+
+/// Whether one of the claims is about that end of a score alone.
+fn proves_side(claims: &[Vec<Condition>], upper: bool) -> bool {
+    claims
+        .iter()
+        .any(|set| matches!(set[..], [Condition::Score { is_upper, .. }] if is_upper == upper))
+}
+
+fn steps_of(certificate: &[u8]) -> Result<impl Iterator<Item = Option<Step>>, Failure> {
+    let is_small = certificate.len() <= MAX_CERTIFICATE_BYTES;
+    ensure(is_small, "the certificate is larger than the checker allows")?;
+    Ok(svmcert_certificate::read(certificate).ok_or("the certificate has an unknown version")?)
 }
 
 /// The sets of conditions that a certificate proves. An empty one screens each of the `default` ones.
@@ -324,16 +369,11 @@ fn claims(
     certificate: &[u8],
     default: impl Iterator<Item = Condition>,
 ) -> Result<Vec<Vec<Condition>>, Failure> {
-    ensure(
-        certificate.len() <= MAX_CERTIFICATE_BYTES,
-        "the certificate is larger than the checker allows",
-    )?;
     let screen =
         |own| [Step::Claim { eps: task.eps, conditions: vec![own] }, Step::Screen].map(Some);
     let steps: proof::Steps<'_> = match certificate {
         [] => &mut default.flat_map(screen),
-        _ => &mut svmcert_certificate::read(certificate)
-            .ok_or("the certificate has an unknown version")?,
+        _ => &mut steps_of(certificate)?,
     };
-    Reader { model, task, limits, steps, work: 0.0 }.claims()
+    Reader { model, task, part: None, limits, steps, work: 0.0 }.claims()
 }

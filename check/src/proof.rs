@@ -27,8 +27,8 @@ const MAX_NUMBERS: usize = 1 << 25;
 /// The longest side of a matrix that is factorised.
 const MAX_SIDE: usize = 2560;
 
-const DAMAGED: &str = "the certificate is damaged";
-const MISFIT: &str = "a step of the certificate does not fit the model or the region";
+pub const DAMAGED: &str = "the certificate is damaged";
+pub const MISFIT: &str = "a step of the certificate does not fit the model or the region";
 const UNIT_CUBE: Ends = [-1.0, 1.0];
 
 /// The steps of a certificate. None stands for one that could not be read.
@@ -44,15 +44,23 @@ struct Branch {
 pub struct Reader<'a> {
     pub model: &'a Model,
     pub task: Task<'a>,
+    /// For a member of a mean, the part that takes the place of the task's region.
+    pub part: Option<&'a Region>,
     /// The least that a regressor's score may be, and that its negation may be.
     pub limits: Ends,
     pub steps: Steps<'a>,
     pub work: f64,
 }
 
+/// Adds to the work on one certificate, up to its limit.
+pub fn spend(total: &mut f64, work: f64) -> Result<(), Failure> {
+    *total += work;
+    ensure(*total < MAX_WORK, "the certificate needs more work than the checker allows")
+}
+
 impl Reader<'_> {
     /// The conditions that each claim needed.
-    pub fn claims(mut self) -> Result<Vec<Vec<Condition>>, Failure> {
+    pub fn claims(&mut self) -> Result<Vec<Vec<Condition>>, Failure> {
         let mut proved = Vec::new();
         while let Some(step) = self.steps.next() {
             let Some(Step::Claim { eps, conditions }) = step else { return Err(DAMAGED.into()) };
@@ -65,7 +73,10 @@ impl Reader<'_> {
             self.spend(
                 200.0 * (self.task.data.features() + self.model.columns.len() + 1000) as f64,
             )?;
-            let domain = self.model.steps.image(Region::new(Task { eps, ..self.task }, 1.0));
+            let domain = self.model.steps.image(
+                self.part
+                    .map_or_else(|| Region::new(Task { eps, ..self.task }, 1.0), Region::clone),
+            );
             let requirements = conditions.iter().map(|&own| self.requirement(own, &domain));
             let requirements: Vec<_> = requirements.collect::<Result<_, _>>()?;
             let used = self.tree(domain, &requirements)?;
@@ -77,8 +88,7 @@ impl Reader<'_> {
     }
 
     fn spend(&mut self, work: f64) -> Result<(), Failure> {
-        self.work += work;
-        ensure(self.work < MAX_WORK, "the certificate needs more work than the checker allows")
+        spend(&mut self.work, work)
     }
 
     fn next(&mut self) -> Result<Step, Failure> {

@@ -17,7 +17,7 @@ const WHOLE_SLACK: f64 = 1.0 + 1.0 / (1_u64 << 40) as f64;
 const MAX_LISTED: f64 = 256.0;
 
 /// A box, perhaps cut by a ball, in which some features take only some values.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Region {
     pub ends: Vec<Ends>,
     pub ball: Option<Ball>,

@@ -21,7 +21,7 @@ const PATIENT_STEPS: u64 = 5000;
 /// Frank–Wolfe steps that such a method spends on a bound that cannot become a proof.
 const POLISH_STEPS: u64 = 100;
 
-/// Up to this many points, branching down to each costs less than the second-order dual.
+/// Up to this many points, branching down to each costs less than bounding them together.
 const FEW_POINTS: f64 = 16.0;
 
 /// How far up the ladder to go.
@@ -90,10 +90,19 @@ impl Ladder<'_> {
                 answer.split = split::widest(&answer.remaining);
             }
             self.raise(&mut answer, bound, None);
+        } else if let Some(feature) = self.split_unbounded(&answer.remaining) {
+            answer.split = Some(feature);
         } else {
             while self.round(&mut answer, work) {}
         }
         answer
+    }
+
+    /// A feature to halve at once, if the domain has so few points that each is best bounded alone.
+    fn split_unbounded(self, domain: &impl Domain) -> Option<usize> {
+        let is_full = self.effort == Effort::Full && self.settings.method == Method::Auto;
+        let points = domain.points().filter(|_| is_full)?;
+        split::widest(domain).filter(|_| points > 1.0 && points <= FEW_POINTS)
     }
 
     /// Bounds the objective on what remains. Returns whether that shrank enough to repeat.
@@ -152,7 +161,7 @@ impl Ladder<'_> {
                     return true;
                 }
             }
-            if effort == Effort::Full && !has_few_points(&ridge) {
+            if effort == Effort::Full {
                 self.higher_orders(answer, &ridge, (low, goal), work);
             }
         }
@@ -212,11 +221,6 @@ impl Ladder<'_> {
         }
         answer.lower = answer.lower.max(lower);
     }
-}
-
-fn has_few_points(ridge: &Ridge<'_>) -> bool {
-    let product = ridge.frame.set.as_product();
-    product.is_some_and(|set| set.is_finite() && set.combinations() <= FEW_POINTS)
 }
 
 impl<D: Domain> Answer<D> {

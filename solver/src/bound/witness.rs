@@ -71,7 +71,7 @@ impl Witness {
     pub fn write(self, ridge: Option<&Ridge<'_>>, domain: &impl Domain, bytes: &mut Vec<u8>) {
         let shape = ridge.map_or(Shape::Whole, |Ridge { frame, .. }| match frame.set.as_ball() {
             Some(_) if frame.centre != domain.centre() => Shape::Middle,
-            None if frame.set.as_product().is_none() => Shape::Box,
+            None if !frame.set.is_discrete() => Shape::Box,
             _ => Shape::Whole,
         });
         let divides = ridge.is_some_and(|ridge| ridge.factor.denominator().is_some());

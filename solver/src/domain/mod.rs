@@ -15,7 +15,6 @@ use svmcert_common::{Bounds, Neighbourhood, SparseRow};
 
 pub use ball::UnitBall;
 pub use boxes::centre_and_radius;
-pub use discrete::UnitProduct;
 
 use crate::algebra::Slopes;
 use crate::algebra::simd::dot;
@@ -37,6 +36,11 @@ pub trait Domain: Clone + Into<Neighbourhood> + Serialize + DeserializeOwned {
     /// How many numbers describe it.
     fn size(&self) -> usize {
         2 * self.features()
+    }
+
+    /// How many points it has, if only its discrete features move.
+    fn points(&self) -> Option<f64> {
+        None
     }
 
     /// Gives each of a sample's discrete features the value that a point of the set stands for.
@@ -116,9 +120,9 @@ pub trait UnitSet: std::fmt::Debug {
         None
     }
 
-    /// The set as a product of groups, if it has any.
-    fn as_product(&self) -> Option<&UnitProduct> {
-        None
+    /// Whether some coordinates take only a few values.
+    fn is_discrete(&self) -> bool {
+        false
     }
 
     /// Its semidefinite relaxation, if that ties the coordinates together.

@@ -26,6 +26,13 @@ impl Domain for Neighbourhood {
         lists * self.features() + members
     }
 
+    fn points(&self) -> Option<f64> {
+        let is_wide = |&j: &usize| self.bounds.low[j] < self.bounds.high[j];
+        let grouped = open_groups(self).flat_map(discrete::columns).filter(is_wide).count();
+        let is_finite = grouped > 0 && grouped == (0..self.features()).filter(is_wide).count();
+        is_finite.then(|| open_groups(self).map(|group| group.members.len() as f64).product())
+    }
+
     fn restore_groups(&self, point: &[f64], sample: &mut [f64]) {
         for group in &self.discrete.groups {
             sample[group.feature as usize] = group.nearest(point).value;

@@ -8,6 +8,7 @@
 //! Rounding: each subproblem bounds its member's runtime, and [`Ensemble::score`] encloses the rest.
 
 use serde::{Deserialize, Serialize};
+use svmcert_certificate::{Member, Step};
 use svmcert_common::rounding::{ErrorBound, LowerBound};
 use svmcert_common::{
     Attempt, Counterexample, End, Ensemble, Evaluator, Findings, Interval, Method, Model,
@@ -17,10 +18,11 @@ use svmcert_common::{
 use super::goal::{Goal, Known, Task, TaskInput, limit_reached};
 use crate::Query;
 use crate::bound::screen::Screen;
-use crate::domain::Domain;
-use crate::objective::{Condition, SharedModel};
+use crate::domain::{Domain, centre_and_radius};
+use crate::objective::{Condition, SharedModel, name_above};
 use crate::search::frontier::{Frontier, Node};
 use crate::search::predict::Prediction;
+use crate::search::record::{self, Record};
 use crate::search::subproblem::{BoundContext, SearchState, Subproblem};
 use crate::search::{descent, split};
 use crate::workspace::Workspace;
@@ -75,6 +77,7 @@ pub struct MeanTask {
     least_seen: Option<f64>,
     /// Why a part was given up.
     cause: Reason,
+    record: Record,
 }
 
 /// One member on one part of the region.
@@ -122,6 +125,35 @@ impl Deciding<'_> {
         }
         Some(low)
     }
+
+    /// A positive bound on it, and the floors on the members that give that.
+    fn prove(
+        self,
+        members: &mut [MemberSearch<'_>],
+        eps: f64,
+        work: &mut Workspace<'_>,
+    ) -> Option<(LowerBound, Vec<Member>)> {
+        'tries: for _ in 0..RETRIES {
+            let (slack, mut floors) = (self.slack(members)?, Vec::new());
+            for member in members.iter_mut() {
+                let floor = member.lowest.1 - SLACK * slack;
+                let Subproblem { state, lower, lowest, record, .. } = member.prove(floor, work);
+                if let (SearchState::Violated, Some((point, _))) = (state, lowest) {
+                    member.descend(point, work);
+                    continue 'tries;
+                }
+                Proof::new(lower)?;
+                let claim = record.claim(lower, eps, vec![name_above(member.end, floor)]);
+                let certificate =
+                    record::certificate([claim].into_iter()).unwrap_or_default().to_vec();
+                floors.push(Member { is_upper: member.end == End::Upper, floor, certificate });
+            }
+            let least = self.floor(members, floors.iter().map(|member| member.floor));
+            let lower = LowerBound::new(least, ErrorBound::double(1, 0.0));
+            return lower.is_positive().then_some((lower, floors));
+        }
+        None
+    }
 }
 
 impl<'a> MemberSearch<'a> {
@@ -165,13 +197,18 @@ impl<D: Domain> Task<D> for MeanTask {
         // To a member, each of the chosen columns is a feature.
         domain.discrete.groups.iter_mut().for_each(|group| group.feature = group.columns[0].0);
         let root = Node { domain, lower: LowerBound::NONE, hint: None, part: 0 };
-        Self { frontier: Some(Frontier::new(root)), least_seen: None, cause: Reason::Rounding }
+        Self {
+            frontier: Some(Frontier::new(root)),
+            least_seen: None,
+            cause: Reason::Rounding,
+            record: Record::default(),
+        }
     }
 
     fn inherit(&mut self, _: &Self) {}
 
     fn keep_only_proofs(&mut self) {
-        self.frontier = None;
+        (self.frontier, self.record) = (None, Record::default());
     }
 
     fn is_spent(&self) -> bool {
@@ -202,9 +239,11 @@ impl<D: Domain> Task<D> for MeanTask {
             self.visit(&mut frontier, input, work).map(Verdict::Vulnerable)
         };
         let is_refuted = matches!(verdict, Some(Verdict::Vulnerable(_)));
-        let lower = if is_refuted { f64::NEG_INFINITY } else { frontier.lower().get() };
+        let lower = if is_refuted { LowerBound::NONE } else { frontier.lower() };
         self.frontier = Some(frontier);
-        Some(input.attempt(verdict?, [lower, self.least_seen.unwrap_or(f64::INFINITY)], work))
+        let ends = [lower.get(), self.least_seen.unwrap_or(f64::INFINITY)];
+        let claim = std::iter::once_with(|| self.record.claim(lower, input.eps, Vec::new()));
+        Some(input.certified(input.attempt(verdict?, ends, work), claim))
     }
 }
 
@@ -238,26 +277,12 @@ impl MeanTask {
         let overhead = if node.domain.ball.is_some() { BALL_WORK } else { BOX_WORK };
         work.charge(members.len() * overhead * node.domain.features());
 
-        let mut lower = node.lower;
-        'tries: for _ in 0..RETRIES {
-            let Some(slack) = deciding.slack(&members) else { break };
-            let mut floors = Vec::new();
-            for member in &mut members {
-                let threshold = member.lowest.1 - SLACK * slack;
-                let subproblem = member.prove(threshold, work);
-                floors.push((threshold + subproblem.lower.get()).next_down());
-                if let (SearchState::Violated, Some((point, _))) =
-                    (subproblem.state, subproblem.lowest)
-                {
-                    member.descend(point, work);
-                    continue 'tries;
-                }
+        if let Some((lower, floors)) = deciding.prove(&mut members, input.eps, work) {
+            if settings.certificates {
+                let mut steps = Vec::new();
+                Step::Members(floors).write(&mut steps);
+                self.record.bound(node.part, lower, &steps);
             }
-            let floor = deciding.floor(&members, floors.into_iter());
-            lower = lower.max(LowerBound::new(floor, ErrorBound::double(1, 0.0)));
-            break;
-        }
-        if lower.is_positive() {
             frontier.settle(lower);
             return None;
         }
@@ -272,9 +297,14 @@ impl MeanTask {
         );
         match feature.or_else(|| split::widest(&node.domain)).filter(|_| !is_level) {
             Some(feature) if settings.method == Method::Auto => {
-                frontier.split(Node { lower, ..node }, feature);
+                let (part, (low, high)) = (node.part, node.domain.range(feature));
+                if let Some(halves) =
+                    frontier.split(node, feature).filter(|_| settings.certificates)
+                {
+                    self.record.split(part, (feature, centre_and_radius(low, high).0), halves);
+                }
             }
-            _ => frontier.settle(lower),
+            _ => frontier.settle(node.lower),
         }
         self.cause = if is_level { self.cause } else { Reason::Gap };
         found

@@ -39,11 +39,10 @@ pub fn choose(
         let mean = looseness.iter().sum::<f64>() / ridge.frame.radius_norm();
         looseness.iter_mut().zip(&ridge.frame.radius).for_each(|(sum, r)| *sum += 0.25 * mean * r);
     }
-    let product = ridge.frame.set.as_product();
-    // Halving a feature closes about its share of the gap.
+    // Halving a feature closes about its share of the gap. Dividing categories ends at single points.
     let largest_share =
         looseness.iter().copied().fold(0.0, f64::max) / looseness.iter().sum::<f64>();
-    if is_informative && needed > largest_share && product.is_none() {
+    if is_informative && needed > largest_share && !ridge.frame.set.is_discrete() {
         return None;
     }
     let weight = |(&j, looseness): (&usize, f64)| {

@@ -127,8 +127,7 @@ impl<'a, G: Goal> Sweep<'a, G> {
             };
             open.spent = work.spent;
             if let Some(mut attempt) = attempt {
-                let is_covered = !model.evaluator.model().is_ensemble();
-                if settings.certificates && attempt.lacks_certificate() && is_covered {
+                if settings.certificates && attempt.lacks_certificate() {
                     attempt = certify::<G>(attempt, input, self.algebra, deadline);
                 }
                 tracing::trace!(

@@ -32,6 +32,7 @@ fn kinds(step: &Step) -> Vec<&'static str> {
             (if *count > 1 { "narrowed" } else { "rounds" }, Some(view))
         }
         Step::Round(_) => ("round", None),
+        Step::Members(_) => ("members", None),
     };
     let divides = view.filter(|view| view.divides).map(|_| "divides");
     let middle = view.filter(|view| view.shape == Shape::Middle).map(|_| "middle");

@@ -4,6 +4,7 @@ mod accepted;
 mod faults;
 mod forged;
 mod jobs;
+mod means;
 #[allow(dead_code, reason = "the unit tests use the rest")]
 #[path = "../../src/tests/oracle.rs"]
 mod oracle;

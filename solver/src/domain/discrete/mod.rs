@@ -11,14 +11,14 @@ mod unit;
 
 use svmcert_common::rounding::ErrorBound;
 use svmcert_common::{Bounds, Discrete, Group, Member, Neighbourhood};
-pub use unit::UnitProduct;
+use unit::UnitProduct;
 
 use super::{Domain, Frame, Unused, centre_and_radius};
 
 /// How far from a member a search's point may be, as a share of each column's width.
 const NEAR: f64 = 1e-9;
 
-fn columns(group: &Group) -> impl Iterator<Item = usize> {
+pub fn columns(group: &Group) -> impl Iterator<Item = usize> {
     group.columns.iter().map(|column| column.0 as usize)
 }
 

@@ -81,16 +81,6 @@ impl UnitProduct {
         Self { base, groups }
     }
 
-    /// The number of ways to choose a member of each group.
-    pub fn combinations(&self) -> f64 {
-        self.groups.iter().map(|group| group.ends.len() as f64).product()
-    }
-
-    /// Whether every coordinate belongs to a group.
-    pub fn is_finite(&self) -> bool {
-        self.base.iter().all(Option::is_some)
-    }
-
     fn roundings(&self) -> usize {
         self.base.len() + 16
     }
@@ -175,7 +165,7 @@ impl UnitSet for UnitProduct {
         Some(self)
     }
 
-    fn as_product(&self) -> Option<&UnitProduct> {
-        Some(self)
+    fn is_discrete(&self) -> bool {
+        true
     }
 }
