@@ -10,7 +10,7 @@ use svmcert_common::{
     Projection, Rule, Runtime, SparseRows, Step, ZeroVote,
 };
 use svmcert_engine::{Candidate, Subject};
-use svmcert_formats::{Calibration, LabelRule, Labelling, write_model};
+use svmcert_formats::{Calibration, LabelRule, Labelling, ModelInfo, Trained, write_model};
 
 use crate::run::{failure, property};
 use crate::{arrays, bad_input, table};
@@ -295,26 +295,28 @@ impl CompiledModel {
         Ok(self.rows(samples)?.iter().map(|row| accepts(row.to_dense(self.features))).collect())
     }
 
-    /// The contents of a model file.
+    /// The contents of a model file. `trained` is a `svmcert._description.Trained`, or None.
     fn export(
         &self,
-        py: Python<'_>,
-        names: Option<Vec<String>>,
+        feature_names: Option<Vec<String>>,
         fields: &Bound<'_, PyAny>,
         probabilities: bool,
+        trained: Option<(Option<f64>, Vec<f64>, f64)>,
     ) -> PyResult<Vec<u8>> {
-        let (mut bytes, fields) = (Vec::new(), table::fields(fields)?);
-        py.detach(|| {
-            write_model(
-                &mut bytes,
-                &self.model,
-                self.features,
-                names.as_deref(),
-                &fields,
-                Some(probabilities),
-                &self.labelling,
-            )
-        })?;
+        let trained = trained.map(|(cost, class_weights, tolerance)| match cost {
+            None => Trained::NuSvc,
+            _ => Trained::CSvc { cost: cost.filter(|c| c.is_finite()), class_weights, tolerance },
+        });
+        let info = ModelInfo {
+            features: self.features,
+            feature_names,
+            fields: table::fields(fields)?,
+            probabilities: Some(probabilities),
+            labelling: self.labelling.clone(),
+            trained,
+        };
+        let mut bytes = Vec::new();
+        fields.py().detach(|| write_model(&mut bytes, &self.model, info))?;
         Ok(bytes)
     }
 }

@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use numpy::{PyArray1, PyReadwriteArray2};
+use numpy::{PyArray1, PyReadonlyArray1, PyReadwriteArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use svmcert_common::{Dataset, SparseRows};
@@ -95,7 +95,7 @@ impl Solutions {
         let TrainingOptions { cost, class_weights, weights, tolerance, pair, threads } = settings;
         let (py, weights) = (rows.py(), arrays::optional(&weights, arrays::vector)?);
         let training =
-            Training { cost: Some(cost), class_weights: Some(class_weights), weights, tolerance };
+            Training { cost: Some(cost), class_weights: Some(class_weights), weights, tolerance, noise_units: None };
         let data =
             Dataset::new(model.features, arrays::rows(rows)?, labels.0, arrays::vector(&labels.1)?);
         let (data, shared) = (data.map_err(bad_input)?, Arc::clone(&model.model));
@@ -183,11 +183,24 @@ impl Solutions {
         Ok(PyArray1::from_vec(py, by_sample))
     }
 
-    /// The sum of the sizes of each sample's gradient, which is never held whole.
-    fn slopes<'py>(&self, pair: usize, samples: &Bound<'py, PyAny>) -> PyResult<PyVector<'py>> {
+    /// The sum of the sizes of each sample's gradient, which is never held whole, with each feature
+    /// in its own unit of noise. Also each feature's part of those sums, over all the samples.
+    fn slopes<'py>(
+        &self,
+        pair: usize,
+        samples: &Bound<'py, PyAny>,
+        units: PyReadonlyArray1<'py, f64>,
+    ) -> PyResult<[PyVector<'py>; 2]> {
         let (py, jacobian, samples) = (samples.py(), self.jacobian(pair)?, self.inputs(samples)?);
-        let sizes = || jacobian.map_gradients(&samples, |it| it.size()).flatten().collect();
-        Ok(PyArray1::from_vec(py, compute(py, self.threads, sizes)?))
+        let (units, mut by_feature) = (units.as_slice()?, vec![0.0; self.model.features]);
+        let slope = |parts: Vec<(usize, f64)>| {
+            parts.iter().for_each(|&(at, size)| by_feature[at] += units[at] * size);
+            parts.iter().map(|&(at, size)| units[at] * size).sum()
+        };
+        let slopes = compute(py, self.threads, || {
+            jacobian.map_gradients(&samples, |it| it.size_by_feature()).flatten().map(slope).collect()
+        })?;
+        Ok([slopes, by_feature].map(|values| PyArray1::from_vec(py, values)))
     }
 
     /// From one sample's score and slope for each pair. NaN stands for unknown.

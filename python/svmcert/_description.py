@@ -52,6 +52,14 @@ class Labelling(NamedTuple):
     calibration: Calibration | None = None
 
 
+class Trained(NamedTuple):
+    """How an SVC was fitted. A NuSVC has no cost."""
+
+    cost: float | None
+    class_weights: list[float]
+    tolerance: float
+
+
 @dataclass(frozen=True, eq=False)
 class Description:
     chain: Chain
@@ -73,6 +81,7 @@ class Description:
     has_plain_score: bool = True
     # Calibrated models behind `chain`, whose mean probability takes the place of `scores`.
     members: Sequence["Description"] = ()
+    trained: Trained | None = None
 
 
 def pool_vectors(members: Sequence[Description]) -> tuple[Matrix, list[Score]]:

@@ -9,7 +9,16 @@ import numpy as np
 
 from ._chain import Chain, Storage
 from ._decisions import WRAPPERS, describe_wrapper, wrapped
-from ._description import Calibration, Description, Kernel, Labelling, Rule, Score, pool_vectors
+from ._description import (
+    Calibration,
+    Description,
+    Kernel,
+    Labelling,
+    Rule,
+    Score,
+    Trained,
+    pool_vectors,
+)
 from ._errors import Refusals, UnsupportedError
 from ._kinds import is_before, is_skipped, kind_of, reader_for, require_fitted, steps_of
 from ._matrices import canonical, dense, floats
@@ -83,7 +92,9 @@ def _svc(svc: Any, storage: Storage) -> Description:
         terms = np.concatenate([weights[b - 1, rows[a]], weights[a, rows[b]]])
         used = terms != 0
         scores.append(Score(np.concatenate([rows[a], rows[b]])[used], terms[used], float(bias)))
-    description = _libsvm(svc, svc.classes_, scores)
+    cost = float(svc.C) if name == "SVC" else None
+    trained = Trained(cost, svc.class_weight_.tolist(), float(svc.tol))
+    description = replace(_libsvm(svc, svc.classes_, scores), trained=trained)
     if len(counts) == 2 and hasattr(svc, "predict_proba") and svc._probA.size:
         platt = Calibration("coupled", svc._probA.tolist(), svc._probB.tolist())
         return replace(description, labelling=Labelling(calibration=platt))
@@ -186,6 +197,7 @@ def _ensemble(ensemble: Any, storage: Storage, rule: Rule) -> Description:
         expands_distances=any(member.expands_distances for member in members),
         gammas=gammas if len(set(gammas)) > 1 else [],
         labelling=Labelling(),
+        trained=None,
     )
 
 

@@ -24,7 +24,7 @@ def export(estimator: Any, path: str | os.PathLike[str], X: Any = None) -> None:
 def write(model: EstimatorModel, target: Path, X: Any = None) -> None:
     # This is first, since reading X adds its unknown categories to the fields.
     fields = model.stored_fields(model.names or [""] * model.features) if model.fields else []
-    contents = model.compiled.export(model.names, fields, model.has_probabilities)
+    contents = model.compiled.export(model.names, fields, model.has_probabilities, model.trained)
     if not model.is_regressor:
         model.ask(None, None)
     if X is not None:

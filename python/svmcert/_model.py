@@ -56,6 +56,7 @@ class EstimatorModel:
         self._method: Callable[[Any], Any] = estimator.predict
         self.decision: str | None = None
         self.is_regressor = description.rule == "regression"
+        self.trained = description.trained if description.labelling.rule == "vote" else None
         self.has_probabilities = hasattr(estimator, "predict_proba")
         self.classes: NDArray[Any] = description.classes
         self.features = description.chain.inputs

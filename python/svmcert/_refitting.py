@@ -63,7 +63,7 @@ class Refitting:
         # The caller may go on to perturb its own rows in place.
         self._matrix = rows.copy() if self.is_needed else rows
         mean, variance = _moments(rows)
-        self._mean = mean
+        self._mean, self.deviations = mean, np.sqrt(variance)
         self._origin = mean if self._centres else np.zeros_like(mean)
         self._scale = scaler.scale_ if self._scales else np.ones_like(mean)
         if self._centres or self._scales:

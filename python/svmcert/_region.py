@@ -28,7 +28,7 @@ def read_region(
 ) -> Region:
     scale, domain, corners = None, None, None
     if radii is not None:
-        scale = _per_feature(samples, radii, 1.0, "feature_radii")
+        scale = per_feature(samples, radii, 1.0, "feature_radii")
     if frame is not None:
         scale = floats(_core.frame_radii(frame, len(samples.ignored))) * (
             1 if scale is None else scale
@@ -36,8 +36,8 @@ def read_region(
     if clip is not None:
         low, high = _pair(clip, "clip")
         domain = (
-            _per_feature(samples, low, -np.inf, "clip"),
-            _per_feature(samples, high, np.inf, "clip"),
+            per_feature(samples, low, -np.inf, "clip"),
+            per_feature(samples, high, np.inf, "clip"),
         )
     if boxes is not None:
         low, high = _pair(boxes, "boxes")
@@ -56,7 +56,7 @@ def _pair(value: Any, what: str) -> tuple[Any, Any]:
     return low, high
 
 
-def _per_feature(samples: Samples, given: Any, default: float, what: str) -> Floats:
+def per_feature(samples: Samples, given: Any, default: float, what: str) -> Floats:
     """One number for all, a number for each of X's columns, or numbers by name or position."""
     features = len(samples.ignored)
     names = samples.names or list(range(features))

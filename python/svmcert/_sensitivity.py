@@ -1,7 +1,9 @@
 """`sensitivity`: derivatives of a fitted SVC with respect to its training rows."""
 
+import numbers
 import warnings
 from collections.abc import Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +16,8 @@ from ._labels import encode_labels, read_labels
 from ._matrices import floats
 from ._model import EstimatorModel
 from ._refitting import Refitting, split
-from ._samples import Samples
+from ._region import per_feature
+from ._samples import Samples, is_number
 from ._types import Floats, Matrix
 
 # The numbers in one dense result: 4 GiB.
@@ -182,20 +185,27 @@ class Sensitivity:
         ]
         return self._dual([rates for rates, _ in found]), self._by_pair([end for _, end in found])
 
-    def estimate(self, X: Any, noise: float) -> Estimates:
-        """What moving every feature of every training row by up to `noise` can do to X."""
-        if not 0 <= noise < np.inf:
-            raise ValueError("noise must be finite, and at least 0")
+    def estimate(self, X: Any, noise: Any = "1%") -> Estimates:
+        """What moving every feature of every training row by up to `noise` can do to X.
+
+        The noise is a share of each feature's standard deviation, such as "1%", or one amount for
+        all, and `flip_noise` is then in the same terms: 0.01 is 1%. Or it is an amount for each
+        feature, as a list or by name, and `flip_noise` is a multiple of those.
+        """
+        size, units = self._noise(noise)
         samples = self._rows.read(X, "the matrix of samples")
         scores = np.stack([self._core.scores(pair, samples) for pair in self._all], axis=1)
-        slopes = np.full(scores.shape, np.nan)
-        for pair in self._regular:
-            for start in range(0, len(scores), _BATCH):
-                batch = slice(start, start + _BATCH)
-                slopes[batch, pair] = self._slopes(pair, samples[batch])
+        slopes = self._slopes(samples, units)[0]
         flips = np.array(list(map(self._core.flip_noise, scores.tolist(), slopes.tolist())))
-        signed, changes = self._by_pair(self._sign * scores.T), self._by_pair(noise * slopes.T)
+        signed, changes = self._by_pair(self._sign * scores.T), self._by_pair(size * slopes.T)
         return Estimates(signed.T, changes.T, flips)
+
+    def influence(self, X: Any, noise: Any = "1%") -> Floats:
+        """Each feature's part of `estimate`'s worst change, averaged over X's scores."""
+        size, units = self._noise(noise)
+        samples = self._rows.read(X, "the matrix of samples")
+        count = max(int(samples.shape[0]) * len(self._regular), 1)
+        return size * self._slopes(samples, units)[1] / count
 
     def active_set(self, exact: bool = False) -> ActiveSet:
         """Where noise would first change a row's category, with gamma and any scaler held fixed."""
@@ -224,12 +234,36 @@ class Sensitivity:
             sums[[first, second]] += self._core.scores(pair, sample) * [1, -1]
         zeros /= 3 * (np.abs(sums[:, None, None]) + 1) ** 2
 
-    def _slopes(self, pair: int, samples: Matrix) -> Floats:
-        if not self._refitting.is_needed:
-            return self._core.slopes(pair, samples)
-        self._check_size(1)
-        shape, each = self._rows.matrix.shape, (samples[[at]] for at in range(samples.shape[0]))
-        return np.array([np.abs(self._fill(pair, one, np.zeros(shape))).sum() for one in each])
+    def _noise(self, noise: Any) -> tuple[float, Floats]:
+        """The noise as a size, times a unit for each feature."""
+        deviations = self._refitting.deviations
+        if isinstance(noise, str):
+            if not (noise.endswith("%") and is_number(noise[:-1])):
+                raise ValueError(f'noise is {noise!r}, but as text it is a share, such as "1%"')
+            size, units = float(noise[:-1]) / 100, floats(deviations)
+        elif isinstance(noise, numbers.Real):
+            size, units = float(noise), np.ones(len(deviations))
+        else:
+            size, units = 1.0, per_feature(self._rows, noise, 0.0, "noise")
+        if not (0 <= size < np.inf and np.all((units >= 0) & (units < np.inf))):
+            raise ValueError("noise must be finite, and at least 0")
+        return size, units
+
+    def _slopes(self, samples: Matrix, units: Floats) -> tuple[Floats, Floats]:
+        """How fast each score moves with the noise, and each feature's part of all of that."""
+        slopes = np.full((samples.shape[0], len(self.pairs)), np.nan)
+        by_feature, step = np.zeros(len(units)), 1 if self._refitting.is_needed else _BATCH
+        for pair, start in product(self._regular, range(0, len(slopes), step)):
+            batch = slice(start, start + step)
+            if self._refitting.is_needed:
+                self._check_size(1)
+                gradient = self._fill(pair, samples[batch], np.zeros(self._rows.matrix.shape))
+                parts = np.abs(gradient).sum(axis=0) * units
+                slopes[batch, pair] = parts.sum()
+            else:
+                slopes[batch, pair], parts = self._core.slopes(pair, samples[batch], units)
+            by_feature += parts
+        return slopes, by_feature
 
     def _check_size(self, gradients: int) -> None:
         rows, features = self._rows.matrix.shape

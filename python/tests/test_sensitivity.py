@@ -1,5 +1,8 @@
 """Derivatives against retraining with scikit-learn."""
 
+import json
+import subprocess
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -270,3 +273,42 @@ def test_other_estimators_and_other_rows_are_refused():
     X[:, 2] = 0.3
     with pytest.raises(svmcert.HypothesisError, match="column 2 of X_train is constant"):
         svmcert.sensitivity(make_pipeline(StandardScaler(), SVC()).fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("steps", [[], [StandardScaler()]])
+def test_each_feature_may_have_its_own_noise(steps):
+    X, y, samples = data(2)
+    study = svmcert.sensitivity(make_pipeline(*steps, SVC(gamma=0.2)).fit(X, y), X, y)
+    sizes, amounts = np.abs(study.gradient(samples)).sum(axis=1), np.arange(X.shape[1]) / 10
+    first = np.eye(X.shape[1])[0]
+    for noise, each in [(["2%"], 0.02 * X.std(axis=0)), ([amounts], amounts), ([{0: 1}], first)]:
+        assert_close(study.estimate(samples, *noise).worst_change, sizes @ each, 1e-12)
+        assert_close(study.influence(samples, *noise), sizes.mean(axis=0) * each, 1e-12)
+    for noise in ["1", -amounts, "-1%"]:
+        with pytest.raises(ValueError, match="noise"):
+            study.estimate(samples, noise)
+
+
+def test_an_export_needs_no_cost_and_its_ranking_ignores_units(cli, tmp_path):
+    X, y, samples = data(2)
+
+    def study(svm, units, *options):
+        estimator = make_pipeline(StandardScaler(), svm).fit(X * units, y)
+        svmcert.export(estimator, tmp_path / "model")
+        np.savez(tmp_path / "train.npz", X=X * units, y=y)
+        np.save(tmp_path / "test.npy", samples * units)
+        command = [cli, "sensitivity", "model", "--train", "train.npz", "--data", "test.npy"]
+        return subprocess.run(
+            [*command, *options], cwd=tmp_path, capture_output=True, text=True, check=False
+        )
+
+    svc, units = SVC(C=3, class_weight={0: 0.5}), 100.0 ** np.arange(X.shape[1])
+    plain, rescaled = (json.loads(study(svc, own, "--json").stdout) for own in (1, units))
+    assert [cost["cost"] for cost in plain["costs"]] == [1.5, 3]
+    for ours, theirs in zip(
+        *(own["influential_features"] for own in (plain, rescaled)), strict=True
+    ):
+        assert ours["index"] == theirs["index"]
+        assert ours["worst_change"] == pytest.approx(theirs["worst_change"])
+    assert "ranks their units" in study(svc, units, "--noise", "0.01").stdout
+    assert "nu-SVC" in study(NuSVC(), 1, "--cost", "1").stderr

@@ -19,11 +19,14 @@ pub struct Training {
     pub weights: Option<Vec<f64>>,
     /// The tolerance at which training stopped.
     pub tolerance: f64,
+    /// Each feature's unit of noise, in which gradients and the active set's limit then are. The
+    /// default is 1.
+    pub noise_units: Option<Vec<f64>>,
 }
 
 impl Default for Training {
     fn default() -> Self {
-        Self { cost: None, class_weights: None, weights: None, tolerance: 1e-3 }
+        Self { cost: None, class_weights: None, weights: None, tolerance: 1e-3, noise_units: None }
     }
 }
 
@@ -74,6 +77,7 @@ impl Training {
             ("C", cost.as_slice()),
             ("a class weight", class_weights.unwrap_or_default()),
             ("a row's weight", weights.unwrap_or_default()),
+            ("a feature's noise", self.noise_units.as_deref().unwrap_or_default()),
             ("the tolerance", &[self.tolerance]),
         ];
         for (what, values) in lists {

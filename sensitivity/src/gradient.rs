@@ -110,6 +110,11 @@ impl<'a> Gradient<'a> {
         self.contributions().vectors.iter().sum()
     }
 
+    /// The parts of [`Self::size`], for the user's features that have one.
+    pub fn size_by_feature(&self) -> Vec<(usize, f64)> {
+        self.contributions().features
+    }
+
     pub(crate) fn contributions(&self) -> Contributions {
         let count = self.shares.len();
         let mut vectors = vec![[0.0; CHUNK]; count.div_ceil(CHUNK)];

@@ -41,7 +41,7 @@ impl Problem {
         only: Option<(usize, usize)>,
     ) -> Result<Self, Error> {
         check_kind(&model)?;
-        let scaling = FeatureScaling::of(&model)?;
+        let scaling = FeatureScaling::of(&model, training.noise_units.clone())?;
         let (count, classes) = (data.points().len(), model.classes().len());
         training.validate(classes, count)?;
         let weights = training.weights.clone().unwrap_or_else(|| vec![1.0; count]);

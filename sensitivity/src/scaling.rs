@@ -18,14 +18,18 @@ pub fn kernel_inputs(model: &Arc<Model>, rows: &SparseRows) -> Result<SparseRows
     Ok(SparseRows::from_dense(rows.iter().map(prepare))?)
 }
 
-/// For each of the kernel's features, the user's feature behind it and the slope between them.
-/// There are none if they are the same.
 #[derive(Debug)]
-pub(crate) struct FeatureScaling(Option<Vec<(usize, f64)>>);
+pub(crate) struct FeatureScaling {
+    /// For each of the kernel's features, the user's feature behind it and the slope between them.
+    /// There are none if they are the same.
+    sources: Option<Vec<(usize, f64)>>,
+    /// See [`crate::Training::noise_units`].
+    units: Option<Vec<f64>>,
+}
 
 impl FeatureScaling {
-    pub fn of(model: &Model) -> Result<Self, Error> {
-        let Some(pipeline) = &model.parts().pipeline else { return Ok(Self(None)) };
+    pub fn of(model: &Model, units: Option<Vec<f64>>) -> Result<Self, Error> {
+        let Some(pipeline) = &model.parts().pipeline else { return Ok(Self { sources: None, units }) };
         let refuse = |what| Err(Error::Unsupported(what));
         if pipeline.projection.is_some() {
             return refuse("a model behind a projection; use the SVM alone, on projected rows");
@@ -57,16 +61,20 @@ impl FeatureScaling {
                 Step::Add(_) | Step::RoundToSingle | Step::RoundToDigits(_) => {}
             }
         }
-        Ok(Self(Some(sources)))
+        Ok(Self { sources: Some(sources), units })
     }
 
+    /// The user's feature behind one of the kernel's, and how far that moves for a unit of noise.
     pub fn source(&self, feature: u32) -> (usize, f64) {
-        self.0.as_ref().map_or((feature as usize, 1.0), |sources| sources[feature as usize])
+        let feature = feature as usize;
+        let (source, slope) = self.sources.as_ref().map_or((feature, 1.0), |all| all[feature]);
+        let unit = self.units.as_ref().map_or(1.0, |all| all.get(source).copied().unwrap_or(0.0));
+        (source, slope * unit)
     }
 
     /// How the kernel's input moves when the rows move by `moves`.
     pub fn push_forward(&self, moves: &SparseRows) -> Result<SparseRows, Error> {
-        let Some(sources) = &self.0 else { return Ok(moves.clone()) };
+        let Some(sources) = &self.sources else { return Ok(moves.clone()) };
         let push_forward = |row: SparseRow<'_>| {
             let at = |column| row.columns.binary_search(&column).map_or(0.0, |at| row.values[at]);
             sources.iter().map(|&(column, slope)| slope * at(column as u32)).collect::<Vec<_>>()

@@ -210,3 +210,27 @@ fn only_its_own_files_are_replaced() {
     assert_eq!(sandbox.read("mine/sensitivity-rows.csv"), "notes");
     assert_eq!(sandbox.path("mine").read_dir().unwrap().count(), 1);
 }
+
+#[test]
+fn each_feature_may_have_its_own_noise() {
+    let sandbox = sandbox();
+    sandbox.write("radii.txt", "1\n0\n");
+    let command = "sensitivity two.model --train train.csv --data test.csv --out run";
+    // At the first sample the derivatives' sizes sum to 1 in each feature. The
+    // first feature's training values are 1, −1 and 2, and the second's are all 0.
+    let deviation = (14.0_f64 / 9.0).sqrt();
+    for (options, first, second) in [
+        ("", 0.01 * deviation, 0.0),
+        ("--noise 50%", 0.5 * deviation, 0.0),
+        ("--noise <b>=0.25", 0.0, 0.25),
+        ("--noise 0.3 --feature-radii radii.txt", 0.3, 0.0),
+    ] {
+        sandbox.ok(format!("{command} {options}").trim());
+        let found = numbers(&sandbox, "samples", "first_order_worst_change");
+        assert!((found[0] - (first + second)).abs() < 1e-8, "{options}: {found:?}");
+    }
+    sandbox.run(&format!("{command} --noise size=1")).exited(2).said("is not one of the model's");
+    for noise in ["0", "-1%", "any", "<b>=any", "inf"] {
+        sandbox.run(&format!("{command} --noise={noise}")).exited(2).said("expected a share");
+    }
+}

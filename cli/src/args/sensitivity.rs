@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use svmcert_engine::sensitivity::{ActiveSetSearch, Request};
+use svmcert_engine::sensitivity::{ActiveSetSearch, Noise, Request};
 use svmcert_formats::{LabelColumn, ReadOptions};
 
 use super::{DataArgs, values};
@@ -16,15 +16,19 @@ The results are first-order estimates, and never proofs. The model must be a one
 The options under Data apply to the training file too, but for --labels.
 
 Example:
-  svmcert sensitivity spam.model --train train.svm --data test.svm --noise 0.001 --out run/")]
+  svmcert sensitivity spam.model --train train.svm --data test.svm --noise 0.1% --out run/")]
 pub struct SensitivityArgs {
     /// A C-SVC, in any format that keeps its support vectors
     #[arg(value_name = "MODEL")]
     model: PathBuf,
-    /// The most that each feature of each training row may be off, in the training file's units
-    #[arg(long, value_name = "ETA", allow_negative_numbers = true)]
-    #[arg(value_parser = values::positive)]
-    noise: f64,
+    /// The most that each feature of each training row may be off: a share of its standard
+    /// deviation, an amount in the training file's units, or either for some features by name
+    #[arg(long, value_name = "1%|ETA|NAME=ETA,...", allow_negative_numbers = true)]
+    #[arg(default_value = "1%")]
+    noise: Noise,
+    /// A file with each feature's multiple of that noise. Zero holds a feature fixed
+    #[arg(long, value_name = "FILE")]
+    feature_radii: Option<PathBuf>,
     /// How to search for the noise at which a training row would first change its category
     #[arg(long, value_name = "SEARCH", default_value = "quick")]
     active_set: SearchArg,
@@ -75,7 +79,7 @@ struct TrainingArgs {
     /// Which of its arrays to read, if it is an .npz [default: as --arrays]
     #[arg(long, value_name = "SAMPLES[,LABELS]", value_delimiter = ',')]
     train_arrays: Option<Vec<String>>,
-    /// The C that the model was trained with [default: inferred, for a LIBSVM model only]
+    /// The C that the model was trained with [default: an exported model's own, or inferred for a LIBSVM model]
     #[arg(short, long, value_name = "C", allow_negative_numbers = true)]
     #[arg(value_parser = values::positive)]
     cost: Option<f64>,
@@ -86,10 +90,11 @@ struct TrainingArgs {
     /// The weights by which training rows multiplied C: one on a line, or an array
     #[arg(long, value_name = "FILE")]
     weights: Option<PathBuf>,
-    /// The tolerance at which training stopped: LIBSVM's -e, or scikit-learn's tol
-    #[arg(long, value_name = "GAP", default_value = "0.001", allow_negative_numbers = true)]
+    /// The tolerance at which training stopped: LIBSVM's -e, or scikit-learn's tol [default: an
+    /// exported model's own, or 0.001]
+    #[arg(long, value_name = "GAP", allow_negative_numbers = true)]
     #[arg(value_parser = values::not_negative)]
-    train_tolerance: f64,
+    train_tolerance: Option<f64>,
 }
 
 fn class_weight(text: &str) -> Result<(String, f64), &'static str> {
@@ -117,6 +122,7 @@ impl SensitivityArgs {
             classes: self.classes,
             limit: self.limit.map(NonZeroUsize::get),
             noise: self.noise,
+            feature_radii: self.feature_radii,
             search: match self.active_set {
                 SearchArg::Quick => Some(ActiveSetSearch::Quick),
                 SearchArg::Exact => Some(ActiveSetSearch::Exact),

@@ -2,6 +2,7 @@
 
 mod folder;
 mod inputs;
+mod noise;
 
 use std::path::PathBuf;
 
@@ -13,7 +14,8 @@ pub use svmcert_sensitivity::ActiveSetSearch;
 use svmcert_sensitivity::{Problem, kernel_inputs};
 
 use crate::{Engine, RunStatus, Selection, classifiers};
-use inputs::Loaded;
+use inputs::{Loaded, feature_name};
+pub use noise::Noise;
 
 /// What to estimate, in terms of files.
 #[derive(Debug, Clone, PartialEq)]
@@ -24,20 +26,22 @@ pub struct Request {
     pub training: (PathBuf, ReadOptions),
     /// The samples, and how to read them.
     pub data: (PathBuf, ReadOptions),
-    /// C, unless it is to be inferred.
+    /// C, unless the model file has it or it is to be inferred.
     pub cost: Option<f64>,
     /// The classes whose weight is not 1.
     pub class_weights: Vec<(String, f64)>,
     /// A file with each training row's weight.
     pub weights: Option<PathBuf>,
-    /// The tolerance at which training stopped.
-    pub tolerance: f64,
+    /// The tolerance at which training stopped, unless it is the model file's or the usual one.
+    pub tolerance: Option<f64>,
     /// The only pair of classes to take.
     pub classes: Option<[String; 2]>,
     /// How many samples to take.
     pub limit: Option<usize>,
     /// The most that any feature of any training row moves.
-    pub noise: f64,
+    pub noise: Noise,
+    /// A file with each feature's multiple of that.
+    pub feature_radii: Option<PathBuf>,
     /// How to search for the first change of the active set, if at all.
     pub search: Option<ActiveSetSearch>,
     /// The folder for the files.
@@ -59,7 +63,7 @@ pub enum Error {
     },
     #[error(
         "{} does not say whether it is a C-SVC or a nu-SVC, whose derivatives differ, so C cannot \
-         be inferred. If it is a C-SVC, state --cost, and any --class-weights",
+         be inferred. If it is a C-SVC, state --cost, and any --class-weights, or export it again",
         .0.display()
     )]
     NoCost(PathBuf),
@@ -67,6 +71,8 @@ pub enum Error {
         "the training rows and the samples {0}; save both in one format, with the same columns"
     )]
     Features(&'static str),
+    #[error("--noise: {0}")]
+    Noise(Invalid),
 }
 
 impl Engine {
@@ -89,7 +95,7 @@ impl Engine {
 
 impl Request {
     fn answer(&self, watch: &mut dyn FnMut(&RunStatus)) -> Result<Summary, crate::Error> {
-        let Loaded { training, test, settings, files } = Loaded::read(self)?;
+        let Loaded { training, test, settings, noise, files } = Loaded::read(self)?;
         let (name, model) = (&test.models[0].name, &test.models[0].model);
         let selection =
             self.classes.clone().map_or(Selection::Whole, |[a, b]| Selection::Classes(a, b));
@@ -115,20 +121,18 @@ impl Request {
         let estimates = samples
             .and_then(|samples| problem.estimate(&samples, &predicted, self.search, &mut progress));
 
-        let feature_name = |feature: usize| {
-            let heading = training.source_map.headings().get(feature).cloned();
-            heading.unwrap_or_else(|| training.source_map.feature(feature))
-        };
         let study = Study {
             name: &chosen.name,
             classes: model.classes(),
             costs: problem.costs(),
             is_scaled: model.parts().pipeline.as_ref().is_some_and(|it| !it.steps.is_empty()),
             training: &training.data,
-            feature_name: &feature_name,
+            feature_name: &|feature| feature_name(&training, feature),
             data: &test.data,
             samples: &chosen.samples,
-            noise: self.noise,
+            noise: noise.size,
+            noise_unit: noise.words,
+            mixes_units: noise.mixes_units,
             estimates: &estimates.map_err(explain)?,
             inputs: files,
         };

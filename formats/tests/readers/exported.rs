@@ -1,7 +1,7 @@
 //! svmcert's own model file. The fixture is a stored file of version 1, and must never change.
 
 use svmcert_common::Arithmetic;
-use svmcert_formats::{ReadOptions, Scale, load, write_model};
+use svmcert_formats::{ModelInfo, ReadOptions, Scale, load, write_model};
 
 use crate::mutations::mutants;
 use crate::support::*;
@@ -21,16 +21,9 @@ fn a_stored_file_predicts_as_scikit_learn_did() {
 fn writing_what_was_read_gives_the_same_bytes() {
     let (model, data) = golden();
     let (inputs, mut written) = (load_texts(&model, data).unwrap(), Vec::new());
-    let names = ["a", "b", "c", "d"].map(String::from);
-    write_model(
-        &mut written,
-        &inputs.models[0].model,
-        names.len(),
-        Some(&names),
-        &[],
-        None,
-        &Default::default(),
-    )
+    let feature_names = Some(["a", "b", "c", "d"].map(String::from).into());
+    let info = ModelInfo { features: 4, feature_names, ..ModelInfo::default() };
+    write_model(&mut written, &inputs.models[0].model, info)
     .unwrap();
     assert_eq!(String::from_utf8(written).unwrap(), model);
 }

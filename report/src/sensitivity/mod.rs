@@ -35,6 +35,10 @@ pub struct Study<'a> {
     pub samples: &'a [u32],
     /// The most that any feature of any training row moves.
     pub noise: f64,
+    /// What that is a multiple of, in words, unless it is in the training file's units.
+    pub noise_unit: Option<String>,
+    /// Whether it is the same amount in features of very different sizes.
+    pub mixes_units: bool,
     /// The estimates.
     pub estimates: &'a Estimates,
     /// The files that were read.

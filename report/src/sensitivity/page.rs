@@ -19,6 +19,8 @@ struct StudyView<'a> {
     curve: Option<String>,
     refinement: Option<f64>,
     costs: String,
+    unit: String,
+    mixes_units: bool,
 }
 
 impl Summary {
@@ -32,6 +34,8 @@ impl Summary {
                 curve,
                 refinement: self.large_refinement(),
                 costs: self.cost_line(),
+                unit: self.noise_unit.iter().map(|unit| format!(" {unit}")).collect(),
+                mixes_units: self.mixes_units,
             },
         )
     }

@@ -25,6 +25,10 @@ pub struct Summary {
     pub complete: bool,
     pub(super) name: String,
     pub(super) noise: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) noise_unit: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) mixes_units: bool,
     pub(super) training_rows: usize,
     pub(super) samples: usize,
     /// The samples whose flip noise is at most the noise, and those whose is unknown.
@@ -138,6 +142,8 @@ impl Study<'_> {
             complete: pairs.iter().all(|pair| pair.failure.is_none()),
             name: self.name.to_owned(),
             noise: self.noise,
+            noise_unit: self.noise_unit.clone(),
+            mixes_units: self.mixes_units,
             training_rows: self.training.points().len(),
             samples: self.samples.len(),
             may_flip: flips().flatten().filter(|&noise| noise <= self.noise).count(),

@@ -11,6 +11,7 @@ impl Summary {
     pub fn table(&self) -> String {
         let Self { name, training_rows, samples, noise, may_flip, unknown, .. } = self;
         let (noun, size) = (if *samples == 1 { "sample" } else { "samples" }, short(*noise));
+        let size = self.noise_unit.iter().fold(size, |size, unit| format!("{size} {unit}"));
         let mut lines = vec![
             format!("{name}: {training_rows} training rows, {samples} {noun}, noise up to {size}"),
             "First-order estimates, not proofs.".to_owned(),
@@ -72,6 +73,13 @@ impl Summary {
                 ["feature", "worst change", "share"],
                 self.influential_features.iter().map(feature),
             ));
+        }
+        if self.mixes_units {
+            lines.push(
+                "The features differ so much in size that this mostly ranks their units. \
+                 --noise 1% does not."
+                    .to_owned(),
+            );
         }
         let scaling = if self.scaling_held_fixed { " The scaling is held fixed." } else { "" };
         lines.extend([String::new(), format!("Rows and samples count from 0.{scaling}")]);

@@ -2,4 +2,5 @@
 
 pub mod read;
 mod schema;
+pub mod trained;
 pub mod write;

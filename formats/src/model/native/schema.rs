@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use svmcert_common as common;
 
-use crate::Labelling;
+use crate::{Labelling, Trained};
 
 pub const FORMAT: &str = "svmcert-model";
 pub const VERSION: u32 = 1;
@@ -47,6 +47,8 @@ pub struct StoredHeader {
     /// How many models its rule takes the mean of.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub members: Option<usize>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trained: Option<Trained>,
 }
 
 /// Starts one of the models in a mean. The lines up to the next are its own.

@@ -10,19 +10,28 @@ use super::schema::{
     FORMAT, StoredCurve, StoredField, StoredHeader, StoredLine, StoredLookup, StoredMember,
     StoredPipeline, StoredProjection, StoredStep, VERSION,
 };
-use crate::Labelling;
+use crate::{Labelling, Trained};
 
-/// Writes a model for samples with `features` features, which may have names. `fields` has one for
-/// each, or is empty if all are plain numbers. `probabilities` says whether the estimator also has those, if that is known.
-pub fn write_model(
-    mut file: impl Write,
-    model: &Model,
-    features: usize,
-    feature_names: Option<&[String]>,
-    fields: &[Field],
-    probabilities: Option<bool>,
-    labelling: &Labelling,
-) -> io::Result<()> {
+/// What a model file says beside the model itself.
+#[derive(Debug, Clone, Default)]
+pub struct ModelInfo {
+    /// The length of a sample.
+    pub features: usize,
+    /// A name for each feature.
+    pub feature_names: Option<Vec<String>>,
+    /// One for each feature, or none if all are plain numbers.
+    pub fields: Vec<Field>,
+    /// Whether the estimator also has probabilities, if that is known.
+    pub probabilities: Option<bool>,
+    /// How its scores become labels.
+    pub labelling: Labelling,
+    /// How it was fitted, if that is known.
+    pub trained: Option<Trained>,
+}
+
+/// Writes a model file.
+pub fn write_model(mut file: impl Write, model: &Model, info: ModelInfo) -> io::Result<()> {
+    let ModelInfo { features, feature_names, fields, probabilities, labelling, trained } = info;
     let Parts {
         pipeline,
         kernel,
@@ -43,7 +52,7 @@ pub fn write_model(
         format: FORMAT.to_owned(),
         version: VERSION,
         features,
-        feature_names: feature_names.map(<[_]>::to_vec),
+        feature_names,
         classes: classes.clone(),
         rule: *rule,
         runtime: *runtime,
@@ -53,7 +62,8 @@ pub fn write_model(
         vectors: vectors.len(),
         output: stored_steps(output),
         probabilities,
-        decision: Some(labelling.clone()).filter(|own| !own.is_vote_only()),
+        trained,
+        decision: Some(labelling).filter(|own| !own.is_vote_only()),
         fields: fields.iter().map(stored_field).collect(),
         members: ensemble.as_ref().map(|own| own.members.len()),
     };
