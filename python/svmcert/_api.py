@@ -83,7 +83,7 @@ def radius(
     X: Any,
     y: Any = None,
     *,
-    max_eps: float | str,
+    max_eps: float | str | None = None,
     tolerance: float | str | None = None,
     within: float | str | None = None,
     threshold: float | None = None,
@@ -92,10 +92,12 @@ def radius(
     """Brackets the radius at which each sample's label can change, up to max_eps.
 
     The tolerance is the search's resolution, by default a thousandth of max_eps. `within` and
-    `threshold` are as for `verify`.
+    `threshold` are as for `verify`. With `vary`, max_eps is 1 by default.
     """
     step = None if tolerance is None else _one_number(tolerance, "tolerance")
-    query = Search(_one_number(max_eps, "max_eps"), step)
+    if max_eps is None and options.get("vary") is None:
+        raise TypeError("radius needs max_eps, the largest radius to try")
+    query = Search(_one_number(1 if max_eps is None else max_eps, "max_eps"), step)
     return RadiusReport(*_answer(estimator, X, y, query, _property(within, threshold), options))
 
 
@@ -187,6 +189,9 @@ def prepare(
         samples.names, samples.index = text.terms, text.row_labels
     samples.text_columns = {key: own[1] for key, own in [("id", ids), ("group", groups)] if own}
     labels = None if y is None else read_labels(y, samples.count, model)
+    if labels is not None:
+        # A row that is left out may well have no label either.
+        labels[samples.skipped] = labels[samples.kept[0]]
     encoded = None if labels is None else encode_labels(labels.tolist(), model)
     region = read_region(
         samples, *map(options.get, ["norm", "clip", "feature_radii", "frame", "boxes"])

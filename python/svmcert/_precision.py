@@ -1,7 +1,7 @@
 """Whether `predict(X)` starts from float32 or from float64, which X's types decide."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from inspect import signature
 from typing import Any
 
@@ -23,9 +23,10 @@ _CONVERTERS = {
     "RobustScaler",
     "Normalizer",
     "PowerTransformer",
+    "SimpleImputer",
     "PCA",
 }
-_WAY_OUT = "pass X.astype(float), or convert its numeric columns so, both here and for predict"
+_WAY_OUT = "pass X.astype(float), or a table with its numbers as float64, here and to predict"
 
 
 def is_single(X: Any, estimator: Any, chain: Chain, names: list[str] | None) -> bool:
@@ -75,24 +76,27 @@ def _frame_types(X: Any, first: Any, chain: Chain, names: list[str] | None) -> s
     whole = converted([column for column, feature in enumerate(known) if feature is not None])
     if kind_of(first) in _CONVERTERS:
         return {whole}
-    used = set(chain.columns.tolist()) - _only_encoded(first)
-    examples = {kinds[column]: column for column, feature in enumerate(known) if feature in used}
-    types = {converted([column]) for column in examples.values()}
-    return types if kind_of(first) == "ColumnTransformer" else types | {whole}
+    used = set(chain.columns.tolist())
+    columns = {feature: column for column, feature in enumerate(known) if feature in used}
 
+    def each(features: Iterable[int]) -> set[np.dtype[Any]]:
+        examples = {kinds[columns[at]]: columns[at] for at in features if at in columns}
+        return {converted([column]) for column in examples.values()}
 
-def _only_encoded(first: Any) -> set[int]:
-    """The features that go straight to an encoder, so that their own type plays no part."""
     if kind_of(first) != "ColumnTransformer":
-        return set()
-    encoded: set[int] = set()
-    others: set[int] = set()
+        return each(used) | {whole}
+    types, columns_of = set(), {feature: column for column, feature in enumerate(known)}
     for name, inner, _ in first.transformers_:
-        kinds = map(kind_of, steps_of(inner) if kind_of(inner) == "Pipeline" else [inner])
-        is_encoder = next((kind for kind in kinds if kind != "SimpleImputer"), None) in ENCODERS
-        if inner != "drop":
-            (encoded if is_encoder else others).update(first._transformer_to_input_indices[name])
-    return encoded - others
+        features = first._transformer_to_input_indices[name]
+        steps = [*map(kind_of, steps_of(inner) if kind_of(inner) == "Pipeline" else [inner])]
+        is_encoded = next((kind for kind in steps if kind != "SimpleImputer"), None) in ENCODERS
+        if inner == "drop" or is_encoded or used.isdisjoint(features):
+            continue
+        if steps[0] in _CONVERTERS:
+            types.add(converted([columns_of[at] for at in features if at in columns_of]))
+        else:
+            types |= each(features)
+    return types
 
 
 def _check_inherited(type_of: Callable[[int], Any], chain: Chain, names: list[str] | None) -> None:

@@ -78,4 +78,7 @@ def per_feature(samples: Samples, given: Any, default: float, what: str) -> Floa
         if columns == names:
             return np.where(samples.ignored, default, floats(given))
         named = dict(zip(columns, given, strict=True))
-    return np.where(samples.ignored, default, floats([named.get(name, default) for name in names]))
+    values = np.array([named.get(name, default) for name in names], dtype=object)
+    # `X.min()` has text for these.
+    values[samples.ignored] = values[samples.categorical] = default
+    return floats(values)

@@ -4,6 +4,7 @@ import math
 import operator
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,7 @@ class Samples:
         self._table = self._tabulate(X, "X") if is_table or model.has_categories else None
         # `ignored` marks the features that the estimator ignores and X has no numbers for.
         self.matrix, self.ignored, is_skipped = self._read(X, self._table, "X", skip_incomplete)
+        self.categorical = [feature for feature, own in model.fields.items() if own.categories]
         self.count = int(self.matrix.shape[0])
         self.kept, self.skipped = np.flatnonzero(~is_skipped), np.flatnonzero(is_skipped)
         if len(self.kept) == 0:
@@ -169,7 +171,11 @@ class Samples:
                 is_unknown = values >= (field.known if field.categories else np.inf)
                 odd |= {self.kept[np.argmax(values == MISSING)], self.kept[np.argmax(is_unknown)]}
             rows += sorted(odd - {*rows})[: self._model.check_size]
-        self.check_points(self.matrix[rows], rows, "samples")
+        if self._model.has_curves:
+            # The engine names the row and the column that a curve refuses, which `predict` does not.
+            rows = list(compress(rows, self._model.compiled.accepts(self.matrix[rows])))
+        if rows:
+            self.check_points(self.matrix[rows], rows, "samples")
 
     def check_points(self, points: Matrix, rows: list[int], what: str) -> None:
         """The same for a point in the region of each row."""
@@ -184,7 +190,10 @@ class Samples:
     def _cells(self, table: Table, points: Floats, rows: list[int]) -> list[Cells]:
         samples = self.matrix[rows]
         moves = self._model.used & (points != samples)
-        return table.rows(rows, samples, np.where(moves, self._model.rounded(points), samples))
+        points = np.where(moves, self._model.rounded(points), samples)
+        return table.rows(
+            rows, samples, points, np.float32 if self._model.is_single else np.float64
+        )
 
     def _inputs(self, points: Matrix, rows: list[int]) -> Any:
         if self._table is None or not self._model.has_categories:

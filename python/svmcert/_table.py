@@ -41,23 +41,27 @@ class Table:
         position = self.positions[feature]
         return np.empty(0) if position is None else self.cells[position]
 
-    def rows(self, rows: Any, samples: Floats, points: Floats) -> list[Cells]:
-        """Each column at these rows, with a new cell wherever a point differs from its sample."""
+    def rows(self, rows: Any, samples: Floats, points: Floats, wider: type) -> list[Cells]:
+        """Each column at these rows, with a new cell wherever a point differs from its sample.
+
+        A column of numbers keeps its type if that holds its new cells, and else gets the `wider` one.
+        """
         columns, is_changed = [cells[rows] for cells in self.cells], points != samples
         for feature in np.flatnonzero(is_changed.any(axis=0)).tolist():
             if (position := self.positions[feature]) is not None:
                 new, field = points[is_changed[:, feature], feature], self._fields.get(feature)
                 values = field.decode(new) if field and field.categories else new
-                columns[position] = _replaced(columns[position], is_changed[:, feature], values)
+                columns[position] = _replaced(
+                    columns[position], is_changed[:, feature], values, wider
+                )
         return columns
 
 
-def _replaced(cells: Cells, places: NDArray[np.bool_], values: Cells) -> Cells:
-    """The cells keep their type if it holds the new values."""
+def _replaced(cells: Cells, places: NDArray[np.bool_], values: Cells, wider: type) -> Cells:
     if cells.dtype.kind in "biuf" and (numbers := np.array(values.tolist())).dtype.kind in "biuf":
         with np.errstate(all="ignore"):
             fits = (numbers.astype(cells.dtype) == numbers).all()
-        cells = cells if fits else cells.astype(np.float64)
+        cells = cells if fits else cells.astype(np.promote_types(cells.dtype, wider))
     else:
         cells = cells.astype(object)
     cells[places] = values

@@ -40,7 +40,7 @@ DENSE = {
     "linear-svc": LinearSVC(),
     "no-intercept": LinearSVC(fit_intercept=False),
     "crammer-singer": pipe(
-        StandardScaler(), LinearSVC(multi_class="crammer_singer", C=0.05, max_iter=100_000)
+        StandardScaler(), LinearSVC(multi_class="crammer_singer", C=0.05, tol=0.01, random_state=0)
     ),
     "one-class": pipe(StandardScaler(), OneClassSVM(nu=0.3)),
     "ovr": OneVsRestClassifier(SVC(C=10)),

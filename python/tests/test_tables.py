@@ -268,7 +268,7 @@ def test_whole_columns_stay_whole_by_themselves() -> None:
 
 
 def test_categories_are_frozen_under_a_plain_radius() -> None:
-    report = svmcert.verify(MODEL, X, eps=3, clip=(0, None))
+    report = svmcert.verify(MODEL, X, eps=3, clip=(X.min(), None))
     points = report.counterexamples()
     assert len(points) and points[CATEGORIES].eq(X.loc[points.index, CATEGORIES]).all(axis=None)
     assert (MODEL.predict(points) != MODEL.predict(X.loc[points.index])).all()
@@ -297,6 +297,31 @@ def test_float32_numbers_beside_categories() -> None:
     estimator = fit(first, StandardScaler(), SVC(), on=TRAINING.astype(narrow))
     report = check_against_enumeration(estimator, X.astype(narrow))
     assert report.counterexamples().age.dtype == np.float32
+
+
+@pytest.mark.parametrize("whole", [np.int8, np.int64])
+def test_a_scaler_gives_its_columns_one_type(whole: Any) -> None:
+    types = {"income": np.float32, "age": whole}
+    first = columns((StandardScaler(), NUMBERS), (OneHotEncoder(), CATEGORIES))
+    estimator, rows = fit(first, SVC(), on=TRAINING.astype(types)), X.astype(types)
+    check_against_enumeration(estimator, rows)
+    points = svmcert.verify(estimator, rows, eps=2.5).counterexamples()
+    assert points.age.dtype == np.result_type(whole, np.float32)
+    assert (estimator.predict(points) != estimator.predict(rows.loc[points.index])).all()
+
+
+def test_a_row_outside_the_domain_of_a_logarithm_is_named() -> None:
+    rows = X.assign(income=X.income.mask(np.arange(len(X)) == 7, -5))
+    with pytest.raises(ValueError, match="sample 7"):
+        svmcert.verify(fit(table(LOG, OneHotEncoder()), SVC()), rows, vary=VARY)
+
+
+def test_a_skipped_row_needs_no_target() -> None:
+    estimator = pipe(table(StandardScaler(), OneHotEncoder()), SVR()).fit(TRAINING, TRAINING.age)
+    rows = with_gaps(X)
+    targets = rows.age.mask(rows.income.isna())
+    report = svmcert.verify(estimator, rows, targets, eps=0, within=9, skip_incomplete=True)
+    np.testing.assert_array_equal(report.labels, rows.dropna().age)
 
 
 def test_members_of_an_ensemble_may_each_encode() -> None:

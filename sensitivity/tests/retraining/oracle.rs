@@ -171,7 +171,6 @@ impl Case {
 
     pub fn training(&self) -> Training {
         Training {
-            noise_units: None,
             cost: Some(self.cost),
             class_weights: Some(self.class_weights.clone()),
             weights: Some(self.weights.clone()),
