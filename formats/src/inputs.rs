@@ -23,7 +23,7 @@ use crate::samples::{ColumnType, RawData, TableColumns};
 use crate::text::Text;
 use crate::{
     Cause, DecimalMark, Error, IndexBase, Labelling, ReadOptions, Role, Scale, Source, SourceMap,
-    data, model, names, source,
+    Trained, data, model, names, source,
 };
 
 const COMPRESSION_SUFFIXES: [&str; 6] = ["xz", "gz", "bz2", "zst", "zstd", "zip"];
@@ -70,6 +70,8 @@ pub struct NamedModel {
     pub model: Arc<Model>,
     /// How it was trained, if the file says. Only LIBSVM's do, and LIBLINEAR's one-class models.
     pub svm_type: Option<SvmType>,
+    /// The same for an exported model, with its parameters.
+    pub trained: Option<Trained>,
     /// Whether it also has probabilities, whose most likely class can differ from its label.
     pub has_probabilities: bool,
     /// How its users can turn its scores into labels.
@@ -288,8 +290,8 @@ fn load_data(
         let (file, reading) = (&sources[position].path, &alignment.models[position]);
         raw.check_factor_codes(data, options).map_err(|cause| cause.in_file(path))?;
         let RawModel { svm_type, has_probabilities, layout, input_bits, score, .. } = raw;
-        let labelling = raw.labelling.clone();
         raw.drop_idle_imputers(&all);
+        let (labelling, trained) = (raw.labelling.clone(), raw.trained.clone());
         let model =
             raw.finish(reading.base).map_err(|invalid| Cause::from(invalid).in_file(file))?;
         let name = || file.display().to_string();
@@ -325,6 +327,7 @@ fn load_data(
             name: default_name(file),
             model,
             svm_type,
+            trained,
             has_probabilities,
             labelling,
             score,

@@ -10,7 +10,7 @@ use svmcert_common::{
 
 use crate::error::quote;
 use crate::rows::{Layout, RawRows};
-use crate::{Cause, Error, IndexBase, Labelling, ReadOptions, names};
+use crate::{Cause, Error, IndexBase, Labelling, ReadOptions, Trained, names};
 
 /// The problem that training solved, which a model's numbers do not show.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -45,6 +45,7 @@ pub(crate) struct RawModel {
     /// matched by those.
     pub fields: Vec<Field>,
     pub svm_type: Option<SvmType>,
+    pub trained: Option<Trained>,
     /// Whether it also has probabilities, whose most likely class can differ from its label.
     pub has_probabilities: bool,
     /// The size of the floats that its pipeline is about, if its runtime computes in the input's.
@@ -83,6 +84,7 @@ impl RawModel {
             layout,
             fields: Vec::new(),
             svm_type: None,
+            trained: None,
             has_probabilities: false,
             input_bits: None,
             score: ScoreConvention::default(),
@@ -108,6 +110,7 @@ impl RawModel {
             layout,
             fields,
             svm_type: None,
+            trained: None,
             has_probabilities: false,
             input_bits: None,
             score: ScoreConvention::default(),

@@ -14,7 +14,8 @@ use svmcert_common::{
 };
 use svmcert_engine::{
     CheckError, Deadline, Device, Engine, Error, Metadata, Question, Run, RunOptions, RunStatus,
-    RuntimeLabels, Selection, TableOptions, classifiers, parse_duration, search_grid,
+    RuntimeLabels, Selection, TableOptions, classifiers_without, parse_duration, parse_fractions,
+    search_grid,
 };
 use svmcert_formats::ImageFrame;
 
@@ -63,6 +64,8 @@ pub struct Keywords {
     /// Not an option: the values of `id_column` and `group_by`, and the incomplete rows.
     #[pyo3(from_py_with = table::row_labels)]
     row_labels: RowLabels,
+    /// Not an option: the radii that were given as text or as fractions.
+    typed_radii: String,
     /// Not an option: the keyword that states the property, and its value.
     #[pyo3(from_py_with = property)]
     property: Property,
@@ -218,9 +221,9 @@ pub fn prepare(
     let arithmetic = options.arithmetic.as_deref().map_or(Ok(Arithmetic::Runtime), str::parse);
     let arithmetic = arithmetic.map_err(|expected| bad_input(format!("arithmetic: {expected}")))?;
     let model = arithmetic.apply(Arc::clone(&model.model));
-    let mut classifiers =
-        classifiers(&options.name, model, &data, &selection, None).map_err(failure)?;
-    classifiers[0].samples.retain(|row| options.row_labels.skipped.binary_search(row).is_err());
+    let skipped = &options.row_labels.skipped;
+    let classifiers = classifiers_without(&options.name, model, &data, &selection, None, skipped)
+        .map_err(failure)?;
     let mut fields = table::fields(&shape.getattr("fields")?)?;
     let vary = arrays::optional(&shape.getattr("vary")?, table::vary)?;
     let mut region = region(shape)?;
@@ -248,6 +251,7 @@ pub fn prepare(
         fields,
         row_labels,
         table,
+        fractions: parse_fractions(&options.typed_radii),
         decision: options.label_rule.clone(),
         units: options.units.clone(),
         ..Metadata::default()

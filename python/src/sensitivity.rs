@@ -94,8 +94,13 @@ impl Solutions {
     ) -> PyResult<Self> {
         let TrainingOptions { cost, class_weights, weights, tolerance, pair, threads } = settings;
         let (py, weights) = (rows.py(), arrays::optional(&weights, arrays::vector)?);
-        let training =
-            Training { cost: Some(cost), class_weights: Some(class_weights), weights, tolerance, noise_units: None };
+        let training = Training {
+            cost: Some(cost),
+            class_weights: Some(class_weights),
+            weights,
+            tolerance,
+            noise_units: None,
+        };
         let data =
             Dataset::new(model.features, arrays::rows(rows)?, labels.0, arrays::vector(&labels.1)?);
         let (data, shared) = (data.map_err(bad_input)?, Arc::clone(&model.model));
@@ -198,7 +203,11 @@ impl Solutions {
             parts.iter().map(|&(at, size)| units[at] * size).sum()
         };
         let slopes = compute(py, self.threads, || {
-            jacobian.map_gradients(&samples, |it| it.size_by_feature()).flatten().map(slope).collect()
+            jacobian
+                .map_gradients(&samples, |it| it.size_by_feature())
+                .flatten()
+                .map(slope)
+                .collect()
         })?;
         Ok([slopes, by_feature].map(|values| PyArray1::from_vec(py, values)))
     }

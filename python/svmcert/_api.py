@@ -1,6 +1,7 @@
 """`verify`, `radius` and `bounds`."""
 
 import warnings
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,7 +57,7 @@ def verify(
     or, with decision="probability", for the second column of `predict_proba`.
     """
     radii, asked = listed_radii("verify", eps, options), _property(within, threshold)
-    return Report(*_answer(estimator, X, y, Sweep(radii), asked, options), radii)
+    return Report(*_answer(estimator, X, y, Sweep(radii), asked, options, _typed(eps)), radii)
 
 
 @takes_options
@@ -74,7 +75,9 @@ def bounds(
     to within the tolerance of an attained value: a distance, or a percentage of the range's width.
     """
     radii, asked = listed_radii("bounds", eps, options), ("tolerance", _text(tolerance))
-    return BoundsReport(*_answer(estimator, X, None, Sweep(radii), asked, options), radii)
+    return BoundsReport(
+        *_answer(estimator, X, None, Sweep(radii), asked, options, _typed(eps)), radii
+    )
 
 
 @takes_options
@@ -121,6 +124,12 @@ def _numbers(given: Any) -> list[float]:
     return numbers
 
 
+def _typed(eps: Any) -> str:
+    """The radii that may be fractions, which the results show as they were written."""
+    listed = eps if isinstance(eps, (list, tuple)) else [eps]
+    return ",".join(str(own) for own in listed if isinstance(own, (str, Fraction)))
+
+
 def _one_number(given: Any, what: str) -> float:
     if len(numbers := _numbers(given)) != 1:
         raise ValueError(f"{what} must be one number")
@@ -147,8 +156,9 @@ def _answer(
     query: Sweep | Search,
     asked: tuple[str, str] | None,
     options: Options,
+    typed_radii: str = "",
 ) -> tuple[_core.RunResults, EstimatorModel, Samples, NDArray[Any] | None]:
-    job, model, samples, labels = prepare(estimator, X, y, query, asked, options)
+    job, model, samples, labels = prepare(estimator, X, y, query, asked, options, typed_radii)
     with progress_callback(options.get("progress")) as progress:
         results = _core.run(job, samples.class_of, progress)
     _replay_counterexamples(results, model, samples)
@@ -164,6 +174,7 @@ def prepare(
     query: Sweep | Search,
     asked: tuple[str, str] | None,
     options: Options,
+    typed_radii: str = "",
 ) -> tuple[_core.PreparedJob, EstimatorModel, Samples, NDArray[Any] | None]:
     """Reads the estimator, the samples and the options into a job."""
     check_names(options)
@@ -212,7 +223,7 @@ def prepare(
             raise ValueError("classes must be two labels, and needs y")
         names, codes = encode_labels(list(pair), model)
         settings["classes"] = tuple(names[code] for code in codes)
-    settings["recorded"] = recorded
+    settings["recorded"], settings["typed_radii"] = recorded, typed_radii
     job = _core.prepare(model.compiled, samples.matrix, encoded, region, query, settings)
     return job, model, samples, labels
 

@@ -27,6 +27,9 @@ def with_columns(
     labels = samples.names or list(range(model.features))
     names = [str(label) for label in labels]
     features = {label: feature for feature, label in enumerate(labels)}
+    if len({name.strip() for name in names}) == len(names):
+        # As on the command line, a heading has no spaces around it.
+        names = [name.strip() for name in names]
     folded = {name.strip().casefold(): feature for feature, name in enumerate(names)}
 
     def feature_of(column: Any, option: str) -> int:

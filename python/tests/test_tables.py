@@ -280,6 +280,12 @@ def test_a_column_that_the_estimator_drops_changes_nothing() -> None:
     assert (report.verdicts == "robust").all()
 
 
+def test_headings_with_spaces_around_them() -> None:
+    training, rows = (own[NUMBERS].add_prefix(" ") for own in (TRAINING, X))
+    report = svmcert.verify(fit(StandardScaler(), SVC(), on=training), rows, vary={" age": 9})
+    assert [*report.changes(label=report.counterexamples().index[0])] == [" age"]
+
+
 def test_arrays_are_varied_by_position() -> None:
     first = columns((StandardScaler(), [1, 2]), (OneHotEncoder(), [3, 4]))
     estimator = fit(first, SVC(), on=TRAINING.to_numpy())

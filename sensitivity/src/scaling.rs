@@ -29,7 +29,9 @@ pub(crate) struct FeatureScaling {
 
 impl FeatureScaling {
     pub fn of(model: &Model, units: Option<Vec<f64>>) -> Result<Self, Error> {
-        let Some(pipeline) = &model.parts().pipeline else { return Ok(Self { sources: None, units }) };
+        let Some(pipeline) = &model.parts().pipeline else {
+            return Ok(Self { sources: None, units });
+        };
         let refuse = |what| Err(Error::Unsupported(what));
         if pipeline.projection.is_some() {
             return refuse("a model behind a projection; use the SVM alone, on projected rows");

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use svmcert_formats::{
-    Decision, Inputs, LabelRule, NamedModel, RegionOptions, Role, SvmType, Trained, load_both, read_weights,
+    Decision, Inputs, LabelRule, NamedModel, RegionOptions, Role, SvmType, Trained, load_both,
+    read_weights,
 };
 use svmcert_report::InputFile;
 use svmcert_sensitivity::{Error as Cause, Training, check_kind};
@@ -27,7 +28,8 @@ impl Loaded {
         check_type(&test.models[0], request)?;
         check_features(&training, &test)?;
         let feature_radii = request.feature_radii.clone();
-        let region = training.read_region(&RegionOptions { feature_radii, ..Default::default() })?;
+        let region =
+            training.read_region(&RegionOptions { feature_radii, ..Default::default() })?;
         let name_of = |feature| feature_name(&training, feature);
         let noise = request.noise.resolve(&training.data, name_of, region.scale);
         let mut noise = noise.map_err(Error::Noise)?;
@@ -46,7 +48,8 @@ impl Loaded {
         files.extend(source.as_ref().map(input_file));
 
         let NamedModel { name, model, trained, .. } = &test.models[0];
-        let mut settings = Training { weights, noise_units: noise.units.take(), ..Training::default() };
+        let mut settings =
+            Training { weights, noise_units: noise.units.take(), ..Training::default() };
         if let Some(Trained::CSvc { cost, class_weights, tolerance }) = trained.clone() {
             settings.cost = Some(cost.unwrap_or(f64::INFINITY));
             (settings.class_weights, settings.tolerance) = (Some(class_weights), tolerance);

@@ -36,7 +36,8 @@ impl FromStr for Noise {
         let is_size = |size: f64| size.is_finite() && size > 0.0;
         if text.contains('=') {
             let vary: Vary = text.parse().map_err(|_| expected)?;
-            let moves = |(_, own): &(_, Change)| matches!(own, Change::Share(_) | Change::Amount(_));
+            let moves =
+                |(_, own): &(_, Change)| matches!(own, Change::Share(_) | Change::Amount(_));
             return if vary.0.iter().all(moves) { Ok(Self::Named(vary)) } else { Err(expected) };
         }
         match text.parse() {

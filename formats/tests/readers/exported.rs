@@ -23,8 +23,7 @@ fn writing_what_was_read_gives_the_same_bytes() {
     let (inputs, mut written) = (load_texts(&model, data).unwrap(), Vec::new());
     let feature_names = Some(["a", "b", "c", "d"].map(String::from).into());
     let info = ModelInfo { features: 4, feature_names, ..ModelInfo::default() };
-    write_model(&mut written, &inputs.models[0].model, info)
-    .unwrap();
+    write_model(&mut written, &inputs.models[0].model, info).unwrap();
     assert_eq!(String::from_utf8(written).unwrap(), model);
 }
 

@@ -91,8 +91,12 @@ fn an_exported_models_vectors_show_that_data_counts_from_one() {
     let (model, table) = (example_text("digits.model"), example_text("digits-test.csv"));
     let (original, mut exported) = (load_texts(model, &table).unwrap(), Vec::new());
     // With spare features at the end, the width allows both readings.
-    write_model(&mut exported, &original.models[0].model, ModelInfo { features: 70, ..ModelInfo::default() })
-        .unwrap();
+    write_model(
+        &mut exported,
+        &original.models[0].model,
+        ModelInfo { features: 70, ..ModelInfo::default() },
+    )
+    .unwrap();
     let data = to_sparse(&table);
     let inputs = load_texts(&exported, &data).unwrap();
     assert_eq!((inputs.index_base, predictions(&inputs)), (Some(One), predictions(&original)));

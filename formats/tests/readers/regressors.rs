@@ -1,7 +1,9 @@
 //! Regressors as the real tools wrote and ran them, and their targets.
 
 use svmcert_common::Output;
-use svmcert_formats::{Error, Inputs, LabelColumn, ModelInfo, ReadOptions, Scale, load, write_model};
+use svmcert_formats::{
+    Error, Inputs, LabelColumn, ModelInfo, ReadOptions, Scale, load, write_model,
+};
 
 use crate::support::*;
 
@@ -35,7 +37,12 @@ fn every_kind_predicts_as_its_runtime_did_and_survives_the_model_file() {
             assert!(ours.high - ours.low < 1e3 * numbers[0], "{name}: {ours:?}");
         }
         let (mut file, model) = (Vec::new(), &inputs.models[0].model);
-        write_model(&mut file, model, ModelInfo { features: 4, probabilities: Some(false), ..ModelInfo::default() }).unwrap();
+        write_model(
+            &mut file,
+            model,
+            ModelInfo { features: 4, probabilities: Some(false), ..ModelInfo::default() },
+        )
+        .unwrap();
         let again = load_texts(file, fixture_bytes("runtimes/points.csv")).unwrap();
         assert_eq!(again.models[0].model, *model, "{name}");
     }

@@ -153,7 +153,14 @@ pub(crate) fn read(text: &mut Text<'_>) -> Result<RawModel, Error> {
         may_have_probabilities,
     };
     let has_probabilities = labelling.calibration.is_some() || model.parts.ensemble.is_some();
-    Ok(RawModel { input_bits, score, has_probabilities, labelling, trained: header.trained, ..model })
+    Ok(RawModel {
+        input_bits,
+        score,
+        has_probabilities,
+        labelling,
+        trained: header.trained,
+        ..model
+    })
 }
 
 /// The size of the floats that an estimator was exported for, if it computes before its kernel.
