@@ -7,6 +7,9 @@ from . import _core
 
 
 def main() -> int:
+    if sys.argv[1:2] == ["export"]:
+        print("error: only `python -m svmcert export` loads a saved estimator", file=sys.stderr)
+        return 2
     # Python's own handler would only set a flag, which nothing reads until the command ends.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
