@@ -193,8 +193,8 @@ impl Model {
                 }
                 Kernel::Rbf { .. } => {
                     let (square, share) = ((s + length).powi(2), at.error(n + 4));
-                    let own = share * gamma * (at.floor + if expands { square } else { 0.0 });
-                    let own = own + 0.368 * share / (1.0 - share) + 0.9 * gamma.sqrt() * moved;
+                    let size = gamma * (at.floor + if expands { square } else { 0.0 });
+                    let own = share * (size + 0.368 / (1.0 - share)) + 0.9 * gamma.sqrt() * moved;
                     [1.0, own + at.error(summed + 64), square]
                 }
             }

@@ -200,7 +200,10 @@ impl Steps {
                 .filter(|_| !self.is_curved(column))
                 .and_then(|own| Some((&own.cases, own.otherwise?)));
             // Only the values that such a lookup names differ from its base.
-            let named = |case: &(f64, f64)| values.iter().position(|&value| value == case.0);
+            let named = |&(key, _): &(f64, f64)| {
+                Some(values.partition_point(|&value| value < key))
+                    .filter(|&at| values.get(at) == Some(&key))
+            };
             let differing: Vec<usize> = match lookup {
                 Some((cases, _)) => cases.iter().filter_map(named).collect(),
                 None => (0..values.len()).collect(),

@@ -8,13 +8,14 @@
 //! has a residual of at most γₙ|L||p| (Higham, *Accuracy and Stability of Numerical Algorithms*,
 //! theorems 10.3 and 8.5). As |y| ≤ 1, the constant pays for both, so H need not be definite.
 
-use faer::linalg::matmul::triangular::{BlockStructure, matmul};
-use faer::{Accum, Mat, MatRef, Par, Side};
+use faer::linalg::matmul::triangular::BlockStructure::{Rectangular, TriangularLower};
+use faer::linalg::matmul::triangular::matmul;
+use faer::{Accum, Mat, Par, Side};
 use svmcert_certificate::Round;
 
 use crate::cubic::Cubic;
 use crate::form::{Form, Minorant};
-use crate::real::{Ends, FLOOR, Real, norm, real, rounded, rounding, total};
+use crate::real::{Ends, FLOOR, Real, real, rounded, rounding, sum_pairs, total};
 
 /// How many columns of a product are copied at a time.
 pub const BLOCK: usize = 256;
@@ -24,33 +25,34 @@ pub const BLOCK: usize = 256;
 pub struct Quadratic {
     pub constant: Real,
     pub linear: Vec<f64>,
+    /// It is symmetric, and only its lower triangle counts.
     pub matrix: Mat<f64>,
 }
 
-/// A diag(weights) Aᵀ
-fn gram(a: MatRef<'_, f64>, weights: &[f64]) -> Mat<f64> {
-    let (mut sum, full) = (Mat::zeros(a.nrows(), a.nrows()), BlockStructure::Rectangular);
+/// The lower triangle of A diag(weights) Aᵀ.
+fn gram(a: &Mat<f64>, weights: &[f64]) -> Mat<f64> {
+    let (mut sum, mut weighted) =
+        (Mat::zeros(a.nrows(), a.nrows()), Mat::zeros(a.nrows(), BLOCK.min(a.ncols())));
     for (start, weights) in (0..).step_by(BLOCK).zip(weights.chunks(BLOCK)) {
-        let block = a.subcols(start, weights.len());
-        let weighted = Mat::from_fn(a.nrows(), weights.len(), |j, i| block[(j, i)] * weights[i]);
-        let lower = BlockStructure::TriangularLower;
+        for (i, weight) in weights.iter().enumerate() {
+            let entries = weighted.col_as_slice_mut(i).iter_mut().zip(a.col_as_slice(start + i));
+            entries.for_each(|(to, from)| *to = from * weight);
+        }
+        let (left, right) =
+            (weighted.subcols(0, weights.len()), a.subcols(start, weights.len()).transpose());
         matmul(
             sum.as_mut(),
-            lower,
+            TriangularLower,
             Accum::Add,
-            weighted.as_ref(),
-            full,
-            block.transpose(),
-            full,
+            left,
+            Rectangular,
+            right,
+            Rectangular,
             1.0,
             Par::Seq,
         );
     }
-    Mat::from_fn(a.nrows(), a.nrows(), |j, k| sum[(j.max(k), j.min(k))])
-}
-
-fn cholesky(matrix: &Mat<f64>) -> Option<Mat<f64>> {
-    Some(matrix.llt(Side::Lower).ok()?.L().to_owned())
+    sum
 }
 
 impl Quadratic {
@@ -60,9 +62,10 @@ impl Quadratic {
         for (i, (slope, curvature)) in sum.slopes.iter().zip(&sum.curvatures).enumerate() {
             let row = rows.col_as_slice(i);
             linear.iter_mut().zip(row).for_each(|(sum, d)| *sum += slope * d);
-            size += (slope.abs() + FLOOR + curvature.abs() * total(row)) * total(row);
+            let reach = total(row);
+            size += (slope.abs() + FLOOR + curvature.abs() * reach) * reach;
         }
-        let mut matrix = gram(rows.as_ref(), &sum.curvatures);
+        let mut matrix = gram(rows, &sum.curvatures);
         diagonal.iter().enumerate().for_each(|(j, own)| matrix[(j, j)] += own);
         let error = rounding(sum.slopes.len() + 4, extent * extent * size);
         Self { constant: sum.constant.widen(error), linear, matrix }
@@ -70,8 +73,8 @@ impl Quadratic {
 
     /// The sum of the sizes of its coefficients.
     pub fn size(&self) -> f64 {
-        let entries = (0..self.linear.len()).map(|j| total(self.matrix.col_as_slice(j)));
-        entries.sum::<f64>() + total(&self.linear)
+        let entries = (0..self.linear.len()).map(|j| total(&self.matrix.col_as_slice(j)[j..]));
+        2.0 * entries.sum::<f64>() + total(&self.linear)
     }
 
     /// Takes the quadratic at y / (1 + v·y), and multiplies it by (1 + v·y)².
@@ -88,12 +91,14 @@ impl Quadratic {
 
     /// A bound and, if it is not above `level`, the range of `rows`ᵀ·y where the quadratic is not either.
     fn solve(&self, rows: &Mat<f64>, level: f64) -> Option<(f64, Vec<Real>)> {
-        let (n, factor) = (self.linear.len(), cholesky(&self.matrix)?);
+        let (n, cholesky) = (self.linear.len(), self.matrix.llt(Side::Lower).ok()?);
+        let factor = cholesky.L();
         let mut offset = Mat::from_fn(n, 1, |j, _| 0.5 * self.linear[j]);
         factor.solve_lower_triangular_in_place(offset.as_mut());
         let offset = offset.col_as_slice(0);
-        let widths: f64 =
-            (0..n).map(|j| (total(&factor.col_as_slice(j)[j..]) + offset[j].abs()).powi(2)).sum();
+        let width =
+            |j: usize| factor.col(j).iter().skip(j).fold(offset[j].abs(), |sum, x| sum + x.abs());
+        let widths: f64 = (0..n).map(|j| width(j).powi(2)).sum();
         let bound =
             (self.constant - rounded(offset.iter().map(|p| p * p).sum(), n + 8, widths)).low();
         if bound > level {
@@ -105,9 +110,10 @@ impl Quadratic {
         let radius =
             (real(level) - bound).sqrt().high() + rounding(2 * n + 16, (widths + FLOOR).sqrt());
         let range = |x: &[f64]| {
-            let middle = -x.iter().zip(offset).map(|(x, p)| x * p).sum::<f64>();
-            real(middle)
-                .widen((norm(x.iter().copied()) * radius).high() + FLOOR * (1.0 + widths.sqrt()))
+            let (middle, square) =
+                (-sum_pairs(x, offset, |x, p| x * p), sum_pairs(x, x, |x, _| x * x));
+            let length = rounded(square, n + 1, square).sqrt();
+            real(middle).widen((length * radius).high() + FLOOR * (1.0 + widths.sqrt()))
         };
         Some((bound, (0..rows.ncols()).map(|i| range(solved.col_as_slice(i))).collect()))
     }
@@ -143,12 +149,12 @@ impl Form<'_> {
         for (j, a) in
             (0..free.len()).flat_map(|j| [(j, -vertices[free[j]][0]), (j, vertices[free[j]][1])])
         {
-            let partner = |(k, entry): (usize, &f64)| {
+            let partner = |k: usize| {
+                let entry = own.matrix[(j.max(k), j.min(k))];
                 let (slope, [down, up]) = (0.5 * own.linear[k] + a * entry, vertices[free[k]]);
                 slope * if slope > 0.0 { -down } else { up }
             };
-            let partner =
-                own.matrix.col_as_slice(j).iter().enumerate().map(partner).fold(0.0, f64::min);
+            let partner = (0..free.len()).map(partner).fold(0.0, f64::min);
             (least, farthest) =
                 (least.min(0.5 * own.linear[j] * a + partner), farthest.max(a.abs()));
         }
@@ -234,10 +240,9 @@ fn reduce(
         squares.iter().zip(diagonal).map(|(&nu, &own)| (real(nu) + own).low()).collect();
     let sum = stiffness.iter().all(|&own| own > 0.0).then(|| total(&stiffness))?;
     let sum = rounded(sum, n, sum).high();
-    let all = Mat::from_fn(n, m, |j, i| if i + 1 < m { rows[(j, i)] } else { slopes[j] });
-    let mut gram =
-        gram(all.transpose(), &stiffness.iter().map(|own| sum / own).collect::<Vec<_>>());
+    let all = Mat::from_fn(m, n, |i, j| if i + 1 < m { rows[(j, i)] } else { slopes[j] });
+    let mut gram = gram(&all, &stiffness.iter().map(|own| sum / own).collect::<Vec<_>>());
     (0..m).for_each(|i| gram[(i, i)] += rounding(m * (n + m + 8), gram[(i, i)]) + FLOOR);
-    let factor = cholesky(&gram)?;
-    Some((Mat::from_fn(m, m, |k, i| if k <= i { factor[(i, k)] } else { 0.0 }), sum))
+    let cholesky = gram.llt(Side::Lower).ok()?;
+    Some((Mat::from_fn(m, m, |k, i| if k <= i { cholesky.L()[(i, k)] } else { 0.0 }), sum))
 }

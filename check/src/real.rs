@@ -149,9 +149,19 @@ pub fn toward(side: f64, x: f64) -> f64 {
     if side > 0.0 { x.next_up() } else { x.next_down() }
 }
 
+/// The sum of a function of two lists' entries. Four running sums let the additions overlap.
+pub fn sum_pairs<A: Copy>(first: &[A], second: &[f64], term: impl Fn(A, f64) -> f64) -> f64 {
+    let ((first, first_rest), (second, rest)) = (first.as_chunks::<4>(), second.as_chunks::<4>());
+    let mut sums = [0.0; 4];
+    for (first, second) in first.iter().zip(second) {
+        (0..4).for_each(|k| sums[k] += term(first[k], second[k]));
+    }
+    first_rest.iter().zip(rest).map(|(&a, &b)| term(a, b)).chain(sums).sum()
+}
+
 /// The sum of the absolute values.
 pub fn total(values: &[f64]) -> f64 {
-    values.iter().map(|x| x.abs()).sum()
+    sum_pairs(values, values, |x, _| x.abs())
 }
 
 /// The Euclidean norm, which is scaled so that its squares stay in range.

@@ -10,7 +10,7 @@ use faer::Mat;
 use svmcert_common::SparseRow;
 
 use crate::frame::Frame;
-use crate::real::{Ends, FLOOR, Real, norm, real, rounded, rounding, total};
+use crate::real::{Ends, FLOOR, Real, norm, real, rounded, rounding, sum_pairs, total};
 
 /// sᵢ, at least its length, and βᵢ.
 #[derive(Debug, Clone, Default)]
@@ -30,15 +30,9 @@ pub struct Slopes<'a> {
     pub sizes: Vec<f64>,
 }
 
-/// The sum of a function of a row's entries. Four running sums let the additions overlap.
+/// The sum of a function of a row's entries.
 pub fn sum_entries(row: SparseRow<'_>, term: impl Fn(usize, f64) -> f64) -> f64 {
-    let mut sums = [0.0; 4];
-    let ((columns, last_columns), (values, last)) =
-        (row.columns.as_chunks::<4>(), row.values.as_chunks::<4>());
-    for (columns, values) in columns.iter().zip(values) {
-        (0..4).for_each(|k| sums[k] += term(columns[k] as usize, values[k]));
-    }
-    last_columns.iter().zip(last).map(|(&j, &value)| term(j as usize, value)).chain(sums).sum()
+    sum_pairs(row.columns, row.values, |j, value| term(j as usize, value))
 }
 
 /// Σ weightsᵢsᵢ

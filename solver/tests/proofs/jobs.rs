@@ -261,7 +261,7 @@ impl Job {
             samples.collect(),
         )
         .unwrap();
-        let threshold = Property::Threshold((outputs[0] + 0.3).max(-1e300).min(1e300));
+        let threshold = Property::Threshold((outputs[0] + 0.3).clamp(-1e300, 1e300));
         let bands = [
             threshold,
             Property::Within(Amount::Absolute(0.4)),
