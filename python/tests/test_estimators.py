@@ -39,9 +39,7 @@ DENSE = {
     "break-ties": SVC(gamma=0.01, C=1000, break_ties=True),
     "linear-svc": LinearSVC(),
     "no-intercept": LinearSVC(fit_intercept=False),
-    "crammer-singer": pipe(
-        StandardScaler(), LinearSVC(multi_class="crammer_singer", C=0.05, tol=0.01, random_state=0)
-    ),
+    "crammer-singer": pipe(StandardScaler(), LinearSVC(multi_class="crammer_singer", C=0.05)),
     "one-class": pipe(StandardScaler(), OneClassSVM(nu=0.3)),
     "ovr": OneVsRestClassifier(SVC(C=10)),
     "ovr-linear": OneVsRestClassifier(LinearSVC()),
