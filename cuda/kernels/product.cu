@@ -19,20 +19,21 @@ inline double multiply_add(double a, double b, double sum) { return fma(a, b, su
 enum Order { ALONG_K, ACROSS_K };
 
 // `entry(index, k)` for the tile that begins at `first`, of `count` indices in all.
-template <Order ORDER, class Entry>
+template <class Entry>
 struct Factor {
     static constexpr u32 SHARE = TILE * DEPTH / THREADS;
+    Order order;
     u32 first, count;
     Entry entry;
 
-    static u32 index(u32 slot) {
+    u32 index(u32 slot) const {
         u32 cell = slot * THREADS + threadIdx.x;
-        return ORDER == ALONG_K ? cell / DEPTH : cell % TILE;
+        return order == ALONG_K ? cell / DEPTH : cell % TILE;
     }
 
-    static u32 level(u32 slot) {
+    u32 level(u32 slot) const {
         u32 cell = slot * THREADS + threadIdx.x;
-        return ORDER == ALONG_K ? cell % DEPTH : cell / TILE;
+        return order == ALONG_K ? cell % DEPTH : cell / TILE;
     }
 
     template <class T>
@@ -45,9 +46,9 @@ struct Factor {
     }
 };
 
-template <Order ORDER, class Entry>
-Factor<ORDER, Entry> factor(u32 tile, u32 count, Entry entry) {
-    return {tile * TILE, count, entry};
+template <class Entry>
+Factor<Entry> factor(Order order, u32 tile, u32 count, Entry entry) {
+    return {order, tile * TILE, count, entry};
 }
 
 // Calls `store(row, column, Σ left(row, k) right(column, k))` throughout one tile.
@@ -91,22 +92,40 @@ void multiply(Left left, Right right, u32 depth, Store store) {
         }
 }
 
-struct RankUpdate {
-    u64 side, depth;
-    const double *rows, *weights;
-    double* product;
+// A matrix, with the distance between its rows and between its columns.
+struct View {
+    double* first;
+    u64 rows, columns, down, across;
+
+    double& at(u64 row, u64 column) const { return first[row * down + column * across]; }
+    Order order() const { return across == 1 ? ALONG_K : ACROSS_K; }
 };
 
-// A diag(weights) Aᵀ. The lower triangle is computed and mirrored, so it is exactly symmetric.
-extern "C" __global__ void __launch_bounds__(THREADS) rank_update(RankUpdate u) {
-    u32 tiles = div_ceil(u.side, TILE), down = blockIdx.x / tiles, across = blockIdx.x % tiles;
-    if (across > down) return;
-    auto plain = [=](u32 row, u32 k) { return u.rows[row * u.depth + k]; };
-    auto weighted = [=](u32 row, u32 k) { return plain(row, k) * u.weights[k]; };
-    auto store = [=](u32 row, u32 column, double sum) {
-        if (column <= row)
-            u.product[row * u.side + column] = u.product[column * u.side + row] = sum;
+enum Effect { STORE, STORE_SQUARE, SUBTRACT, SUBTRACT_LOWER, MIRROR };
+
+struct Product {
+    View left, weights, right, target;
+    u64 effect;
+};
+
+// left diag(weights) rightᵀ in f64, with its effect on the target.
+extern "C" __global__ void __launch_bounds__(THREADS) product(Product p) {
+    u32 tiles = div_ceil(p.target.columns, TILE);
+    u32 down = blockIdx.x / tiles, across = blockIdx.x % tiles;
+    bool is_lower = p.effect == SUBTRACT_LOWER || p.effect == MIRROR;
+    if (is_lower && across > down) return;
+    auto plain = [=](u32 row, u32 k) { return p.right.at(row, k); };
+    auto weighted = [=](u32 row, u32 k) {
+        return p.weights.rows ? p.left.at(row, k) * p.weights.at(0, k) : p.left.at(row, k);
     };
-    auto left = factor<ALONG_K>(down, u.side, weighted);
-    multiply<double>(left, factor<ALONG_K>(across, u.side, plain), u.depth, store);
+    auto store = [=](u32 row, u32 column, double sum) {
+        if (is_lower && column > row) return;
+        double& entry = p.target.at(row, column);
+        if (p.effect == SUBTRACT || p.effect == SUBTRACT_LOWER) sum = entry - sum;
+        entry = p.effect == STORE_SQUARE ? sum * sum : sum;
+        if (p.effect == MIRROR) p.target.at(column, row) = sum;
+    };
+    auto left = factor(p.left.order(), down, p.left.rows, weighted);
+    auto right = factor(p.right.order(), across, p.right.rows, plain);
+    multiply<double>(left, right, p.left.columns, store);
 }

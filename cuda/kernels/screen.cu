@@ -89,8 +89,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2) project(ScreenArguments
     auto store = [=](u32 row, u32 sample, float sum) {
         p.products[(plane * p.vector_count + row) * p.samples + sample] = sum;
     };
-    auto left = factor<ALONG_K>(tile.down, p.vector_count, vector);
-    multiply<float>(left, factor<ALONG_K>(tile.across, p.samples, box), p.features, store);
+    auto left = factor(ALONG_K, tile.down, p.vector_count, vector);
+    multiply<float>(left, factor(ALONG_K, tile.across, p.samples, box), p.features, store);
 }
 
 // Sums each term's value at the centre or, with LINES, that of a line below it in the box.
@@ -159,8 +159,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2) gradients(ScreenArgumen
     auto store = [=](u32 feature, u32 sample, float sum) {
         p.gradients[(tile.product * p.features + feature) * p.samples + sample] = sum;
     };
-    auto left = factor<ACROSS_K>(tile.down, p.features, vector);
-    multiply<float>(left, factor<ACROSS_K>(tile.across, p.samples, slope), score.terms, store);
+    auto left = factor(ACROSS_K, tile.down, p.features, vector);
+    multiply<float>(left, factor(ACROSS_K, tile.across, p.samples, slope), score.terms, store);
 }
 
 // r·|Σ μᵢsᵢ + μ₀c|: how far the sum of the lines can fall in the box.

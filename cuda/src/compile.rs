@@ -5,6 +5,8 @@ use crate::{Error, Nvrtc};
 const SOURCE: &str = concat!(
     include_str!("../kernels/curve.cu"),
     include_str!("../kernels/product.cu"),
+    include_str!("../kernels/factor.cu"),
+    include_str!("../kernels/slopes.cu"),
     include_str!("../kernels/screen.cu"),
     include_str!("../kernels/ascent.cu"),
 );

@@ -6,9 +6,9 @@ use std::sync::{Arc, OnceLock};
 use cudarc::driver::sys::{CUdevice_attribute, CUmemPool_attribute};
 use cudarc::driver::{CudaContext, result};
 
-use crate::Error;
 use crate::module::Module;
 use crate::queue::{Allowance, Queue, THREADS};
+use crate::{Error, check};
 
 /// Models may fill this share of the memory that is free at the start, and so may calls.
 const SHARE: f64 = 0.4;
@@ -31,7 +31,8 @@ impl Gpu {
     /// Opens the GPU that the driver numbers `ordinal`. Only a process's first call loads the kernels.
     pub fn open(ordinal: usize) -> Result<Self, Error> {
         let gpu = Self::with(Module::of(ordinal)?).inspect_err(|_| Module::forget(ordinal))?;
-        gpu.check_rank_update();
+        check::products(&gpu);
+        check::factorisations(&gpu);
         gpu.fault().map_or(Ok(gpu), Err)
     }
 

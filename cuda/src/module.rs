@@ -19,7 +19,11 @@ pub struct Module {
     pub sum_lines: CudaFunction,
     pub gradients: CudaFunction,
     pub falls: CudaFunction,
-    pub rank_update: CudaFunction,
+    pub product: CudaFunction,
+    pub factorise: CudaFunction,
+    pub substitute: CudaFunction,
+    pub sum_slopes: CudaFunction,
+    pub form_slopes: CudaFunction,
     pub ascend: CudaFunction,
 }
 
@@ -73,7 +77,11 @@ impl Module {
             sum_lines: module.load_function("sum_lines")?,
             gradients: module.load_function("gradients")?,
             falls: module.load_function("falls")?,
-            rank_update: module.load_function("rank_update")?,
+            product: module.load_function("product")?,
+            factorise: module.load_function("factorise")?,
+            substitute: module.load_function("substitute")?,
+            sum_slopes: module.load_function("sum_slopes")?,
+            form_slopes: module.load_function("form_slopes")?,
             ascend: module.load_function("ascend")?,
         })
     }

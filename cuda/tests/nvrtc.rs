@@ -39,7 +39,7 @@ fn every_kernel_compiles_to_ieee_arithmetic() {
     for capability in [(7, 5), (9, 0)] {
         let compiled = compile(&nvrtc, capability).unwrap_or_else(|error| panic!("{error}"));
         assert!(compiled.cubin.starts_with(b"\x7fELF"));
-        assert_eq!(compiled.ptx.matches(".entry ").count(), 7);
+        assert_eq!(compiled.ptx.matches(".entry ").count(), 11);
 
         let words = compiled.ptx.split_whitespace().map(|word| word.split('.').collect::<Vec<_>>());
         let mut rounded = 0;

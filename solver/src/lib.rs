@@ -88,7 +88,7 @@ impl Solver {
     /// The same, with the heavy work on `gpu`. If that has a fault, the CPU takes over, so the
     /// results still hold. A caller that would rather stop asks [`Self::has_fault`].
     pub fn on(gpu: Option<&Arc<Gpu>>, model: Arc<Model>, features: usize) -> Self {
-        let model = SharedModel::new(Evaluator::new(model, features));
+        let model = SharedModel::new(Evaluator::new(model, features)).on(gpu);
         Self { screen: screen::choose(&model.evaluator, gpu), model, gpu: gpu.cloned() }
     }
 

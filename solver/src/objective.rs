@@ -11,7 +11,8 @@ use std::sync::Arc;
 use svmcert_common::rounding::{ErrorBound, LowerBound};
 use svmcert_common::{End, Evaluator, Expansion, Form, Kernel, KernelPoint, SparseRow, Vector};
 
-use crate::algebra::{Columns, SparseGram, VectorCache};
+use crate::Gpu;
+use crate::algebra::{Columns, GpuVectors, SparseGram, VectorCache};
 
 /// A model, with what the tasks of all its samples share.
 #[derive(Debug)]
@@ -20,13 +21,21 @@ pub struct SharedModel {
     /// Those of a mean of models.
     pub members: Vec<SharedModel>,
     vectors: VectorCache,
+    on_gpu: Option<GpuVectors>,
 }
 
 impl SharedModel {
     pub fn new(evaluator: Evaluator) -> Self {
         let member = |own| Self::new(Evaluator::new(Arc::clone(own), evaluator.features()));
         let members = evaluator.model().members().map(member).collect();
-        Self { evaluator, members, vectors: VectorCache::default() }
+        Self { evaluator, members, vectors: VectorCache::default(), on_gpu: None }
+    }
+
+    /// Lets a GPU multiply by its vectors, unless they have a metric's rows beside them.
+    pub fn on(self, gpu: Option<&Arc<Gpu>>) -> Self {
+        let on_gpu = gpu.filter(|_| self.evaluator.metric().is_none()).map(GpuVectors::new);
+        let members = self.members.into_iter().map(|member| member.on(gpu)).collect();
+        Self { members, on_gpu, ..self }
     }
 }
 
@@ -131,7 +140,11 @@ impl<'a> Objective<'a> {
             let gamma = self.kernel.gamma();
             let factor = if gamma > 0.0 { 0.5 / gamma.sqrt() } else { 0.0 };
             let rows: Vec<_> = own.chain(outputs.map(|row| (row, factor))).collect();
-            Columns::new(&rows, self.evaluator().features())
+            let mut columns = Columns::new(&rows, self.evaluator().features());
+            if let Some(gpu) = &self.model.on_gpu {
+                gpu.serve(&mut columns, self.evaluator().vectors(), &self.expansion.rows);
+            }
+            columns
         };
         self.columns.get_or_init(|| self.model.vectors.columns(&self.scores, build))
     }

@@ -76,7 +76,7 @@ fn a_failing_gpu_leaves_a_run_that_the_cpu_finishes() {
         sandbox.ok(&format!("{run} --out {out}"));
         assert_eq!(sandbox.verdicts(out), sandbox.verdicts("cpu"), "{settings}");
     }
-    let refused = start_on_gpu(&sandbox, &format!("{run} --device cuda"), "SKIP=rank_update");
+    let refused = start_on_gpu(&sandbox, &format!("{run} --device cuda"), "SKIP=product");
     refused.wait().exited(2).said("products disagree with the CPU's");
 }
 

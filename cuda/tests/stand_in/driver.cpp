@@ -62,9 +62,10 @@ static void call(void (*kernel)(Parameter), void* argument) {
 }
 
 #define KERNEL(name) {#name, [](void* argument) { call(name, argument); }}
-static Kernel kernels[] = {KERNEL(project),   KERNEL(sum_values), KERNEL(sum_lines),
-                           KERNEL(gradients), KERNEL(falls),      KERNEL(rank_update),
-                           KERNEL(ascend)};
+static Kernel kernels[] = {KERNEL(project),     KERNEL(sum_values), KERNEL(sum_lines),
+                           KERNEL(gradients),   KERNEL(falls),      KERNEL(product),
+                           KERNEL(factorise),   KERNEL(substitute), KERNEL(sum_slopes),
+                           KERNEL(form_slopes), KERNEL(ascend)};
 
 static std::mutex device;
 static std::map<char*, size_t> buffers;

@@ -9,6 +9,8 @@ use std::process::Command;
 pub const KERNELS: &str = concat!(
     include_str!("../../kernels/curve.cu"),
     include_str!("../../kernels/product.cu"),
+    include_str!("../../kernels/factor.cu"),
+    include_str!("../../kernels/slopes.cu"),
     include_str!("../../kernels/screen.cu"),
     include_str!("../../kernels/ascent.cu"),
 );

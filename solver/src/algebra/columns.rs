@@ -3,7 +3,9 @@
 //! A product then skips a fixed feature for free, and runs across the terms in SIMD lanes.
 
 use svmcert_common::SparseRow;
+use svmcert_cuda::Map;
 
+use super::gpu::GpuRows;
 use super::simd::{PADDING, dispatch};
 
 /// A block with fewer entries that are not zero is stored entry by entry.
@@ -27,6 +29,7 @@ pub struct Columns {
     /// The first row of each block, over [`PADDING`].
     places: Vec<u32>,
     singles: Vec<(u32, f64)>,
+    pub(super) on_gpu: Option<GpuRows>,
 }
 
 impl Columns {
@@ -83,7 +86,7 @@ impl Columns {
             }
         }
         let rows = rows.len().max(1).next_multiple_of(PADDING);
-        Self { rows, entries, largest, starts, blocks, places, singles }
+        Self { rows, entries, largest, starts, blocks, places, singles, on_gpu: None }
     }
 
     pub fn features(&self) -> usize {
@@ -198,6 +201,10 @@ impl Columns {
 
     /// S·x.
     pub fn times(&self, x: &[f64]) -> Vec<f64> {
+        let used = x.iter().enumerate().filter(|(_, x)| **x != 0.0).map(|(j, &x)| (j, x, 0.0));
+        if let Some(sums) = self.sums_on_gpu((used, &[]), Map::Plain, None) {
+            return sums;
+        }
         let (mut sums, unused) = (vec![0.0; self.rows], vec![0.0; self.rows]);
         dispatch!(|_simd| for (feature, &x) in x.iter().enumerate() {
             if x != 0.0 {
@@ -211,8 +218,12 @@ impl Columns {
     pub fn transposed_times(
         &self,
         weights: &[f64],
-        features: impl ExactSizeIterator<Item = usize>,
+        features: impl ExactSizeIterator<Item = usize> + Clone,
     ) -> Vec<f64> {
+        let factors = features.clone().map(|feature| (feature, 1.0, 0.0));
+        if let Some(sums) = self.sums_on_gpu((factors, &[]), Map::Plain, Some(weights)) {
+            return sums;
+        }
         let mut sums = vec![0.0; features.len()];
         dispatch!(|_simd| for (sum, feature) in sums.iter_mut().zip(features) {
             *sum = self.dot(feature, (weights, weights), |s, _| s);

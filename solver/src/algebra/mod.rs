@@ -3,10 +3,11 @@
 //! Every product is an ordinary sum of products in some order, so γₙ Σ|terms| bounds its error.
 //! faer's Cholesky factorisation and triangular solve multiply by reciprocals where Higham's
 //! theorems divide. That is one more rounding in each entry, and callers charge twice what the
-//! theorems ask.
+//! theorems ask. `gpu` says when a GPU takes the work, and why the same bounds hold there.
 
 mod cache;
 mod columns;
+mod gpu;
 mod gram;
 pub mod simd;
 mod slopes;
@@ -21,13 +22,12 @@ use faer::linalg::matmul::matmul;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
 use faer::{Accum, MatMut, MatRef, Par};
+pub use gpu::GpuVectors;
 pub use gram::SparseGram;
 use parking_lot::Mutex;
 pub use slopes::Slopes;
 use svmcert_cuda::Gpu;
 
-/// A product of less work is quicker on the CPU than its round trip to a GPU.
-const GPU_PRODUCT_WORK: usize = 1_000_000;
 /// How many terms of a product are weighted at a time, so that their copy stays in cache.
 const CHUNK: usize = 256;
 
@@ -136,13 +136,11 @@ impl<'a> Matrix<'a> {
 
     /// Aᵀ diag(weights) A. In each product, one factor is first multiplied by its weight.
     pub fn weighted_gram(&self, weights: &[f64]) -> Self {
-        let (m, n) = (self.rows, self.columns);
-        let mut gram = self.algebra.matrix(n, n);
-        let gpu = self.algebra.gpu_for(n * n * m / 32, GPU_PRODUCT_WORK);
-        if let Some(product) = gpu.and_then(|gpu| gpu.rank_update(self.entries(), n, weights)) {
-            gram.entries_mut().copy_from_slice(&product);
+        if let Some(gram) = self.weighted_gram_on_gpu(weights) {
             return gram;
         }
+        let (m, n) = (self.rows, self.columns);
+        let mut gram = self.algebra.matrix(n, n);
         for (start, weights) in (0..m).step_by(CHUNK).zip(weights.chunks(CHUNK)) {
             let mut weighted = self.algebra.matrix(weights.len(), n);
             for (to, from) in weighted.each_column_mut().zip(self.each_column()) {
@@ -187,6 +185,9 @@ impl<'a> Matrix<'a> {
         coefficients: &[f64],
         stop: impl Fn() -> bool,
     ) -> Option<Self> {
+        if let Some(form) = self.squared_gram_form_on_gpu(weights, coefficients) {
+            return (!stop()).then_some(form);
+        }
         let (m, n) = (self.rows, self.columns);
         let mut half = self.algebra.matrix(n, n);
         for start in (0..m).step_by(CHUNK) {
@@ -226,6 +227,9 @@ impl<'a> Matrix<'a> {
 
     /// Replaces the lower triangle by its Cholesky factor L. None if a pivot is not positive.
     pub fn cholesky(mut self) -> Option<Self> {
+        if let Some((factor, is_definite)) = self.cholesky_on_gpu() {
+            return is_definite.then_some(factor);
+        }
         let needed = cholesky_in_place_scratch::<f64>(self.rows, Par::Seq, Default::default());
         let (mut memory, plain) = (MemBuffer::new(needed), Default::default());
         let stack = MemStack::new(&mut memory);
@@ -235,6 +239,9 @@ impl<'a> Matrix<'a> {
 
     /// Replaces each of the `columns`, which lie end to end, by L⁻¹ times it.
     pub fn solve_lower(&self, columns: &mut [f64]) {
+        if let Some(solved) = self.solve_lower_on_gpu(columns) {
+            return columns.copy_from_slice(solved.entries());
+        }
         let count = columns.len() / self.rows;
         let columns = MatMut::from_column_major_slice_mut(columns, self.rows, count);
         solve_lower_triangular_in_place(self.view(), columns, Par::Seq);

@@ -3,6 +3,7 @@
 //! Row i is sᵢ∘scale − βᵢ·shift. It is never stored: each product goes through the shared vectors.
 
 use svmcert_common::rounding::{ErrorBound, TINY, norm_from_squares};
+use svmcert_cuda::Map;
 
 use super::simd::{dispatch, dot};
 use super::{Algebra, Columns, Matrix};
@@ -34,7 +35,7 @@ impl<'a> Slopes<'a> {
 
     /// Each column's feature, scale and shift.
     #[inline(always)]
-    fn columns(&self) -> impl Iterator<Item = (usize, f64, f64)> {
+    pub(super) fn columns(&self) -> impl Iterator<Item = (usize, f64, f64)> {
         let factors = self.scale.iter().zip(&self.shift);
         self.free.iter().zip(factors).map(|(&feature, (&scale, &shift))| (feature, scale, shift))
     }
@@ -43,9 +44,11 @@ impl<'a> Slopes<'a> {
     pub fn times(&self, y: &[f64]) -> Vec<f64> {
         let shift = dot(&self.shift, y);
         let mut sums: Vec<f64> = self.multiples.iter().map(|beta| -beta * shift).collect();
-        dispatch!(|_simd| for ((feature, scale, _), y) in self.columns().zip(y) {
-            self.vectors.add_to(feature, (&mut sums, &self.multiples), |s, _| s * (scale * y));
-        });
+        if self.add_on_gpu(y, Map::Plain, &mut sums).is_none() {
+            dispatch!(|_simd| for ((feature, scale, _), y) in self.columns().zip(y) {
+                self.vectors.add_to(feature, (&mut sums, &self.multiples), |s, _| s * (scale * y));
+            });
+        }
         self.dense_row.iter().for_each(|(row, values)| sums[*row] = dot(values, y));
         sums
     }
@@ -60,11 +63,13 @@ impl<'a> Slopes<'a> {
         let absolute_dot = |row: &[f64]| row.iter().zip(y).map(|(d, y)| d.abs() * y).sum::<f64>();
         let shift = absolute_dot(&self.shift);
         let mut sums: Vec<f64> = self.multiples.iter().map(|beta| beta.abs() * shift).collect();
-        dispatch!(|_simd| for ((feature, scale, shift), y) in self.columns().zip(y) {
-            let (scale, shift) = (scale * y, shift * y);
-            let excess = |s: f64, beta: f64| excess(s * scale, beta * shift);
-            self.vectors.add_to(feature, (&mut sums, &self.multiples), excess);
-        });
+        if self.add_on_gpu(y, Map::Absolute, &mut sums).is_none() {
+            dispatch!(|_simd| for ((feature, scale, shift), y) in self.columns().zip(y) {
+                let (scale, shift) = (scale * y, shift * y);
+                let excess = |s: f64, beta: f64| excess(s * scale, beta * shift);
+                self.vectors.add_to(feature, (&mut sums, &self.multiples), excess);
+            });
+        }
         self.dense_row.iter().for_each(|(row, values)| sums[*row] = absolute_dot(values));
         sums
     }
@@ -129,25 +134,35 @@ impl<'a> Slopes<'a> {
 
     /// |D|ᵀ·weights.
     pub fn absolute_transposed_times(&self, weights: &[f64]) -> Vec<f64> {
-        self.mapped_transposed_times(weights, f64::abs)
+        self.mapped_transposed_times(weights, Map::Absolute, f64::abs)
     }
 
     /// (D∘D)ᵀ·weights.
     pub fn squared_transposed_times(&self, weights: &[f64]) -> Vec<f64> {
-        self.mapped_transposed_times(weights, |entry| entry * entry)
+        self.mapped_transposed_times(weights, Map::Square, |entry| entry * entry)
     }
 
     /// The same for an even function of the entries, with map(ab) = map(a)·map(b).
-    fn mapped_transposed_times(&self, weights: &[f64], map: impl Fn(f64) -> f64) -> Vec<f64> {
+    fn mapped_transposed_times(
+        &self,
+        weights: &[f64],
+        kind: Map,
+        map: impl Fn(f64) -> f64,
+    ) -> Vec<f64> {
         let total: f64 = weights.iter().zip(&self.multiples).map(|(w, &beta)| w * map(beta)).sum();
-        let mut sums = vec![0.0; self.free.len()];
-        dispatch!(
-            |_simd| for (sum, (feature, scale, shift)) in sums.iter_mut().zip(self.columns()) {
+        let found =
+            self.vectors.sums_on_gpu((self.columns(), &self.multiples), kind, Some(weights));
+        let mut sums = found.unwrap_or_else(|| {
+            let mut sums = vec![0.0; self.free.len()];
+            dispatch!(|_simd| for (sum, (feature, scale, shift)) in
+                sums.iter_mut().zip(self.columns())
+            {
                 let excess = |s: f64, beta: f64| map(s * scale - beta * shift) - map(beta * shift);
-                *sum = self.vectors.dot(feature, (weights, &self.multiples), excess)
-                    + total * map(shift);
-            }
-        );
+                *sum = self.vectors.dot(feature, (weights, &self.multiples), excess);
+            });
+            sums
+        });
+        sums.iter_mut().zip(&self.shift).for_each(|(sum, &shift)| *sum += total * map(shift));
         if let Some((row, values)) = &self.dense_row {
             sums.iter_mut()
                 .zip(values)

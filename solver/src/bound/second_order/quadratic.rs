@@ -74,7 +74,7 @@ impl Quadratic {
     }
 
     /// The same from the sparse vectors in f32, if that is quicker and adds no more than `allowed`
-    /// to the error.
+    /// to the error. A GPU that holds the vectors adds none.
     pub fn sparse_form<'w>(
         &self,
         ridge: &Ridge<'_>,
@@ -82,7 +82,13 @@ impl Quadratic {
         work: &mut Workspace<'w>,
     ) -> Option<QuadraticForm<'w>> {
         let (slopes, cost) = (&ridge.slopes, SparseGram::work(&ridge.slopes));
-        let error = (cost < dense_work(ridge.terms.len(), ridge.dimension()))
+        let dense = dense_work(ridge.terms.len(), ridge.dimension());
+        let least = cost.min(dense);
+        if let Some(matrix) = slopes.weighted_gram_on_gpu(&self.curvature, least, work.algebra) {
+            work.charge(least);
+            return Some(self.with(slopes.transposed_times(&self.slopes), matrix, self.error));
+        }
+        let error = (cost < dense)
             .then(|| {
                 SparseGram::error(slopes, &self.curvature, |plain| ridge.frame.set.reach(plain))
             })

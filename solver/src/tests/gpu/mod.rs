@@ -6,10 +6,14 @@ mod on_device;
 mod stand_in;
 
 use std::process::{Command, Output};
+use std::sync::Arc;
 
-fn run_on_stand_in(kernels: &str, filter: &str) -> Output {
+use crate::Gpu;
+
+/// Runs the ignored tests under `gpu::` that begin with `filter`. `fault` is a kernel and a launch.
+fn run_on_stand_in(kernels: &str, filter: &str, fault: &str) -> Output {
     let mut tests = Command::new(std::env::current_exe().unwrap());
-    tests.args(["--ignored", &format!("gpu::on_device::{filter}")]);
+    tests.args(["--ignored", &format!("gpu::{filter}")]).env("STAND_IN_FAULT", fault);
     let libraries = stand_in::libraries(kernels);
     tests.env("LD_LIBRARY_PATH", &libraries).env("XDG_CACHE_HOME", &libraries);
     let output = tests.output().unwrap();
@@ -17,10 +21,32 @@ fn run_on_stand_in(kernels: &str, filter: &str) -> Output {
     output
 }
 
+fn assert_passes(filter: &str, fault: &str) {
+    let Output { status, stdout, .. } = run_on_stand_in(stand_in::KERNELS, filter, fault);
+    assert!(status.success(), "{fault} {status}\n{}", String::from_utf8_lossy(&stdout));
+}
+
 #[test]
 fn the_kernels_pass_on_the_stand_in() {
-    let Output { status, stdout, .. } = run_on_stand_in(stand_in::KERNELS, "");
-    assert!(status.success(), "{status}\n{}", String::from_utf8_lossy(&stdout));
+    assert_passes("on_device", "");
+}
+
+/// Each fault comes after the GPU's self-test, and fills its memory with rubbish.
+#[test]
+fn the_cpu_takes_over_an_operation_that_fails() {
+    let launches = "sum_slopes:7 sum_slopes:10 form_slopes:2 product:8 product:10 factorise:4 \
+        substitute:4 substitute:7";
+    launches.split(' ').for_each(|fault| assert_passes("with_a_fault", fault));
+}
+
+#[test]
+#[ignore = "needs a driver that fails"]
+fn with_a_fault() {
+    let mut gpu = Gpu::open(0).unwrap();
+    gpu.is_eager = true;
+    let gpu = Arc::new(gpu);
+    let results = |gpu| on_device::algebra::exact_results(gpu, [40, 70], 0);
+    assert!(results(Some(&gpu)) == results(None) && gpu.fault().is_some());
 }
 
 #[test]
@@ -43,7 +69,17 @@ fn a_broken_kernel_fails_a_test() {
             "screen",
         ),
         ("i < count && k < depth", "k < depth", "screen"),
-        ("* u.weights[k]", "* fabs(u.weights[k])", "second_order"),
+        ("* p.weights.at(0, k)", "* fabs(p.weights.at(0, k))", "algebra"),
+        ("across > down) return", "across != down) return", "algebra"),
+        ("STORE_SQUARE ? sum * sum", "STORE_SQUARE ? sum * fabs(sum)", "algebra"),
+        ("= sqrt(rest);", "= sqrt(fabs(rest));", "algebra"),
+        ("= sqrt(rest);\n        __syncthreads();", "= sqrt(rest);", "algebra"),
+        ("x[j] = rest / lower[j][j]", "x[j] = float(rest / lower[j][j])", "algebra"),
+        ("if (row >= p.rows.rows) return;", "", "algebra"),
+        ("parts[slot][part] = sum;\n    __syncthreads();", "parts[slot][part] = sum;", "algebra"),
+        ("other < PARTS; other++", "other < PARTS - 1; other++", "algebra"),
+        ("request.first_sum + at", "at", "algebra"),
+        ("is_given ? d.other(1 + j)", "is_given ? d.other(j)", "algebra"),
         ("move -= step_square", "move += step_square", "subgradient"),
         (
             "pass<true>(n, adam);\n        grid_barrier(n.counters, arrivals);",
@@ -53,7 +89,8 @@ fn a_broken_kernel_fails_a_test() {
     ];
     let passes = |&(right, wrong, filter): &(&str, &str, &str)| {
         assert_eq!(stand_in::KERNELS.matches(right).count(), 1, "{right}");
-        run_on_stand_in(&stand_in::KERNELS.replace(right, wrong), filter).status.success()
+        let kernels = stand_in::KERNELS.replace(right, wrong);
+        run_on_stand_in(&kernels, &format!("on_device::{filter}"), "").status.success()
     };
     let unnoticed: Vec<_> = breakages.into_iter().filter(passes).collect();
     assert!(unnoticed.is_empty(), "{unnoticed:?}");

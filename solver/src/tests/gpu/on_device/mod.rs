@@ -1,18 +1,21 @@
 //! The GPU against exact arithmetic, exhaustive search and the CPU.
 
+pub mod algebra;
 mod screen;
 mod subgradient;
 
 use std::sync::Arc;
 
-use svmcert_common::{Kernel, Rung};
+use svmcert_common::{Evaluator, Kernel, Rung};
 
 use crate::Gpu;
 use crate::algebra::Algebra;
+use crate::bound::first_order::{self, Stop};
 use crate::bound::second_order;
+use crate::kernel::{self, Minorants};
+use crate::objective::SharedModel;
 use crate::search::attack;
-use crate::tests::bounds::{for_cases, higher_orders};
-use crate::tests::problems::Random;
+use crate::tests::bounds::{for_cases, higher_orders, objective};
 use crate::tests::verdicts::{checked_verdicts, random_run};
 use crate::workspace::Workspace;
 
@@ -52,32 +55,25 @@ fn verdicts_are_those_of_exhaustive_search_and_the_cpu() {
     });
 }
 
-/// Its sums are of small whole numbers, so they are exact.
+/// The attack's, first order's, second order's and third order's algebra is all on the GPU.
 #[test]
 #[ignore = "needs a driver"]
-fn second_order_products_are_exact_across_tiles() {
-    with_gpu(|gpu| {
-        let (side, depth, mut random) = (261, 37, Random::new(0));
-        let mut whole = |count| (0..count).map(|_| (99.0 * random.signed()).round()).collect();
-        let (rows, weights): (Vec<f64>, Vec<f64>) = (whole(side * depth), whole(depth));
-        let entry = |row: usize, k: usize| rows[row * depth + k];
-        let expected =
-            |at| (0..depth).map(|k| entry(at / side, k) * weights[k] * entry(at % side, k)).sum();
-        let expected: Vec<f64> = (0..side * side).map(expected).collect();
-        assert_eq!(gpu.rank_update(&rows, side, &weights).unwrap(), expected);
-    });
-}
-
-#[test]
-#[ignore = "needs a driver"]
-fn second_order_bounds_are_sound() {
+fn the_ladders_bounds_are_sound() {
     with_gpu(|gpu| {
         for_cases(8000..8400, 15, |case| {
-            let algebra = Algebra::new(Some(Arc::clone(gpu)));
+            let (evaluator, algebra) = (case.evaluator, Algebra::new(Some(Arc::clone(gpu))));
+            let own = Evaluator::new(Arc::new(evaluator.model().clone()), evaluator.features());
+            // Without the vectors there, the GPU gets the dense D.
+            let shared = SharedModel::new(own).on(Some(gpu).filter(|_| case.seed % 3 > 0));
+            let objective = objective(&shared, case.scores[0].1, &case.bounds);
             let work = &mut Workspace::new(&algebra);
-            let ridge = case.ridge();
+            let minorants = [Minorants::Lines, Minorants::Parabolas][case.seed as usize / 4 % 2];
+            let ridge = kernel::ridge(&objective, &case.bounds, minorants, work);
             let low = attack::descend(&ridge, ridge.centre(), 0.0, 20, work);
             let goal = low.value - 1e-3 * low.value.abs();
+            let stop = Stop { goal, gap: 0.0, steps: 3, polish: 3 };
+            let first = first_order::ascend(&ridge, ridge.centre(), stop, work).bound.lower;
+            case.check("first order", ridge.unscale(first));
             let bound = || ridge.unscale(higher_orders(&ridge, low, goal, work).lower);
             second_order::fits(&ridge) && case.check("second order", bound())
         });
