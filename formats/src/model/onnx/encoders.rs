@@ -35,7 +35,8 @@ impl GraphReader<'_> {
     ) -> Result<(), Cause> {
         let takes_unknown = node.attribute("zeros").is_none_or(|zeros| zeros.int != 0);
         let names = ["cats_strings", "cats_int64s", ""];
-        let (feature, keys, count) = self.categories(node, tensor, names, takes_unknown)?;
+        let (feature, Matches { keys, count, .. }) =
+            self.categories(node, tensor, names, takes_unknown)?;
         let mut cases = vec![Vec::new(); count];
         keys.into_iter().for_each(|(code, key)| cases[key].push((code, 1.0)));
         let columns = cases.into_iter().map(|cases| Column::Encoded { cases, otherwise: 0.0 });
@@ -62,7 +63,7 @@ impl GraphReader<'_> {
             return Err(Cause::Unsupported("a default that is a tensor"));
         }
         let names = ["keys_strings", "keys_int64s", "keys_floats"];
-        let (feature, keys, count) = self.categories(node, tensor, names, true)?;
+        let (feature, Matches { keys, count, .. }) = self.categories(node, tensor, names, true)?;
         Cause::count("numbers for the categories", count, values.len())?;
         let cases = keys.into_iter().map(|(code, key)| (code, values[key])).collect();
         *tensor =
@@ -70,7 +71,7 @@ impl GraphReader<'_> {
         Ok(())
     }
 
-    /// Records the field that an encoder takes, and returns its feature and the rest of [`Matches`].
+    /// Records the field that an encoder takes, and returns its feature too.
     /// `names` are the node's attributes for keys that are text, integers and floats.
     fn categories(
         &mut self,
@@ -78,7 +79,7 @@ impl GraphReader<'_> {
         tensor: &FeatureTensor,
         [texts, integers, floats]: [&str; 3],
         takes_unknown: bool,
-    ) -> Result<(u32, Vec<(f64, usize)>, usize), Cause> {
+    ) -> Result<(u32, Matches), Cause> {
         let ([column], None) = (&tensor.columns[..], &tensor.pipeline.projection) else {
             return Err(Cause::Unsupported("an encoder of several columns, or of a projection,"));
         };
@@ -117,8 +118,8 @@ impl GraphReader<'_> {
             return Err(Cause::expected("categories of its input's type", b""));
         }
         let feature = tensor.pipeline.columns[0];
-        self.record(feature, matches.field)?;
-        Ok((feature, matches.keys, matches.count))
+        self.record(feature, matches.field.clone())?;
+        Ok((feature, matches))
     }
 
     /// Replaces NaN.
