@@ -46,7 +46,16 @@ def seconds(*times: float) -> list[str]:
 def shapes(problems: list[Problem], program: Path) -> None:
     """`verify` on every shape."""
     sizes = ["Features", "Classes", "Vectors", "Samples", "Vulnerable / unknown"]
-    ours = ["CLI", "`--out`", "Cluster", "Python", "MiB", "÷ floor", "Python ÷ `predict`", "SAVer ÷"]
+    ours = [
+        "CLI",
+        "`--out`",
+        "Cluster",
+        "Python",
+        "MiB",
+        "÷ floor",
+        "Python ÷ `predict`",
+        "SAVer ÷",
+    ]
     header("Problem", *sizes, *ours)
     for problem in problems:
         shape, cost = problem.shape, least(plainly, verify(problem, "--json"))

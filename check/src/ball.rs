@@ -131,7 +131,14 @@ impl Ball {
             Step::Curves(_) => return None,
             Step::Normalise { is_single } => return self.normalise(*is_single, after),
             Step::Clip(to) => {
-                self.forget(before, |j| before[j][0] < to.low[j] || before[j][1] > to.high[j]);
+                // The centre of a part's ball may lie outside its box.
+                let is_cut = |j: usize| {
+                    [before[j][0], before[j][1], self.centre[j]]
+                        .iter()
+                        .any(|x| !(to.low[j]..=to.high[j]).contains(x))
+                };
+                let cut: Vec<bool> = (0..before.len()).map(is_cut).collect();
+                self.forget(before, |j| cut[j]);
                 self.centre.iter_mut().enumerate().for_each(|(j, c)| *c = apply(step, j, *c));
                 return Some(self);
             }

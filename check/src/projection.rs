@@ -81,9 +81,9 @@ impl Projection {
 
     /// For ‖x‖ ≤ `length`: at least ‖z‖, and how far the runtime's z can be from Ax + t.
     pub fn outputs(&self, length: f64) -> [f64; 2] {
-        let sums = self.sizes.iter().map(|[gain, offset]| gain * length + offset);
+        let mut sums = self.sizes.iter().map(|[gain, offset]| gain * length + offset);
         let is_in_range = sums.clone().all(|sum| sum < 0.75 * self.precision.largest);
-        let size = 1.000_001 * sums.last().unwrap_or(f64::INFINITY);
+        let size = 1.000_001 * sums.next_back().unwrap_or(f64::INFINITY);
         // Each step rounds once in the runtime, and once in making A and t.
         let share = self.precision.error(self.matrix.width() + 2 * self.sizes.len());
         [size, if is_in_range { share * size } else { f64::INFINITY }]

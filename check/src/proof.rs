@@ -280,7 +280,10 @@ impl Reader<'_> {
                 side <= MAX_SIDE && n * m <= MAX_NUMBERS,
                 "the certificate needs a larger matrix than the checker allows",
             )?;
-            self.spend(times as f64 * (side * side * (n + m) / 8 + 20 * n * m + 1000 * m) as f64)
+            self.spend(
+                times as f64
+                    * (side * side * (n + m) / 8 + (20 * n + domain.ends.len() + 1000) * m) as f64,
+            )
         };
         let lower = match step {
             Step::Lines { point, .. } => return Ok(form.lines(&at(&point)) > form.level(level, 1)),

@@ -36,8 +36,11 @@ fn sum(side: f64, a: f64, b: f64) -> f64 {
 
 /// The same for a product of numbers that are not negative.
 fn product(side: f64, a: f64, b: f64) -> f64 {
-    let is_plain = a == 0.0 || b == 0.0 || b == 1.0;
-    let is_safe = is_plain || (a * b > 1e-290 && side * a.mul_add(b, -(a * b)) <= 0.0);
+    // A frozen feature stays so even where the other factor has overflowed.
+    if a == 0.0 || b == 0.0 {
+        return 0.0;
+    }
+    let is_safe = b == 1.0 || (a * b > 1e-290 && side * a.mul_add(b, -(a * b)) <= 0.0);
     if is_safe { a * b } else { toward(side, a * b).max(0.0) }
 }
 

@@ -95,8 +95,11 @@ impl Model {
                         rest.map(|own| open.iter().position(|&open| Some(open) == pair(own)))
                             .collect::<Option<Vec<_>>>()
                     };
-                    effort =
-                        effort.saturating_sub(if spare < 0 { 0 } else { sets.len() * open.len() });
+                    effort = effort.saturating_sub(if spare < 0 {
+                        0
+                    } else {
+                        sets.iter().map(|set| 1 + set.len()).sum::<usize>() * open.len()
+                    });
                     spare < 0
                         || effort > 0 && {
                             let sets: Vec<_> = sets.iter().filter_map(places).collect();
@@ -123,7 +126,8 @@ fn is_closed(
     spare: isize,
     effort: &mut usize,
 ) -> bool {
-    *effort = effort.saturating_sub(sets.len() + fails.len());
+    *effort = effort
+        .saturating_sub(sets.iter().map(|set| 1 + set.len() / 4).sum::<usize>() + fails.len());
     if spare < 0 || *effort == 0 {
         return spare < 0;
     }

@@ -349,7 +349,8 @@ fn add<const UP: bool>(a: f64, b: f64) -> f64 {
 
 /// `a × b` for non-negative factors, rounded up or down.
 fn multiply<const UP: bool>(a: f64, b: f64) -> f64 {
-    let product = a * b;
+    // A frozen feature stays so even where the other factor has overflowed.
+    let product = if a == 0.0 || b == 0.0 { 0.0 } else { a * b };
     let missing = a.mul_add(b, -product);
     // Near underflow the FMA cannot show that the product is exact.
     let known = a == 0.0 || b == 0.0 || product > TINY;

@@ -354,10 +354,9 @@ def test_bounds_hold_the_enumerated_outputs() -> None:
     outputs = pd.Series(estimator.predict(others)).groupby(origins)
     assert (report.lower[:, 0] <= outputs.min()).all()
     assert (report.upper[:, 0] >= outputs.max()).all()
-    met = report.reason[:, 0] == ""
-    assert met.any()
-    np.testing.assert_allclose(report.least[met, 0], outputs.min()[met], atol=2e-6)
-    np.testing.assert_allclose(report.greatest[met, 0], outputs.max()[met], atol=2e-6)
+    assert (report.reason == "").all()
+    np.testing.assert_allclose(report.least[:, 0], outputs.min(), atol=2e-6)
+    np.testing.assert_allclose(report.greatest[:, 0], outputs.max(), atol=2e-6)
     least, _ = report.extremes(position=3)
     assert estimator.predict(pd.DataFrame([least])) == pytest.approx(report.least[3])
 

@@ -48,9 +48,14 @@ impl Neighbourhood {
                     ball.normalise(Precision::of(*is_single), &mut image)
                 }
                 Step::Clip(ends) => {
-                    ball.forget(&bounds, |j| {
-                        bounds.low[j] < ends.low[j] || bounds.high[j] > ends.high[j]
-                    });
+                    // The centre of a part's ball may lie outside its box.
+                    let is_cut = |j: usize| {
+                        [bounds.low[j], bounds.high[j], ball.centre[j]]
+                            .iter()
+                            .any(|x| !(ends.low[j]..=ends.high[j]).contains(x))
+                    };
+                    let cut: Vec<bool> = (0..ball.centre.len()).map(is_cut).collect();
+                    ball.forget(&bounds, |j| cut[j]);
                     ends.clamp(&mut ball.centre);
                 }
                 Step::Curves(_) => ball.radii.fill(f64::INFINITY),

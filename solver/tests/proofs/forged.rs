@@ -3,11 +3,14 @@
 use rand::Rng;
 use svmcert_certificate::{Condition, Numbers, Shape, Step, View};
 use svmcert_check::{Checker, Prediction, Task};
-use svmcert_common::{Amount, Findings, Norm, OutputRange, Property, Runtime, Verdict};
+use svmcert_common::{
+    Amount, Bounds, Expansion, Findings, Kernel, Norm, OutputRange, Property, Region, Runtime,
+    Verdict,
+};
 
 use crate::jobs::{Job, NORMS, bytes, mixed, prediction, steps};
 use crate::oracle;
-use crate::problems::Random;
+use crate::problems::{self, Random};
 
 fn change(random: &mut Random, numbers: &mut Numbers) {
     let factor = random.pick(&[0.0, -1.0, 0.5, 0.9, 1.1, 30.0, 1e300, f64::NAN, f64::INFINITY]);
@@ -221,4 +224,23 @@ fn a_certificate_past_a_limit_fails() {
     assert!(checker.proof(job.task(0, f64::NAN), own, &[]).is_err());
     assert!(checker.proof(task, Prediction::Class(2), &[]).is_err());
     assert!(checker.proof(task, Prediction::Output(0.0), &[]).is_err());
+}
+
+#[test]
+fn a_radius_that_overflows_moves_no_frozen_feature() {
+    let score = Expansion { rows: vec![0], coefficients: vec![1.0], bias: 0.1 };
+    let model = problems::build(Kernel::Linear, 2, &[vec![-1.0, 1.0, 0.0]], vec![score]);
+    let mut job = Job::new(&model, &[vec![0.5; 3]], &[0.1]);
+    let domain = Some(Bounds { low: vec![0.0; 3], high: vec![1.0; 3] });
+    job.region = Region {
+        norm: Norm::Cosine,
+        scale: Some(vec![0.0, 1.0, 1.0]),
+        domain,
+        ..Region::default()
+    };
+    assert!(job.solve()[0].smallest_refuted().is_some());
+    let conditions = vec![Condition::Pair { class: 0, rival: 1 }];
+    let forged = bytes(&[Step::Claim { eps: f64::MAX, conditions }, Step::Screen]);
+    assert!(job.checker().proof(job.task(0, 0.1), Prediction::Class(0), &forged).is_err());
+    assert_eq!(job.region.outer(&job.data, 0, f64::MAX).low[0], 0.5);
 }

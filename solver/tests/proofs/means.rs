@@ -1,9 +1,12 @@
-//! Means of calibrated models: the solver's verdicts, the checker's, and a grid of the region.
+//! Means of calibrated models: the solver's verdicts, and the checker's.
 
 use std::sync::Arc;
 
 use svmcert_certificate::Step;
-use svmcert_common::{Calibrated, Calibration, Model, Norm, Parts, Runtime, Verdict};
+use svmcert_common::{
+    self as common, Bounds, Calibrated, Calibration, Evaluator, Kernel, Model, Norm, Parts,
+    Pipeline, Runtime, Verdict,
+};
 
 use crate::jobs::{Job, bytes, prediction, steps};
 use crate::problems::Random;
@@ -64,4 +67,25 @@ fn a_mean_is_proved_and_refuted_with_certificates_that_hold_for_nothing_more() {
         }
     }
     assert!(proofs > 100 && refutations > 50 && branched > 5, "{proofs} {refutations} {branched}");
+}
+
+#[test]
+fn a_member_that_clips_its_sample_keeps_the_points_of_a_part() {
+    let open = f64::INFINITY;
+    let clip = Pipeline {
+        columns: vec![0, 1],
+        steps: vec![common::Step::Clip(Bounds { low: vec![-open; 2], high: vec![0.9, open] })],
+        ..Pipeline::default()
+    };
+    let plain = Random::new(0).model(Kernel::Rbf { gamma: 1.0 }, 2, 4, 2);
+    let parts = Parts { pipeline: Some(clip), runtime: Runtime::Double, ..plain.parts().clone() };
+    let member = Arc::new(Model::try_from(parts).unwrap().score_of(0).unwrap());
+    let mut job = Job::new(&plain, &[vec![1.0, 1.0]], &[0.02]);
+    job.region.norm = Norm::Cosine;
+    let mut part = job.region.around(&job.data, 0, 0.02);
+    part.bounds = Bounds { low: vec![0.79, 1.15], high: vec![0.81, 1.18] };
+    let ball = Evaluator::new(member, 2).prepare_region(part).ball.unwrap();
+    let sphere = ball.sphere.as_ref().unwrap();
+    let length = ball.length(sphere, &[0.8, 1.36_f64.sqrt()]);
+    assert!((sphere.lengths[0]..=sphere.lengths[1]).contains(&length));
 }
