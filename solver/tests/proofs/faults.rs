@@ -269,8 +269,8 @@ fn the_screens_underflow() {
 #[test]
 fn the_runtimes_rounding_is_forgotten() {
     let pair = Expansion { rows: vec![0, 1, 2], coefficients: vec![1e8, 1.0, -1e8], bias: -0.5 };
+    assert!(pair.coefficients.iter().map(|&a| a as f32).sum::<f32>() - 0.5 < 0.0);
     let model = build(Kernel::Linear, 2, &[vec![1.0], vec![1.0], vec![1.0]], vec![pair]);
-    assert!(1e8_f32 + 1.0 - 1e8 - 0.5 < 0.0);
     let mut job = Job::new(&model, &[vec![1.0]], &[0.1]);
     let found = job.solve().remove(0);
     let check = |job: &Job| {

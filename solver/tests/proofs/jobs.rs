@@ -169,7 +169,7 @@ impl Job {
             self.region.domain = Some(Bounds { low, high: vec![1.0; features] });
         }
         if norm == Norm::Cosine {
-            self.radii.iter_mut().for_each(|eps| *eps *= 0.2 * *eps);
+            self.radii.iter_mut().for_each(|eps| *eps = 0.2 * eps.powi(2));
         }
         self.region.norm = norm;
         self
@@ -344,7 +344,7 @@ pub const NORMS: [Norm; 4] = [Norm::Infinity, Norm::Two, Norm::One, Norm::Cosine
 pub fn mixed(seed: u64) -> Job {
     let random = &mut Random::new(seed);
     let mut job = Job::small(random).with_region(random, NORMS[seed as usize % 4]);
-    if seed % 3 > 0 {
+    if !seed.is_multiple_of(3) {
         job = job.with_model(random);
     }
     if seed % 5 < 2 { job.with_output(random, seed % 5 == 1) } else { job }

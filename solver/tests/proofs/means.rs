@@ -13,7 +13,7 @@ use crate::problems::Random;
 
 fn job(seed: u64) -> Job {
     let random = &mut Random::new(seed);
-    let mut job = if seed % 3 == 0 {
+    let mut job = if seed.is_multiple_of(3) {
         Job::table(random)
     } else {
         let (kernel, norm) =
