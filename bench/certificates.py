@@ -67,7 +67,7 @@ def reference(bench: Bench) -> None:
             cost = bench.solve(*bench.job(model, eps, 100), "--certificates")
             counts = cost.classifier["rows"][0]
             verdicts = " / ".join(str(counts[key]) for key in ("robust", "vulnerable", "unknown"))
-            words = [bench.program, "check", bench.run]
+            words: list[str | Path] = [bench.program, "check", bench.run]
             checked = subprocess.run(words, capture_output=True, text=True, check=False)
             failures += checked.returncode != 0
             said = checked.stdout[-600:] + checked.stderr

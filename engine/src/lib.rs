@@ -219,11 +219,11 @@ impl Engine {
         if backlog.queued() > 0
             && let Some((job, status)) = cluster.solve(run, &digests, &session, options, watch)?
         {
-            if status.as_ref().is_some_and(JobStatus::has_withdrawals) {
+            if status.has_withdrawals() {
                 drop(session);
                 session = Session::open_emptied(run, out, options)?;
             }
-            cluster.fetch(job, status.as_ref(), &mut session)?;
+            cluster.fetch(job, &status, &mut session)?;
         }
         session.finish()
     }
@@ -256,7 +256,7 @@ impl Engine {
             true => Session::open_emptied(&run, out.zip(digests.as_ref()), &options)?,
             false => Session::open(&run, out.zip(digests.as_ref()), &options)?.0,
         };
-        cluster.fetch(job, Some(&status), &mut session)?;
+        cluster.fetch(job, &status, &mut session)?;
         session.finish()
     }
 

@@ -34,6 +34,9 @@ pub(super) fn news(
                 if let Some(fault) = validator.fault(unit, &progress.findings) {
                     reject(&validator.job, unit, &mut progress, fault);
                 }
+                if !validator.job.settings.certificates {
+                    progress.findings.drop_certificates();
+                }
                 news.push((unit, progress));
             }
         }

@@ -102,7 +102,7 @@ impl Cluster {
         Ok((Run { job, metadata }, status))
     }
 
-    /// Submits a run and waits for it. Returns the job, if there is one, and how it ended, if it has.
+    /// Submits a run and waits for it. Returns the job, if there is one, and its last known status.
     pub(crate) fn solve(
         &self,
         run: &Run,
@@ -110,23 +110,28 @@ impl Cluster {
         session: &Session<'_>,
         options: &RunOptions,
         watch: &mut dyn FnMut(&RunStatus),
-    ) -> Result<Option<(JobId, Option<JobStatus>)>, Error> {
+    ) -> Result<Option<(JobId, JobStatus)>, Error> {
         let mut resubmissions = 0..RESUBMISSIONS;
         loop {
-            let job = match self.submit(run, digests, &session.results, options.checkpoint_every) {
-                Err(Error::Cluster(LinkError::Stopped)) => return Ok(None),
-                submitted => submitted?.0,
-            };
+            let (job, mut last) =
+                match self.submit(run, digests, &session.results, options.checkpoint_every) {
+                    Err(Error::Cluster(LinkError::Stopped)) => return Ok(None),
+                    submitted => submitted?,
+                };
             tracing::info!("following job {job}");
-            match self.follow(job, watch) {
+            let mut watch = |status: &RunStatus| {
+                status.cluster.iter().for_each(|now| last.clone_from(now));
+                watch(status);
+            };
+            match self.follow(job, &mut watch) {
                 Ok(ended) if ended.lacks_input && resubmissions.next().is_some() => {
                     tracing::warn!("the coordinator has lost an input, so it is sent again");
                 }
                 Err(LinkError::Stopped) => {
                     self.part_with(job, options.deadline.as_ref().is_some_and(|d| d.has_passed()));
-                    return Ok(Some((job, None)));
+                    return Ok(Some((job, last)));
                 }
-                ended => return Ok(Some((job, Some(ended?)))),
+                ended => return Ok(Some((job, ended?))),
             }
         }
     }
@@ -175,12 +180,12 @@ impl Cluster {
     pub(crate) fn fetch(
         &self,
         job: JobId,
-        status: Option<&JobStatus>,
+        status: &JobStatus,
         session: &mut Session<'_>,
     ) -> Result<(), Error> {
-        if let Some(JobStatus { cause, .. }) = status.filter(|s| s.state() == State::Failed) {
-            tracing::error!("job {job} failed: {}", printable(cause));
-            session.collector.failure = Some(cause.clone());
+        if status.state() == State::Failed {
+            tracing::error!("job {job} failed: {}", printable(&status.cause));
+            session.collector.failure = Some(status.cause.clone());
         }
         let request = v1::FetchRequest { id: job.to_string(), with_state: session.is_stored() };
         let heard = std::cell::Cell::new(Instant::now());
