@@ -87,7 +87,14 @@ fn failed_checks(checks: &Checks) -> impl Iterator<Item = String> {
         format!("{samples} samples are solved again, because a check failed for worker {workers}")
     });
     let all = "every result is checked, because two workers failed on one sample";
-    failed.into_iter().chain(withdrawn).chain(checks.checks_all.then(|| all.to_owned()))
+    let unsupported = (checks.unsupported > 0).then(|| {
+        format!("{} of its results were picked, but could not be checked", checks.unsupported)
+    });
+    unsupported
+        .into_iter()
+        .chain(failed)
+        .chain(withdrawn)
+        .chain(checks.checks_all.then(|| all.to_owned()))
 }
 
 /// One job, with the counts of each classifier.

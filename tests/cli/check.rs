@@ -10,6 +10,7 @@ use svmcert_proto::v1::attempt::{Rung, Verdict};
 use svmcert_proto::v1::{Attempt, Progress};
 
 use crate::support::{DIGITS, Outcome, Sandbox, WAVE};
+use crate::tables::STAFF;
 
 /// Its verdicts are rr, rr, rv and rv.
 const LINE: &str = "verify line.model --data points.csv --eps 0.05,0.2";
@@ -87,6 +88,27 @@ fn every_kind_of_run_is_confirmed() {
     }
     let totals = "Confirmed: 4 predictions, 4 proofs, 2 counterexamples, and every row and total.";
     certified(LINE).ok("check run").printed(totals);
+}
+
+#[test]
+fn runs_on_tables_are_confirmed() {
+    let sandbox = Sandbox::staff();
+    sandbox.ok(&format!("{STAFF} --data staff.csv --integers age --certificates --out run"));
+    sandbox.ok("check run");
+    sandbox
+        .rejects("run/counterexamples.csv", ",age,", ",job,")
+        .printed("field age: the row is missing");
+
+    sandbox.write("d.csv", "who,team,u,v,label\nann,a,5,1,1\nbo,b,,1,1\ncy,b,4,1.25,1\n");
+    let table = "line.model --data d.csv --id-column who --group-by team --skip-incomplete";
+    let job = format!("{table} --vary u=1,v=1% --integers u --eps 7/4,2 --certificates");
+    sandbox.ok(&format!("bounds {job} --out ranges"));
+    sandbox.ok("check ranges");
+    fs::remove_dir_all(sandbox.path("run")).unwrap();
+    sandbox.ok(&format!("verify {job} --out run"));
+    sandbox.ok("check run").printed("Confirmed: 2 predictions");
+    sandbox.rejects("run/results.csv", ",cy,", ",bo,").printed("sample 2, eps 1.75: id is bo");
+    sandbox.rejects("run/results.csv", ",ann,a", ",ann,b").printed("group is b");
 }
 
 #[test]

@@ -69,7 +69,7 @@ impl From<CoordinatorArgs> for ServeOptions {
             lease_time: args.lease,
             max_upload_bytes: u64::from(args.max_upload) << 20,
             max_samples: args.max_samples,
-            check_share: args.check_share.unwrap_or(CheckShare::Fixed(0.0)),
+            check_share: args.check_share.unwrap_or_default(),
         }
     }
 }

@@ -39,6 +39,7 @@ metrics! {
     rejected: Counter, "rejected_results", "Results whose counterexample or class did not replay";
     confirmed: Counter, "confirmed_results", "Results that the checker confirmed";
     failed_checks: Counter, "failed_checks", "Results that the checker did not confirm";
+    unsupported: Counter, "unsupported_checks", "Picked results that were beyond the checker";
     withdrawn: Counter, "withdrawn_samples", "Samples to solve again because their worker failed a check";
     distrusted: Gauge, "distrusted_workers", "Connected workers that have failed a check";
     refused: Counter, "refused_calls", "Calls with a missing, wrong or wrong-role credential";

@@ -59,8 +59,8 @@ pub(super) struct Reviewed {
     pub reports: Vec<WorkerReport>,
     /// How many tasks they finish.
     pub tasks: u64,
-    /// How many results were confirmed in each job.
-    pub confirmed: BTreeMap<JobId, u64>,
+    /// For each job, how many results were confirmed, and how many were beyond the checker.
+    pub checked: BTreeMap<JobId, (u64, u64)>,
 }
 
 struct Review<'a> {
@@ -159,11 +159,16 @@ impl Review<'_> {
         {
             Outcome::Confirmed => {
                 metrics.confirmed.inc();
-                *self.reviewed.confirmed.entry(held.job).or_default() += 1;
+                self.reviewed.checked.entry(held.job).or_default().0 += 1;
                 Ok(None)
             }
-            Outcome::Unchecked => Ok(None),
-            Outcome::Failed(cause) => {
+            Outcome::Empty => Ok(None),
+            Outcome::Unsupported(_) if !held.checks_all => {
+                metrics.unsupported.inc();
+                self.reviewed.checked.entry(held.job).or_default().1 += 1;
+                Ok(None)
+            }
+            Outcome::Unsupported(cause) | Outcome::Failed(cause) => {
                 metrics.failed_checks.inc();
                 Ok(Some(cause))
             }

@@ -61,8 +61,10 @@ pub(super) struct SpotChecker {
 #[derive(Debug)]
 pub(super) enum Outcome {
     Confirmed,
-    /// Nothing failed, but there was no claim, or a proof could not be checked.
-    Unchecked,
+    /// The findings claim nothing.
+    Empty,
+    /// A claim is beyond the checker, which says nothing against the worker.
+    Unsupported(String),
     Failed(String),
 }
 
@@ -93,19 +95,25 @@ impl SpotChecker {
         };
         let at = unit.classifier as usize;
         let prepare = || Checker::new(&job.classifiers[at].model, job.data.features());
-        let mut outcome = Outcome::Unchecked;
+        let mut outcome = Outcome::Empty;
         for claim in claims(found, &job.radii) {
             match claim.attempt {
                 Some(attempt) if !attempt.is_proof() || is_known(&claim, attempt) => continue,
-                Some(_) if !has_certificates => return Outcome::Unchecked,
+                Some(_) if !has_certificates => {
+                    return Outcome::Unsupported(format!("{claim} has no certificate"));
+                }
                 _ => outcome = Outcome::Confirmed,
             }
             let confirm =
                 || claim.confirm(self.checkers[at].get_or_init(prepare), job, unit.sample);
             // A panic would fail the call, which the worker would repeat for ever.
-            let confirmed = catch_unwind(AssertUnwindSafe(|| confirm().map_err(|e| e.to_string())));
-            if let Err(cause) = confirmed.unwrap_or_else(|_| Err("the checker failed".into())) {
-                return Outcome::Failed(format!("{claim} is not confirmed: {cause}"));
+            let Ok(confirmed) = catch_unwind(AssertUnwindSafe(confirm)) else {
+                return Outcome::Failed(format!("{claim} made the checker fail"));
+            };
+            if let Err(cause) = confirmed {
+                let kind =
+                    if cause.is_unsupported() { Outcome::Unsupported } else { Outcome::Failed };
+                return kind(format!("{claim} is not confirmed: {cause}"));
             }
         }
         outcome

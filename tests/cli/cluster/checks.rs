@@ -205,7 +205,8 @@ fn results_with_no_certificates_blame_nobody_and_do_not_count_as_checked() {
     let job = LONG_TASK.replace("--eps 0.5", "--eps 0.0001 --max-steps 10000");
     let id = cluster.detach(&job);
     sandbox.ok(&format!("{job} {CLIENT} --out run"));
-    assert_eq!((&*sandbox.verdicts("run"), cluster.checks(&id)), ("r", Checks::default()));
+    let unchecked = Checks { unsupported: 1, ..Checks::default() };
+    assert_eq!((&*sandbox.verdicts("run"), cluster.checks(&id)), ("r", unchecked));
 
     // The worker continues from proofs that this folder has without their certificates.
     sandbox.ok(&format!("{DIGITS} --eps 0.1 --limit 10 --out seeded"));

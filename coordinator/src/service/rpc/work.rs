@@ -7,8 +7,8 @@ use svmcert_common::Progress;
 use svmcert_proto::v1::lease_reply::Batch;
 use svmcert_proto::v1::work_server::Work;
 use svmcert_proto::v1::{
-    self, Empty, HeartbeatReply, HeartbeatRequest, JobStatus, LeaseReply, LeaseRequest,
-    LeaveRequest, ReportReply, ReportRequest,
+    self, Empty, HeartbeatReply, HeartbeatRequest, LeaseReply, LeaseRequest, LeaveRequest,
+    ReportReply, ReportRequest,
 };
 use svmcert_proto::{Capacity, LeaseId, Malformed, WorkerId, WorkerReport};
 use svmcert_store::StoreError;
@@ -107,13 +107,13 @@ impl Work for Handler {
         });
         let live = live.await?;
         let reviewed = self.blocking(move |catalog| review(catalog, entries, &live));
-        let Reviewed { reports, tasks, confirmed } = reviewed.await?;
+        let Reviewed { reports, tasks, checked } = reviewed.await?;
         let taken = handle.commit(move |actor| {
-            for (job, count) in confirmed {
-                let add = |status: &mut JobStatus| {
-                    status.checks.get_or_insert_default().confirmed += count
-                };
-                actor.jobs.entry(job).and_modify(add);
+            for (job, (confirmed, unsupported)) in checked {
+                let Some(status) = actor.jobs.get_mut(&job) else { continue };
+                let checks = status.checks.get_or_insert_default();
+                checks.confirmed += confirmed;
+                checks.unsupported += unsupported;
             }
             let holder = |report: &WorkerReport| actor.dispatcher.scheduler.holder(report.lease());
             if let Some(worker) = reports.iter().find_map(holder) {
