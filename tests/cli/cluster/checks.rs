@@ -211,6 +211,6 @@ fn results_with_no_certificates_blame_nobody_and_do_not_count_as_checked() {
     // The worker continues from proofs that this folder has without their certificates.
     sandbox.ok(&format!("{DIGITS} --eps 0.1 --limit 10 --out seeded"));
     sandbox.ok(&format!("{DIGITS} --eps 0.1,0.3 --limit 10 --out seeded {CLIENT}"));
-    assert!(sandbox.read("seeded/results.csv").contains("robust,,second-order"));
+    assert!(sandbox.read("seeded/results.csv").contains("robust,,first-order"));
     assert!(cluster.jobs().iter().flat_map(|job| &job.checks).all(|checks| checks.failed == 0));
 }
