@@ -178,7 +178,7 @@ def prepare(
 ) -> tuple[_core.PreparedJob, EstimatorModel, Samples, NDArray[Any] | None]:
     """Reads the estimator, the samples and the options into a job."""
     check_names(options)
-    recorded = record(query, asked, options) if options.get("certificates") else None
+    recorded = record(query, asked, options, typed_radii) if options.get("certificates") else None
     name, text = type(estimator).__name__, None
     vary, integers = options.get("vary"), options.get("integers")
     id_column, group_by = options.get("id_column"), options.get("group_by")

@@ -62,12 +62,13 @@ def check(
         with progress_callback(options.get("progress")) as progress:
             found = recorded.check_files(models, data, options.get("threads"), progress)
         return CheckReport(*found)
-    radii, asked, keywords, arrays = recall(call)
+    radii, asked, keywords, typed, arrays = recall(call)
     if estimator is None or X is None or model is not None or data is not None:
         raise TypeError("this run is from Python, so pass its estimator and X, and any y, again")
     if missing := [key for key in arrays if key not in options]:
         raise TypeError(f"the run had arrays for {', '.join(missing)}, so pass those again")
     query = Sweep(*radii) if len(radii) == 1 else Search(*radii)
-    job = prepare(estimator, X, y, query, asked, cast("Options", keywords | dict(options)))[0]
+    every = cast("Options", keywords | dict(options))
+    job = prepare(estimator, X, y, query, asked, every, typed)[0]
     with progress_callback(options.get("progress")) as progress:
         return CheckReport(*recorded.check_job(job, options.get("threads"), progress))

@@ -39,7 +39,7 @@ def _decode(tagged: dict[str, Any]) -> Any:
     return tagged
 
 
-def record(query: tuple[Any, ...], asked: Any, options: Mapping[str, Any]) -> str:
+def record(query: tuple[Any, ...], asked: Any, options: Mapping[str, Any], typed: str) -> str:
     """The call as JSON. Options that hold arrays are only named."""
     keywords, arrays = {}, []
     for key in sorted(options.keys() - COMPUTING):
@@ -49,15 +49,16 @@ def record(query: tuple[Any, ...], asked: Any, options: Mapping[str, Any]) -> st
             arrays.append(key)
     # A list of boxes is a copy of the samples.
     arrays += ["boxes"] if keywords.pop("boxes", None) else []
-    return json.dumps({"radii": query, "property": asked, "keywords": keywords, "arrays": arrays})
+    call = {"radii": query, "typed": typed, "property": asked}
+    return json.dumps(call | {"keywords": keywords, "arrays": arrays})
 
 
-def recall(text: str) -> tuple[list[Any], Any, dict[str, Any], list[str]]:
-    """The radii, the property and the keywords that `record` took, and the names of the arrays."""
+def recall(text: str) -> tuple[list[Any], Any, dict[str, Any], str, list[str]]:
+    """What `record` took, and the names of the arrays."""
     try:
         call = json.loads(text, object_hook=_decode)
         keywords = {key: own for key, own in call["keywords"].items() if key not in COMPUTING}
         asked = call["property"] and tuple(call["property"])
-        return list(call["radii"]), asked, keywords, list(call["arrays"])
+        return list(call["radii"]), asked, keywords, str(call["typed"]), list(call["arrays"])
     except (AttributeError, KeyError, TypeError) as error:
         raise ValueError("the options in summary.json are damaged") from error

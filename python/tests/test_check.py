@@ -24,7 +24,7 @@ def fitted(C=1.0):
 
 def test_each_question_is_confirmed(tmp_path):
     svr, kept = SVR().fit(X, X[:, 0]), {"certificates": True, "budget": 0.05}
-    report = svmcert.verify(fitted(), A, B, eps=[0.1, 0.5], out=tmp_path / "a", **kept)
+    report = svmcert.verify(fitted(), A, B, eps=[0.1, "1/2"], out=tmp_path / "a", **kept)
     svmcert.radius(fitted(), A, max_eps=1, clip=(-np.inf, 99), norm=2, out=tmp_path / "b", **kept)
     svmcert.verify(svr, A, A[:, 0], eps=0.3, within="20%", out=tmp_path / "c", **kept)
     svmcert.bounds(svr, A, eps=0.2, out=tmp_path / "d", **kept)
