@@ -154,7 +154,12 @@ impl<'a> Form<'a> {
             let reach = Some(reach(&shift)).filter(|&reach| reach <= 0.5).unwrap_or(f64::NAN);
             factor = Factor::Projective { degree, reach };
         }
-        let slopes = Slopes::new(rows, scale, shift);
+        let mut slopes = Slopes::new(rows, scale, shift);
+        if anchor == Anchor::Middle {
+            slopes.assumed.clear();
+        } else if let Some(own) = projection.filter(|_| is_radial) {
+            (0..n).for_each(|j| slopes.assumed[j] -= slopes.scale[j] * own.home[j]);
+        }
         origins.resize(slopes.rows.len(), real(0.0));
         origins.iter_mut().enumerate().for_each(|(i, z)| *z = z.widen(slopes.entry_error(i)));
         let (ranges, curve) = (slopes.ranges(&frame), Curve::of(kernel));

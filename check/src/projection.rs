@@ -16,6 +16,8 @@ pub struct Projection {
     offsets: Vec<f64>,
     /// Aᵀs for each support vector.
     pub folded: SparseRows,
+    /// Aᵀt
+    pub home: Vec<f64>,
     /// The gain and the offset before each step, and after the last.
     sizes: Vec<[f64; 2]>,
     precision: Precision,
@@ -71,7 +73,9 @@ impl Projection {
         let (outputs, [length, _]) = (matrix.len(), sizes[sizes.len() - 1]);
         let stretch = matrix.iter().map(disc).fold(0.0, f64::max);
         let stretch = rounded(stretch, features + outputs, outputs as f64 * length * length).high();
-        Some(Self { matrix, offsets, folded, sizes, precision, stretch })
+        let columns: Vec<u32> = (0..outputs as u32).collect();
+        let home = fold(&matrix, SparseRow { columns: &columns, values: &offsets }, features);
+        Some(Self { matrix, offsets, home, folded, sizes, precision, stretch })
     }
 
     /// At least the root of the sum of A's squares.

@@ -115,17 +115,15 @@ impl Reader<'_> {
             Condition::Sums { class, rival } => {
                 let mut size = 0.0_f64;
                 for (class, sign) in [(class, 1.0), (class, -1.0), (rival, 1.0), (rival, -1.0)] {
-                    let (objective, margin) = self.combine(
-                        &[plain(model.sum(class.into(), sign))],
-                        &[1.0],
-                        domain.largest_norm(),
-                    )?;
+                    let (sum, length) = (model.sum(class.into(), sign), domain.largest_norm());
+                    let (objective, margin) =
+                        self.combine(&[plain(sum.clone())], &[1.0], length)?;
                     self.spend(pass_work(model, &objective, domain))?;
                     let form = Form::new(model, &objective, Frame::new(domain, true), Anchor::Mean);
                     let lower = form.lines(&vec![0.0; domain.ends.len()]).min(0.0);
                     let by_lines = (real(lower) / form.level(-1.0, 1).min(0.0) + margin).high();
-                    // The margin is at least four roundings of the sizes of the terms.
-                    size = size.max(by_lines.min(margin / f64::EPSILON));
+                    let terms: f64 = sum.iter().map(|own| model.margin(own.0, length)[1]).sum();
+                    size = size.max(by_lines.min(1.001 * terms + margin));
                 }
                 let scores = [model.sum(class.into(), 1.0), model.sum(rival.into(), -1.0)].concat();
                 Requirement {

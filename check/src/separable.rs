@@ -100,7 +100,7 @@ impl Form<'_> {
         let middles = |slopes: &[Real]| {
             self.slopes.transposed_times(&slopes.iter().map(|own| own.mid).collect::<Vec<_>>())
         };
-        let mut bend = 0.0;
+        let (mut bend, mut decay) = (0.0, 0.0);
         match self.factor {
             Factor::One => {}
             Factor::Radial { .. } if self.origins.len() > slopes.len() => return None,
@@ -109,7 +109,7 @@ impl Form<'_> {
                     Real::between(real(-reach).exp().low(), (real(reach) + largest).exp().high());
                 let floor = self.lines(y);
                 slopes[last] = factor * self.bias - Real::between(floor, ceiling.max(floor));
-                bend = (real(slopes[last].size()) * gamma * 2.0).high();
+                (bend, decay) = (2.0 * slopes[last].size(), gamma);
             }
             Factor::Projective { degree, reach } => {
                 let ((mean, error), least) = (middles(&slopes), real(1.0) - reach);
@@ -127,7 +127,7 @@ impl Form<'_> {
         let (spreads, second) =
             self.slopes.column_sums(&slopes.iter().map(|own| own.rad).collect::<Vec<_>>(), 1);
         let derivative = |(j, &radius): (usize, &f64)| {
-            let own = real(radius) * bend * radius + spreads[j] + (error + first + second);
+            let own = real(radius) * decay * radius * bend + spreads[j] + (error + first + second);
             real(middles[j]).widen(own.high())
         };
         Some(self.frame.radius.iter().enumerate().map(derivative).collect())
@@ -154,7 +154,8 @@ pub fn intervals(model: &Model, objective: &Objective, Domain { ends, ball, .. }
             squares.push(real(if a > 0.0 { own.high() } else { own.low().max(0.0) }).powi(2));
         }
         let value = |square: Real| {
-            let square = if a > 0.0 { square.high() } else { square.low().max(0.0) };
+            let square =
+                if a > 0.0 { square.high() } else { square.low().min(1e4 / gamma).max(0.0) };
             ((real(square) * -gamma).exp() * a).low().max(a.min(0.0))
         };
         sum + squares.into_iter().map(value).fold(f64::NEG_INFINITY, f64::max)

@@ -28,6 +28,9 @@ pub struct Slopes<'a> {
     pub shift: Vec<f64>,
     /// Aᵢ
     pub sizes: Vec<f64>,
+    /// On an L1 ball, each support vector's range is widened to that of a row with only this shift. That
+    /// is never needed, but a certificate's choices were made for those ranges.
+    pub assumed: Vec<f64>,
 }
 
 /// The sum of a function of a row's entries.
@@ -55,7 +58,7 @@ impl<'a> Slopes<'a> {
         let (scales, shifts) = (norm(scale.iter().copied()).high() + FLOOR, total(&shift));
         let sizes =
             rows.iter().map(|row| row.length * scales + row.multiple.abs() * shifts).collect();
-        Self { rows, scale, shift, sizes }
+        Self { rows, scale, assumed: shift.clone(), shift, sizes }
     }
 
     /// At least the sum of the errors of the entries in [`Self::dense`] of one row.
@@ -115,6 +118,13 @@ impl<'a> Slopes<'a> {
         let base = |sign: f64| shift.iter().enumerate().map(|(j, s)| map(j, sign * s)).sum::<f64>();
         let bases = [base(-1.0), base(1.0)];
         let sum = |row: &Row<'_>| {
+            // A full row needs no base, which could cancel.
+            if row.columns.len() == scale.len() {
+                let sum = sum_entries(row.entries(), |j, s| {
+                    map(j, s * scale[j] - row.multiple * shift[j])
+                });
+                return rounded(sum, scale.len() + 4, sum).high();
+            }
             let (multiple, base) = (row.multiple, bases[usize::from(row.multiple < 0.0)] + FLOOR);
             let base = base * multiple.abs() * multiple.abs().powi(power - 1);
             let own = |j: usize, value: f64| {
@@ -162,21 +172,28 @@ impl<'a> Slopes<'a> {
     /// At least the largest map(j, Dᵢⱼ) in each row, for a map that grows as |Dᵢⱼ| on each side of zero.
     fn row_maxima(&self, map: impl Fn(usize, f64) -> f64) -> Vec<f64> {
         let larger = |most: f64, x: f64| if x.is_nan() { f64::INFINITY } else { most.max(x) };
-        let base = |sign: f64| {
-            self.shift.iter().enumerate().map(|(j, s)| map(j, sign * s)).fold(FLOOR, larger)
+        // The entries of a row with no vector, for a positive and a negative β, from the largest down.
+        let falling = |shift: &[f64]| {
+            [-1.0, 1.0].map(|sign| {
+                let entry = |(j, s): (u32, &f64)| (larger(0.0, map(j as usize, sign * s)), j);
+                let mut entries: Vec<_> =
+                    (0..).zip(shift).map(entry).filter(|own| own.0 > 0.0).collect();
+                entries.sort_by(|a, b| b.0.total_cmp(&a.0));
+                entries
+            })
         };
-        let bases = [base(-1.0), base(1.0)];
+        let (gaps, floors) = (falling(&self.shift), falling(&self.assumed));
         let largest = |row: &Row<'_>| {
             let own = |(j, value): (usize, f64)| {
                 map(j, value * self.scale[j] - row.multiple * self.shift[j])
             };
-            let has_gaps = row.columns.len() < self.scale.len();
-            let base = if has_gaps {
-                row.multiple.abs() * bases[usize::from(row.multiple < 0.0)]
-            } else {
-                0.0
-            };
-            let most = row.entries().iter().map(own).fold(larger(0.0, base), larger);
+            let side = usize::from(row.multiple < 0.0);
+            let gap = gaps[side].iter().find(|own| row.columns.binary_search(&own.1).is_err());
+            // Only a support vector's row is borrowed.
+            let floor = floors[side].first().filter(|_| matches!(row.values, Cow::Borrowed(_)));
+            let base = gap.into_iter().chain(floor).fold(FLOOR, |most, own| most.max(own.0));
+            let most =
+                row.entries().iter().map(own).fold(larger(0.0, row.multiple.abs() * base), larger);
             rounded(most, 4, most).high()
         };
         self.rows.iter().map(largest).collect()

@@ -120,10 +120,12 @@ impl Term {
     /// The chord from `start` to `at` or else the tangent at `at`, lowered as far as it has to be.
     /// φ is concave from `start` up to `at`, or up to the ends of a `convex` piece that holds `at`.
     fn line_from(&self, start: f64, at: f64, is_chord: bool, convex: &[f64]) -> Parabola {
-        let ([first], [value, tangent]) = (self.at(start), self.at(at));
-        let chord = (value.mid - first.mid) / (at - start);
-        let is_usable = is_chord && (value.mid - first.mid).abs() > value.rad + first.rad;
-        let slope = real(if is_usable && chord.is_finite() { chord } else { tangent.mid });
+        let ([first, first_slope], [value, tangent]) = (self.at(start), self.at(at));
+        // A very short chord is mostly rounding, so it is kept within φ's slopes.
+        let middle = if let Curve::Tanh = self.curve { self.weight.abs() } else { 0.0 };
+        let steepest = first_slope.mid.abs().max(tangent.mid.abs()).max(middle);
+        let chord = ((value.mid - first.mid) / (at - start)).max(-steepest).min(steepest);
+        let slope = real(if is_chord { chord } else { tangent.mid });
         let below = |&end: &f64| value + (tangent - slope) * (real(end) - at);
         let others = convex.iter().map(below).chain([first - slope * (real(start) - at)]);
         let value = real(others.fold(value.low(), |least, own| least.min(own.low())));

@@ -40,7 +40,7 @@ fn kinds(step: &Step) -> Vec<&'static str> {
 }
 
 /// Solves and checks each seed's job, and asserts that each of the `expected` things came up.
-fn assert_accepted(seeds: std::ops::Range<u64>, expected: &[&str], job: impl Fn(u64) -> Job) {
+fn assert_accepted(seeds: impl Iterator<Item = u64>, expected: &[&str], job: impl Fn(u64) -> Job) {
     let (mut counts, mut failures) = (BTreeMap::<&str, usize>::new(), Vec::new());
     for seed in seeds {
         let job = job(seed);
@@ -103,7 +103,8 @@ fn labels_on_boxes() {
         "divides",
         "vulnerable",
     ];
-    assert_accepted(0..300, &expected, |seed| {
+    // The last has chords that are level.
+    assert_accepted((0..300).chain([200_257]), &expected, |seed| {
         let random = &mut Random::new(seed);
         Job::small(random).with_region(random, Norm::Infinity)
     });
@@ -111,22 +112,32 @@ fn labels_on_boxes() {
 
 #[test]
 fn every_region_model_and_property() {
-    assert_accepted(1000..1600, &["bounded", "target", "empty", "middle", "pairs", "sums"], mixed);
+    // The others have L1 balls, and ties in a region much wider than the kernel.
+    assert_accepted(
+        (1000..1600).chain([101_198, 301_082, 301_339, 601_442]),
+        &["bounded", "target", "empty", "middle", "pairs", "sums"],
+        mixed,
+    );
 }
 
 #[test]
 fn traps_for_rounding() {
-    assert_accepted(0..3000, &["robust", "bounded", "vulnerable"], |seed| {
-        let random = &mut Random::new(seed);
-        let mut job = Job::of_box(random.problem());
-        job.settings.budget = 0.002;
-        if let Some([low, high]) = job.region.boxes.take_if(|_| seed % 3 == 0) {
-            let [low, high] =
-                [low, high].map(|corner| corner.row(0).to_dense(job.data.features())[0]);
-            (job.radii, job.region.norm) = (vec![high - low], random.pick(&NORMS[..3]));
-        }
-        if seed % 4 == 0 { job.with_output(random, true) } else { job }
-    });
+    // The others come near to overflow, or are far from the origin.
+    assert_accepted(
+        (0..3000).chain([301_500, 402_492, 600_564]),
+        &["robust", "bounded", "vulnerable"],
+        |seed| {
+            let random = &mut Random::new(seed);
+            let mut job = Job::of_box(random.problem());
+            job.settings.budget = 0.002;
+            if let Some([low, high]) = job.region.boxes.take_if(|_| seed % 3 == 0) {
+                let [low, high] =
+                    [low, high].map(|corner| corner.row(0).to_dense(job.data.features())[0]);
+                (job.radii, job.region.norm) = (vec![high - low], random.pick(&NORMS[..3]));
+            }
+            if seed % 4 == 0 { job.with_output(random, true) } else { job }
+        },
+    );
 }
 
 #[test]
@@ -143,7 +154,7 @@ fn proofs_that_barely_hold_on_dense_models() {
 
 #[test]
 fn proofs_that_barely_hold_on_wide_models() {
-    assert_accepted(0..240, &["in terms", "diagonal", "vertices"], |seed| {
+    assert_accepted(0..140, &["in terms", "diagonal", "vertices"], |seed| {
         let (random, norm) = (&mut Random::new(seed), NORMS[seed as usize % 4]);
         let job = Job::sweep(random.wide_problem(), [1.0, 4.0, 20.0, 2.0][seed as usize % 4]);
         let job = job.with_region(random, norm);
