@@ -48,7 +48,7 @@ pub struct CoordinatorArgs {
     #[arg(long, value_name = "N", default_value_t = 100_000_000, value_parser = values::count)]
     max_samples: u64,
     /// The percentage of workers' predictions and proofs to check [default: 2 for each worker's
-    /// first 2,000 in a job, and then less]
+    /// first 2,000 in a job, then less, and within 3% of its time]
     #[arg(long, value_name = "PERCENT", value_parser = check_share)]
     check_share: Option<CheckShare>,
 }

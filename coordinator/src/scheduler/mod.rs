@@ -165,6 +165,11 @@ impl Scheduler {
         self.leases.get(&lease).map(|lease| lease.worker)
     }
 
+    /// How many threads a worker last said that it has.
+    pub fn threads(&self, worker: WorkerId) -> usize {
+        self.workers.get(&worker).map_or(1, |worker| worker.threads.max(1))
+    }
+
     /// The job and the unit, if a live lease has yet to finish the sample.
     pub fn unfinished(&self, lease: LeaseId, sample: u32) -> Option<(JobId, Unit)> {
         let lease = self.leases.get(&lease).filter(|lease| lease.unfinished.contains(sample))?;

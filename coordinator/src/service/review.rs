@@ -20,6 +20,7 @@ pub(super) struct LiveLease {
     job: JobId,
     classifier: u32,
     worker: WorkerId,
+    threads: usize,
     validator: Arc<Validator>,
     /// Whether every result is checked, so that one which fails just becomes an error.
     checks_all: bool,
@@ -43,6 +44,7 @@ impl LiveLease {
             job,
             classifier,
             worker,
+            threads: scheduler.threads(worker),
             validator: Arc::clone(&running.validator),
             checks_all: actor.checks_all(job, worker),
             is_distrusted: actor.distrusted.contains_key(&worker),
@@ -144,7 +146,7 @@ impl Review<'_> {
     ) -> Result<Option<String>, Status> {
         let (Validator { job, spot_checker, .. }, share) = (&*held.validator, self.catalog.share);
         let has_certificates = share.has_certificates(job);
-        if !(spot_checker.picks(share, held.worker, random)
+        if !(spot_checker.picks(share, held.worker, held.threads, random)
             || held.checks_all
             || held.disputed.contains(&unit)
             || (has_certificates && found.all_attempts().any(Attempt::lacks_certificate)))

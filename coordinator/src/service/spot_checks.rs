@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;
+use std::time::Instant;
 
 use parking_lot::Mutex;
 use svmcert_check::Checker;
@@ -19,11 +20,17 @@ const FIRST_SHARE: f64 = 0.02;
 /// After those, its kth result has the chance this / k. So a long job costs few more checks than a
 /// short one, and each doubling of it still gets 28.
 const DECAY: f64 = 40.0;
+/// Once a job's checks have taken this many seconds, the chance is also kept low enough that they
+/// take at most [`TIME_SHARE`] of the time of the worker's threads.
+const FREE_SECONDS: f64 = 0.2;
+const TIME_SHARE: f64 = 0.03;
+/// But not under this / k, or a worker could escape the checks by answering at once.
+const LEAST_DECAY: f64 = 3.0;
 
 /// How many of the workers' results are checked.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum CheckShare {
-    /// 2% of each worker's first 2,000 in a job, and then fewer.
+    /// 2% of each worker's first 2,000 in a job, and then fewer. Fewer too where checks are dear.
     #[default]
     Falling,
     /// This share, from 0 to 1.
@@ -40,21 +47,32 @@ impl CheckShare {
     pub(super) fn has_certificates(self, Job { settings, .. }: &Job) -> bool {
         settings.certificates || !(self.is_off() || settings.method == Method::Subgradient)
     }
-
-    /// The chance of a worker's `count`th result.
-    fn chance(self, count: u64) -> f64 {
-        match self {
-            Self::Falling => FIRST_SHARE.min(DECAY / count as f64),
-            Self::Fixed(share) => share,
-        }
-    }
 }
 
-/// One job's checkers, prepared when first needed, and how many results each worker has sent.
+/// How many times something was done, and in how many seconds.
+#[derive(Debug, Clone, Copy, Default)]
+struct Effort {
+    count: f64,
+    seconds: f64,
+}
+
+/// The default chance of a worker's latest result, given its solving and the job's checks so far.
+fn falling_chance(solving: Effort, checking: Effort) -> f64 {
+    let chance = FIRST_SHARE.min(DECAY / solving.count);
+    if checking.seconds < FREE_SECONDS {
+        return chance;
+    }
+    let each = |effort: Effort| effort.seconds / effort.count;
+    chance.min((TIME_SHARE * each(solving) / each(checking)).max(LEAST_DECAY / solving.count))
+}
+
+/// One job's checkers, prepared when first needed, and what sets the share.
 #[derive(Debug)]
 pub(super) struct SpotChecker {
     checkers: Vec<OnceLock<Checker>>,
-    results: Mutex<HashMap<WorkerId, u64>>,
+    /// How many results each worker has sent, and when the first came.
+    results: Mutex<HashMap<WorkerId, (f64, Instant)>>,
+    checking: Mutex<Effort>,
 }
 
 /// What a check found.
@@ -71,13 +89,22 @@ pub(super) enum Outcome {
 impl SpotChecker {
     pub fn new(job: &Job) -> Self {
         let checkers = job.classifiers.iter().map(|_| OnceLock::new()).collect();
-        Self { checkers, results: Mutex::default() }
+        Self { checkers, results: Mutex::default(), checking: Mutex::default() }
     }
 
     /// Whether to check the worker's next result, given 64 random bits.
-    pub fn picks(&self, share: CheckShare, worker: WorkerId, random: u64) -> bool {
-        let count = *self.results.lock().entry(worker).and_modify(|count| *count += 1).or_insert(1);
-        ((random >> 11) as f64) < share.chance(count) * (1_u64 << 53) as f64
+    pub fn picks(&self, share: CheckShare, worker: WorkerId, threads: usize, random: u64) -> bool {
+        let chance = match share {
+            CheckShare::Fixed(share) => share,
+            CheckShare::Falling => {
+                let (mut results, now) = (self.results.lock(), Instant::now());
+                let (count, first) = results.entry(worker).or_insert((0.0, now));
+                *count += 1.0;
+                let seconds = (now - *first).as_secs_f64() * threads as f64;
+                falling_chance(Effort { count: *count, seconds }, *self.checking.lock())
+            }
+        };
+        ((random >> 11) as f64) < chance * (1_u64 << 53) as f64
     }
 
     /// Checks the prediction, and with `has_certificates` the proofs that were not `known` before.
@@ -95,6 +122,15 @@ impl SpotChecker {
         };
         let at = unit.classifier as usize;
         let prepare = || Checker::new(&job.classifiers[at].model, job.data.features());
+        let confirm = |claim: &Claim<'_>| {
+            let (checker, started) = (self.checkers[at].get_or_init(prepare), Instant::now());
+            let confirmed = claim.confirm(checker, job, unit.sample);
+            let mut checking = self.checking.lock();
+            // A result's first claim is its prediction.
+            checking.count += f64::from(claim.attempt.is_none());
+            checking.seconds += started.elapsed().as_secs_f64();
+            confirmed
+        };
         let mut outcome = Outcome::Empty;
         for claim in claims(found, &job.radii) {
             match claim.attempt {
@@ -104,10 +140,8 @@ impl SpotChecker {
                 }
                 _ => outcome = Outcome::Confirmed,
             }
-            let confirm =
-                || claim.confirm(self.checkers[at].get_or_init(prepare), job, unit.sample);
             // A panic would fail the call, which the worker would repeat for ever.
-            let Ok(confirmed) = catch_unwind(AssertUnwindSafe(confirm)) else {
+            let Ok(confirmed) = catch_unwind(AssertUnwindSafe(|| confirm(&claim))) else {
                 return Outcome::Failed(format!("{claim} made the checker fail"));
             };
             if let Err(cause) = confirmed {
@@ -118,4 +152,15 @@ impl SpotChecker {
         }
         outcome
     }
+}
+
+#[test]
+fn dear_checks_are_rarer() {
+    let (solving, checking) = (Effort { count: 1000.0, seconds: 10.0 }, Effort::default());
+    assert_eq!(falling_chance(solving, checking), 0.02);
+    assert_eq!(falling_chance(Effort { count: 4000.0, ..solving }, checking), 0.01);
+    let chance = |seconds| falling_chance(solving, Effort { count: 100.0, seconds });
+    assert_eq!(chance(1.0), 0.02);
+    assert!((chance(5.0) - 0.006).abs() < 1e-12);
+    assert_eq!(chance(1000.0), 0.003);
 }
