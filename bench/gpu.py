@@ -155,7 +155,7 @@ def timings(inputs: Inputs, *words: Word) -> tuple[float, float]:
 
 def speed(inputs: Inputs) -> bool:
     header("Job", "GPU s", "Goal s", "CPU s", "Speed-up", "Whole GPU s", "Whole CPU s")
-    garments = [*inputs.job("fmnist-rbf-4k", 0.05, 10_000), "--classes", "4,6"]
+    garments = [*inputs.job("fmnist-rbf-4k", 0.05, 10_000), "--classes", "coat,shirt"]
     for name, job, goal in [
         ("MNIST at 0.01", inputs.job("mnist-rbf-16k", 0.01, 10_000), "0.1"),
         ("MNIST at 0.1", inputs.job("mnist-rbf-16k", 0.1, 10_000), "5, and 5×"),
