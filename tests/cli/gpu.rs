@@ -5,6 +5,9 @@ mod stand_in;
 
 use std::process::Command;
 
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
+
 use crate::support::{DIGITS, Process, Sandbox};
 
 /// Starts a command on the stand-in, with settings such as `MEMORY=100`.
@@ -78,6 +81,32 @@ fn a_failing_gpu_leaves_a_run_that_the_cpu_finishes() {
     }
     let refused = start_on_gpu(&sandbox, &format!("{run} --device cuda"), "SKIP=product");
     refused.wait().exited(2).said("products disagree with the CPU's");
+}
+
+/// The model is just large enough for the attack's and first order's products to pay.
+#[test]
+fn the_ladder_sends_a_large_models_products_and_outlives_their_failure() {
+    let (sandbox, mut random) = (Sandbox::new(), SmallRng::seed_from_u64(0));
+    let mut line = |first: i32| {
+        let entries = (1..=500).map(|j| format!(" {j}:{}", random.random_range(1..10)));
+        format!("{first}{}\n", entries.collect::<String>())
+    };
+    let head = "svm_type c_svc\nkernel_type rbf\ngamma 0.0002\nnr_class 2\ntotal_sv 600\nrho 0\n\
+        label 1 -1\nnr_sv 300 300\nSV\n";
+    let vectors: Vec<_> = (0..600).map(|i| line(if i < 300 { 1 } else { -1 })).collect();
+    sandbox.write("large.model", head.to_owned() + &vectors.concat());
+    sandbox.write("large.txt", vectors[298..302].concat());
+    let run = "verify large.model --data large.txt --eps 0.0001,2 --threads 1";
+    sandbox.ok(&format!("{run} --out cpu"));
+    let on_gpu = |out: &str, settings| {
+        start_on_gpu(&sandbox, &format!("{run} --device cuda --out {out}"), settings).wait()
+    };
+    on_gpu("gpu", "").exited(0);
+    assert_eq!(sandbox.verdicts("gpu"), sandbox.verdicts("cpu"));
+    on_gpu("skipped", "SKIP=sum_slopes").exited(3).said("products disagree with the CPU's");
+    on_gpu("failed", "FAULT=sum_slopes:8").exited(3).said("illegal memory access");
+    sandbox.ok(&format!("{run} --out failed"));
+    assert_eq!(sandbox.verdicts("failed"), sandbox.verdicts("cpu"));
 }
 
 /// One run takes the models in turn, so each is also unloaded.
