@@ -13,7 +13,7 @@ use crate::Error;
 use crate::baseline::{ClassifierRecord, ModelRecord, Predecessor, RowRange};
 use crate::changes::{self, CHANGES};
 use crate::check::Check;
-use crate::comparable::{classifier_obstacle, model_obstacle, sample_set};
+use crate::comparable::{classifier_obstacle, model_obstacle, row_set, sample_set};
 use crate::evaluate::{GateResult, GateState, evaluate, evaluate_width};
 use crate::gate::{Gate, GateKind};
 use crate::history::HistoryFolder;
@@ -120,7 +120,7 @@ impl<'a> Assessor<'a> {
             Predecessor::Found(record) => {
                 earlier.extend(record.classifiers.iter().map(|old| (&old.pair, old)));
                 old_results = self.describe_comparison(subject, record, &mut outcome.notes);
-                is_same_data = record.subject.samples_hash == subject.samples_hash;
+                is_same_data = subject.has_samples_of(&record.subject);
                 model_obstacle(subject, record)
             }
             Predecessor::New => None,
@@ -147,6 +147,7 @@ impl<'a> Assessor<'a> {
                 let first = &samples[..old.samples().min(samples.len())];
                 let keeps_samples = if old.sample_set.is_some() {
                     old.sample_set == set(first)
+                        || (is_same_data && old.row_set == Some(row_set(first)))
                 } else {
                     is_same_data
                 };
@@ -170,14 +171,15 @@ impl<'a> Assessor<'a> {
             let before = old_results.as_deref().zip(old.map(|old| old.block));
             let changes = before.map(compare).transpose()?.unwrap_or_default();
             let marks = rows.iter().map(|row| row.mark(forget_best)).collect();
-            let sample_set = set(samples);
+            let (sample_set, row_set) =
+                (set(samples), row_hashes.as_ref().map(|_| row_set(samples)));
             outcome.classifiers.push(ClassifierOutcome {
                 name: name.clone(),
                 rows,
                 gates,
                 changes,
             });
-            classifiers.push(ClassifierRecord { name, pair, block, marks, sample_set });
+            classifiers.push(ClassifierRecord { name, pair, block, marks, sample_set, row_set });
         }
         // A model that loses a class loses its pairs, and their figures must not just vanish.
         let gates = || check.gates.iter().map(|gate| gate.kind).filter(|kind| kind.is_drop());
@@ -225,7 +227,7 @@ impl<'a> Assessor<'a> {
         }
         let path = self.history.root.join(run).join(&record.results);
         let hash = self.hashes.entry(path.clone()).or_insert_with(|| changes::hash(&path).ok());
-        let obstacle = if new.samples_hash != old.samples_hash {
+        let obstacle = if !new.has_samples_of(old) {
             Some("The samples or their labels have changed")
         } else if hash.as_ref() != Some(&record.results_hash) {
             Some("That run's results.csv is missing or altered")

@@ -46,6 +46,8 @@ pub(crate) struct ClassifierRecord {
     pub marks: Vec<StoredScores>,
     /// The hash of its samples, if its check had a drop gate. Release 0.1.0 did not record it.
     pub sample_set: Option<String>,
+    /// The hash of their numbers, likewise.
+    pub row_set: Option<String>,
 }
 
 impl ClassifierRecord {

@@ -18,6 +18,12 @@ pub(crate) fn sample_set(samples: &[u32], hashes: &[u128]) -> String {
     format!("{:x}", samples.iter().map(|&at| hashes[at as usize]).fold(0, u128::wrapping_add))
 }
 
+/// A hash of some rows' numbers.
+pub(crate) fn row_set(samples: &[u32]) -> String {
+    let bytes: Vec<u8> = samples.iter().flat_map(|sample| sample.to_le_bytes()).collect();
+    blake3::hash(&bytes).to_string()
+}
+
 /// Why the model's check may be easier than it was in `record`.
 pub(crate) fn model_obstacle(new: &AuditedModel, record: &ModelRecord) -> Option<String> {
     let (old, differences) = (&record.subject, new.differences(&record.subject));
@@ -67,8 +73,8 @@ fn is_no_easier(key: &str, old: &AuditedModel, new: &AuditedModel) -> bool {
         ("integers", _, None) => true,
         // A column that did not move before can only make the check harder.
         ("integers", whole, Some(new)) => new.split(',').all(|name| {
-            let is_frozen = |vary: Vary| vary.0.iter().all(|own| !is_same_column(&own.0, name));
-            whole.is_some_and(|whole| whole.split(',').any(|own| is_same_column(own, name)))
+            let is_frozen = |vary: Vary| vary.0.iter().all(|own| own.0 != name);
+            whole.is_some_and(|whole| whole.split(',').any(|own| own == name))
                 || old.options.get("vary").is_some_and(|vary| vary.parse().is_ok_and(is_frozen))
         }),
         ("features", None, _) => true,
@@ -97,7 +103,7 @@ fn is_no_easier(key: &str, old: &AuditedModel, new: &AuditedModel) -> bool {
     }
 }
 
-/// Whether `new` lets every column move at least as `old` does.
+/// Whether `new` lets every column move at least as `old` does. Both have the columns' own names.
 fn covers(new: &Vary, old: &Vary) -> bool {
     let holds = |now: &Change, before: &Change| match (now, before) {
         (Change::Share(now), Change::Share(before))
@@ -106,15 +112,9 @@ fn covers(new: &Vary, old: &Vary) -> bool {
         (Change::Among(now), Change::Among(before)) => before.iter().all(|own| now.contains(own)),
         _ => false,
     };
-    old.0.iter().all(|(name, before)| {
-        new.0.iter().any(|(own, now)| is_same_column(own, name) && holds(now, before))
-    })
-}
-
-/// Whether two names may mean one column, since letter case and punctuation do not count.
-fn is_same_column(a: &str, b: &str) -> bool {
-    let bare = |name: &str| name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "_");
-    bare(a).trim_matches('_') == bare(b).trim_matches('_')
+    old.0
+        .iter()
+        .all(|(name, before)| new.0.iter().any(|(own, now)| own == name && holds(now, before)))
 }
 
 /// Why one classifier's figures may cover less than they did. `keeps_samples` says whether its

@@ -24,7 +24,7 @@ fn similarity(new: &AuditedModel, old: &AuditedModel) -> Option<Similarity> {
         new.model_path == old.model_path,
         new.model_hash == old.model_hash,
         new.name.chars().filter(is_kept).eq(old.name.chars().filter(is_kept)),
-        new.samples_hash == old.samples_hash,
+        new.has_samples_of(old),
         new.data_path == old.data_path,
     ];
     shared

@@ -10,6 +10,19 @@ use svmcert_engine::{Metadata, Run, Selection};
 
 use crate::check::Check;
 
+/// What decides the samples and their labels, apart from the columns that a model takes.
+const SOURCE: [&str; 9] = [
+    "data",
+    "labels",
+    "sheet",
+    "arrays",
+    "header",
+    "decimal",
+    "label_column",
+    "ignore_columns",
+    "index_base",
+];
+
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct AuditedModel {
     /// The name that the user gave its check.
@@ -24,6 +37,9 @@ pub(crate) struct AuditedModel {
     pub data_path: String,
     /// The hash of the samples and their labels. Sample numbers are comparable while it stays.
     pub samples_hash: String,
+    /// The hash of their files and how those are read, which stays when a model takes other columns.
+    /// Release 0.1.0 did not record it.
+    pub source_hash: Option<String>,
     /// The check's other options, with a file's hash in place of its path.
     pub options: BTreeMap<String, String>,
     /// Its classifiers' positions in the check's results.
@@ -41,10 +57,12 @@ impl AuditedModel {
         let mut options = check.options.clone();
         options
             .extend(inputs.iter().map(|file| (file.role.replace('-', "_"), file.blake3.clone())));
+        let source_hash = Some(source_hash(&options, &job.data));
         options.retain(|key, _| !matches!(key.as_str(), "model" | "models" | "data" | "labels"));
-        // A file's types can keep columns whole too.
+        // The run has the columns' own names, and those that a file's types keep whole.
         let Metadata { fields, table, .. } = run.metadata();
         options.remove("integers");
+        options.extend(table.vary.clone().map(|vary| ("vary".into(), vary)));
         options.extend(
             (!table.integers.is_empty()).then(|| ("integers".into(), table.integers.join(","))),
         );
@@ -53,6 +71,7 @@ impl AuditedModel {
             position,
             data_path: written(&check.request.data),
             samples_hash: hash(&job.data, fields),
+            source_hash,
             options,
             proof_version: PROOF_VERSION,
             ..Self::default()
@@ -86,6 +105,12 @@ impl AuditedModel {
             .collect()
     }
 
+    /// Whether each sample number stands for the same row and label as in `other`.
+    pub fn has_samples_of(&self, other: &Self) -> bool {
+        self.samples_hash == other.samples_hash
+            || (self.source_hash.is_some() && self.source_hash == other.source_hash)
+    }
+
     /// The options that differ from those of `other`.
     pub fn differences<'a>(&'a self, other: &'a Self) -> BTreeSet<&'a str> {
         let keys = self.options.keys().chain(other.options.keys());
@@ -108,6 +133,17 @@ impl ClassifierKey {
         pair.sort();
         Self { name: classifier.name.clone(), pair }
     }
+}
+
+/// The labels count too, since the model can decide which column has them.
+fn source_hash(options: &BTreeMap<String, String>, data: &Dataset) -> String {
+    let mut hasher = blake3::Hasher::new();
+    let labels = (0..data.points().len() as u32).map(|row| &data.label_names()[data.label(row)]);
+    let values = SOURCE.map(|key| options.get(key).map_or("", String::as_str));
+    for text in values.into_iter().chain(labels.map(String::as_str)) {
+        hasher.update(&(text.len() as u64).to_le_bytes()).update(text.as_bytes());
+    }
+    hasher.finalize().to_string()
 }
 
 fn hash(data: &Dataset, fields: &[Field]) -> String {

@@ -23,6 +23,9 @@ pub struct Field {
     /// Whether it can only be given whole numbers, as new categories too.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_whole: bool,
+    /// Whether its categories are numbers or booleans to the model, and not text.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_numeric: bool,
 }
 
 /// What names a table's rows in the results.
@@ -47,17 +50,22 @@ pub struct TextColumn {
 
 /// The name that a text stands for: the same text, else the same number (`1`, `+1`, `1.0`), else the
 /// same but for letter case. A text that fits several equally well names none.
-pub(crate) fn position_of<'a>(
-    names: impl Iterator<Item = &'a str> + Clone,
-    text: &str,
-) -> Option<usize> {
+pub fn position_of<'a>(names: impl Iterator<Item = &'a str> + Clone, text: &str) -> Option<usize> {
     let only = |fits: &dyn Fn(&str) -> bool| {
         let mut found = names.clone().enumerate().filter(|(_, name)| fits(name));
         found.next().filter(|_| found.next().is_none()).map(|(position, _)| position)
     };
     only(&|name| name == text)
-        .or_else(|| text.parse().ok().and_then(|n: f64| only(&|name| name.parse() == Ok(n))))
+        .or_else(|| only(&|name| is_same_number(name, text)))
         .or_else(|| only(&|name| name.to_lowercase() == text.to_lowercase()))
+}
+
+/// Whether two texts are one number. Long integers, such as ids, differ even if they round alike.
+pub fn is_same_number(a: &str, b: &str) -> bool {
+    match (a.parse::<i128>(), b.parse()) {
+        (Ok(a), Ok(b)) => a == b,
+        _ => a.parse().is_ok_and(|a: f64| b.parse() == Ok(a)),
+    }
 }
 
 impl Field {
@@ -71,27 +79,19 @@ impl Field {
         !self.categories.is_empty()
     }
 
-    /// The category that a text names: exactly, else as a number, else ignoring letter case.
-    pub fn category(&self, text: &str) -> Option<usize> {
-        position_of(self.categories.iter().map(String::as_str), text)
+    /// Whether another spelling is another category: a model that accepts any text tells `Male`
+    /// from `male`, and `1.10` from `1.1`.
+    pub fn is_spelled_exactly(&self) -> bool {
+        self.takes_unknown && !self.is_numeric
     }
 
-    /// A category's value in a sample. One that is new is added, if the model accepts those. It takes
-    /// time in proportion to the categories, so a reader calls it once for each distinct text.
-    pub fn encode(&mut self, text: &str) -> Option<f64> {
-        // To a model that accepts anything, `Male` and `male` are different categories.
-        let same = |name: &String| {
-            name == text || text.parse().is_ok_and(|number: f64| name.parse() == Ok(number))
-        };
-        let is_new = self.takes_unknown && !self.categories.iter().any(same);
-        if let Some(found) = self.category(text).filter(|_| !is_new) {
-            return Some(found as f64);
+    /// The category that a text names: exactly or, unless it [is spelled
+    /// exactly](Self::is_spelled_exactly), as a number or ignoring letter case.
+    pub fn category(&self, text: &str) -> Option<usize> {
+        match self.is_spelled_exactly() {
+            true => self.categories.iter().position(|name| name == text),
+            false => position_of(self.categories.iter().map(String::as_str), text),
         }
-        let fits = !self.is_whole || text.parse().is_ok_and(|number: f64| number.fract() == 0.0);
-        (self.takes_unknown && fits).then(|| {
-            self.categories.push(text.to_owned());
-            (self.categories.len() - 1) as f64
-        })
     }
 
     /// A sample's value as a table would have it. A missing one is empty.
@@ -106,15 +106,14 @@ impl Field {
 
 #[test]
 fn a_category_is_matched_loosely_only_where_the_model_would_refuse_it() {
-    let categories = ["male", "2"].map(String::from).into();
-    let mut field = Field { categories, known: 2, ..Field::number("sex") };
-    assert_eq!(
-        ["Male", "2.0", "other"].map(|text| field.encode(text)),
-        [Some(0.0), Some(1.0), None]
-    );
+    let categories = ["male", "2", "12345678901234567"].map(String::from).into();
+    let mut field = Field { categories, known: 3, ..Field::number("sex") };
+    let find =
+        |field: &Field| ["Male", "2.0", "12345678901234568"].map(|text| field.category(text));
+    assert_eq!(find(&field), [Some(0), Some(1), None]);
     field.takes_unknown = true;
-    assert_eq!(["Male", "2.0", "Male"].map(|text| field.encode(text).unwrap()), [2.0, 1.0, 2.0]);
-    assert_eq!([2.0, MISSING].map(|value| field.show(value)), ["Male", ""]);
-    field.is_whole = true;
-    assert_eq!(["2.5", "x", "7"].map(|text| field.encode(text)), [None, None, Some(3.0)]);
+    assert_eq!(find(&field), [None; 3]);
+    field.is_numeric = true;
+    assert_eq!(find(&field)[1..], [Some(1), None]);
+    assert_eq!([0.0, MISSING].map(|value| field.show(value)), ["male", ""]);
 }

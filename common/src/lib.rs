@@ -42,7 +42,7 @@ pub use curve::Curve;
 pub use dataset::Dataset;
 pub use ensemble::{Calibrated, Ensemble};
 pub use evaluator::{Evaluator, KernelPoint, Metric, Prepared, Vector};
-pub use field::{Field, MISSING, RowLabels, TextColumn};
+pub use field::{Field, MISSING, RowLabels, TextColumn, is_same_number, position_of};
 pub use field_rules::{Choice, FieldRules};
 pub use findings::{Findings, PROOF_VERSION, Progress, SavedState};
 pub use invalid::Invalid;

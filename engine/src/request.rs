@@ -149,7 +149,8 @@ impl Request {
     fn metadata(&self, inputs: &mut Inputs, region: &Region) -> Metadata {
         let integers = region.fields.iter().flat_map(|rules| &rules.integers);
         let table = TableOptions {
-            vary: self.region.vary.as_ref().map(ToString::to_string),
+            vary: inputs.vary.as_ref().map(ToString::to_string),
+            unused: take(&mut inputs.varied_unused),
             integers: integers
                 .map(|&feature| inputs.fields[feature as usize].name.clone())
                 .collect(),

@@ -4,9 +4,11 @@ use std::borrow::Cow;
 
 use crate::number;
 
-/// How pandas, R, Weka, spreadsheets and databases write a missing value, in any letter case.
-const MISSING_WORDS: [&str; 11] =
-    ["", "NA", "N/A", "NaN", "-NaN", "?", "null", "None", "<NA>", "#N/A", "\\N"];
+/// How pandas, R, Weka, spreadsheets and databases write a missing value.
+const MISSING_WORDS: [&str; 15] = [
+    "", "NA", "N/A", "n/a", "NaN", "nan", "-NaN", "-nan", "?", "null", "NULL", "None", "<NA>",
+    "#N/A", "\\N",
+];
 
 /// One value of a table. A text format has only text.
 #[derive(Debug, Clone, PartialEq)]
@@ -35,8 +37,14 @@ impl<'a> Cell<'a> {
     }
 }
 
+/// In any letter case.
 pub(crate) fn is_missing(text: &[u8]) -> bool {
     MISSING_WORDS.iter().any(|word| word.as_bytes().eq_ignore_ascii_case(text))
+}
+
+/// Where any text may be a category. pandas and R keep `none` and `Na` as text.
+pub(crate) fn is_missing_as_spelled(text: &[u8]) -> bool {
+    MISSING_WORDS.iter().any(|word| word.as_bytes() == text)
 }
 
 pub(crate) fn boolean(text: &[u8]) -> Option<bool> {

@@ -98,6 +98,18 @@ pub enum Cause {
         "the model has several categories that are {0} but for spaces, which a text file does not tell apart; save the table as Parquet"
     )]
     PaddedCategory(String),
+    #[error(
+        "{found} may be {other} or a new category, and the model tells those apart. Correct the cell or, if it is new, save the table as Parquet, with this column as text"
+    )]
+    NearCategory { found: String, other: String },
+    #[error(
+        "the value is missing, which the model may or may not see as its category {0}. Write the category that is meant, or pass --skip-incomplete to leave out such rows"
+    )]
+    GapOrCategory(String),
+    #[error(
+        "the cell is empty, and the model tells empty text from a missing value. Write `nan` if it is missing, or save the table as Parquet"
+    )]
+    EmptyOrGap,
     #[error("{0} is not valid UTF-8; save the file in that encoding")]
     NotUtf8(String),
     #[error(
@@ -285,6 +297,13 @@ impl fmt::Display for Error {
         }
         self.cause.fmt(f)
     }
+}
+
+/// The first few of some names from a file, safe to print.
+pub(crate) fn list(names: &[String]) -> String {
+    const LISTED: usize = 8;
+    let listed: Vec<_> = names.iter().take(LISTED).map(|name| quote(name.as_bytes())).collect();
+    listed.join(", ") + if names.len() > LISTED { ", …" } else { "" }
 }
 
 /// The start of some text from a file, safe to print.

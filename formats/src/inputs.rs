@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use svmcert_common::limits::MAX_FEATURES;
 use svmcert_common::{
-    Arithmetic, Dataset, Field, Invalid, Kernel, MISSING, Model, RowLabels, Runtime,
+    Arithmetic, Dataset, Field, Invalid, Kernel, MISSING, Model, RowLabels, Runtime, Vary,
 };
 
 use crate::checks::alignment::{Alignment, FileRows, align};
@@ -43,8 +43,12 @@ pub struct Inputs {
     pub sample_axes: Vec<usize>,
     /// Empty, or each feature's name and categories. One with no name has its number.
     pub fields: Vec<Field>,
-    /// For each column with categories that the models take for unknown, a warning about those.
+    /// About categories that the models take for unknown, and empty rows that were left out.
     pub warnings: Vec<String>,
+    /// Once the region is read, `--vary` with each column under its own name.
+    pub vary: Option<Vary>,
+    /// The columns in that which no model uses.
+    pub varied_unused: Vec<String>,
     /// The samples' ids and groups, and those that are to be left out.
     pub row_labels: RowLabels,
     /// Where each sample is in the data file.
@@ -57,6 +61,8 @@ pub struct Inputs {
     pub(crate) types: Vec<ColumnType>,
     /// The columns that the models were trained with, and do not use.
     pub(crate) unused: Vec<String>,
+    /// Whether a model uses each feature. They use those past its end.
+    used: Vec<bool>,
     pub(crate) decimal: Option<DecimalMark>,
     pub(crate) alignment: Alignment,
 }
@@ -125,6 +131,10 @@ impl Inputs {
             _ => return invalid.into(),
         };
         self.source_map.in_row(sample, cause).in_file(&self.source_map.path)
+    }
+
+    pub(crate) fn is_used(&self, feature: usize) -> bool {
+        self.used.get(feature).is_none_or(|&is_used| is_used)
     }
 
     /// Whether any feature is a category, or may be missing.
@@ -334,16 +344,20 @@ fn load_data(
         })
     };
     let models: Vec<_> = models.into_par_iter().enumerate().map(finish).collect();
+    let used = fields.iter().map(Option::is_some).collect();
     let fields = source_map.name(fields);
-    let TableColumns { types, row_labels, .. } = table.unwrap_or_default();
+    let TableColumns { types, row_labels, warning, .. } = table.unwrap_or_default();
     Ok(Inputs {
         models: models.into_iter().collect::<Result<_, _>>()?,
         data: Arc::new(all),
-        warnings: fields.iter().zip(known).filter_map(warn_of_unknown).collect(),
+        warnings: fields.iter().zip(known).filter_map(warn_of_unknown).chain(warning).collect(),
         fields,
         row_labels: RowLabels { skipped, ..row_labels },
         types,
         unused,
+        used,
+        vary: None,
+        varied_unused: Vec::new(),
         index_base: data_base.or(model_base),
         sources,
         sample_axes: axes,
@@ -358,8 +372,9 @@ fn load_data(
 /// The names of the columns that no model uses.
 fn unused_names(models: &[RawModel]) -> Vec<String> {
     let fields = || models.iter().flat_map(|model| model.fields.iter().zip(model.used_features()));
-    let used: HashSet<_> = fields().filter(|entry| entry.1).map(|entry| &entry.0.name).collect();
-    fields().map(|entry| &entry.0.name).filter(|name| !used.contains(name)).cloned().collect()
+    let mut seen: HashSet<_> =
+        fields().filter(|entry| entry.1).map(|entry| &entry.0.name).collect();
+    fields().map(|entry| &entry.0.name).filter(|&name| seen.insert(name)).cloned().collect()
 }
 
 /// Adds the way out to an error that a table has too many columns.

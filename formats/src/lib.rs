@@ -21,6 +21,7 @@
 //! | `region`, `vary` | Build the region from `--clip`, `--domain`, `--vary` and the other region options |
 //! | `inputs` | [`load`]: reads every file, runs the checks and builds the models and the data set |
 //! | `checks` | Catches files that do not belong together: shifted indices, other units, or repeated scaling |
+//! | `categories` | Which of a model's categories a cell stands for |
 //! | `fields` | Gives categories the models' numbers for them, and finds the rows that lack a value |
 //! | `model` | Readers of LIBSVM, LIBLINEAR, ONNX, SAVer and svmcert models, and of scale files |
 //! | `data` | Readers of CSV, Parquet, xlsx, ARFF, svmlight, NumPy and IDX data, and of labels and weights |
@@ -32,6 +33,7 @@
 //! | `names`, `number`, `cell` | Match features by name, and parse numbers, booleans and missing values |
 //! | `options`, `error`, [`limits`] | What the user can state, why input is refused, and size limits |
 
+mod categories;
 mod cell;
 mod checks;
 mod data;

@@ -1,6 +1,5 @@
 //! Builds a region from the user's options and files.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -151,10 +150,8 @@ impl Inputs {
         let (features, names) = (self.data.features(), self.feature_names.as_deref());
         let is_number = |&at: &usize| self.fields.get(at).is_none_or(|own| !own.is_categorical());
         let mut numbers: Vec<usize> = (0..features).filter(is_number).collect();
-        if let Some(names) = names.filter(|_| table.len() < N * numbers.len()) {
-            let unused: HashSet<_> =
-                crate::names::positions(&self.unused, names).into_iter().collect();
-            numbers.retain(|&at| !unused.contains(&Some(at)));
+        if names.is_some() && table.len() < N * numbers.len() {
+            numbers.retain(|&at| self.is_used(at));
         }
         if numbers.len() == features || numbers.is_empty() || table.len() >= N * features {
             return table.per_feature(expected, features, names);

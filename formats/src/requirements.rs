@@ -92,12 +92,25 @@ impl<'a> ModelRequirements<'a> {
             .then(|| (0..width).map(|column| column.to_string()).collect())
     }
 
+    /// Whether the models can all label a row whose cells are all empty.
+    pub fn takes_empty_rows(&self) -> bool {
+        let takes_empty = |(field, is_used): (&Field, bool)| {
+            !is_used || field.takes_missing || field.categories.iter().any(String::is_empty)
+        };
+        !self.models.is_empty()
+            && self.models.iter().all(|model| {
+                !model.fields.is_empty()
+                    && model.fields.iter().zip(model.used_features()).all(takes_empty)
+            })
+    }
+
     /// Whether a line's cells name categories of most of the fields that have those.
     pub fn are_categories(&self, cells: &[String]) -> bool {
         self.models.iter().any(|model| {
             let fields = model.fields.iter().filter(|field| field.is_categorical());
             let is_there = |field: &&Field| {
-                field.categories.iter().any(|name| cells.iter().any(|cell| cell == name.trim()))
+                let mut names = field.categories.iter().map(|name| name.trim());
+                names.any(|name| !name.is_empty() && cells.iter().any(|cell| cell == name))
             };
             2 * fields.clone().filter(is_there).count() > fields.count()
         })
@@ -162,7 +175,9 @@ impl<'a> ModelRequirements<'a> {
             };
             for (feature, field) in taken {
                 let own = shared[feature].get_or_insert_with(|| field.clone());
-                if (&own.categories, own.known) != (&field.categories, field.known) {
+                if (&own.categories, own.known) != (&field.categories, field.known)
+                    || own.is_spelled_exactly() != field.is_spelled_exactly()
+                {
                     let name = headings.map_or(&field.name, |all| &all[feature]);
                     return Err(Cause::OtherCategories(quote(name.as_bytes())));
                 }

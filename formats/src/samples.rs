@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use svmcert_common::RowLabels;
 use svmcert_common::limits::MAX_SAMPLES;
 
+use crate::categories::Spelling;
 use crate::rows::{Layout, RawRows};
 use crate::text::to_string;
 use crate::{Cause, Error, number};
@@ -152,8 +153,9 @@ pub(crate) struct TableColumns {
     pub types: Vec<ColumnType>,
     /// The features that are categories, which the rows leave at zero, and their text.
     pub categories: Vec<(usize, CodedColumn)>,
-    /// Whether the format has its own mark for a missing value, so that text is only ever text.
-    pub is_typed: bool,
+    pub spelling: Spelling,
+    /// What is left out that might have been a sample.
+    pub warning: Option<String>,
     /// The ids and the groups.
     pub row_labels: RowLabels,
     /// A feature that may be the rows' ids, as an option would name it.

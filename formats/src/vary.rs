@@ -20,18 +20,23 @@ impl Inputs {
         if self.fields.is_empty() {
             self.fields = self.source_map.name(vec![None; features]);
         }
-        let headings: Vec<String> = self.fields.iter().map(|field| field.name.clone()).collect();
+        let columns = self.column_names();
         // An unknown name is left as it is, for the region to refuse.
-        let find = |name: &String| names::positions(std::slice::from_ref(name), &headings)[0];
-        let heading = |name: &String| find(name).map_or(name, |at| &headings[at]).clone();
-        let is_used =
-            |name: &String| names::positions(std::slice::from_ref(name), &self.unused)[0].is_none();
+        let find = |name: &String| names::find(name.trim(), &columns);
+        let heading = |name: &String| find(name).map_or(name, |at| &columns[at]).clone();
+        let used: Vec<bool> =
+            (0..columns.len()).map(|at| at < self.fields.len() && self.is_used(at)).collect();
+        let is_used = |name: &String| find(name).is_none_or(|at| used[at]);
+        let entries = || vary.iter().flat_map(|vary| &vary.0);
+        let named = entries().map(|(name, change)| (heading(name), change.clone()));
+        self.vary = vary.is_some().then(|| Vary(named.collect()));
+        self.varied_unused =
+            entries().map(|entry| &entry.0).filter(|name| !is_used(name)).map(heading).collect();
 
         let mut integers: Vec<String> =
             integers.iter().filter(|n| is_used(n)).map(heading).collect();
         let mut changes = Vec::new();
-        for (name, change) in vary.iter().flat_map(|vary| &vary.0).filter(|entry| is_used(&entry.0))
-        {
+        for (name, change) in entries().filter(|entry| is_used(&entry.0)) {
             let number = find(name).filter(|&at| !self.fields[at].is_categorical());
             let mut change = change.clone();
             match (number.and_then(|at| Some((at, self.types.get(at)?))), &change) {
@@ -61,5 +66,14 @@ impl Inputs {
         }
         let vary = vary.as_ref().map(|_| Vary(changes));
         Ok(region.for_fields(&self.fields, vary.as_ref(), &integers)?)
+    }
+
+    /// Each feature's name, and then the models' unused columns that are no features.
+    fn column_names(&self) -> Vec<String> {
+        let headings = || self.fields.iter().map(|field| field.name.clone());
+        let idle = headings().enumerate().filter(|&(at, _)| !self.is_used(at));
+        let found = names::positions(&self.unused, &idle.map(|own| own.1).collect::<Vec<_>>());
+        let others = self.unused.iter().zip(found).filter(|entry| entry.1.is_none());
+        headings().chain(others.map(|entry| entry.0.clone())).collect()
     }
 }

@@ -239,6 +239,7 @@ pub fn prepare(
     let name_of = |column: &Option<TextColumn>| column.as_ref().map(|own| own.name.clone());
     let table = TableOptions {
         vary: vary.map(|vary| vary.to_string()),
+        unused: shape.getattr("unused")?.extract()?,
         integers,
         id_column: name_of(&row_labels.ids),
         group_by: name_of(&row_labels.groups),

@@ -14,8 +14,15 @@ pub enum GivenChange {
 
 /// Reads a list of `svmcert._fields.StoredField`.
 pub fn fields(fields: &Bound<'_, PyAny>) -> PyResult<Vec<Field>> {
-    let field = |(name, categories, known, takes_unknown, takes_missing): (String, _, _, _, _)| {
-        Field { categories, known, takes_unknown, takes_missing, ..Field::number(name) }
+    let field = |(name, categories, known, takes_unknown, takes_missing, is_numeric): (
+        String,
+        _,
+        _,
+        _,
+        _,
+        _,
+    )| {
+        Field { categories, known, takes_unknown, takes_missing, is_numeric, ..Field::number(name) }
     };
     Ok(fields.extract::<Vec<_>>()?.into_iter().map(field).collect())
 }

@@ -30,7 +30,11 @@ def with_columns(
     if len({name.strip() for name in names}) == len(names):
         # As on the command line, a heading has no spaces around it.
         names = [name.strip() for name in names]
-    folded = {name.strip().casefold(): feature for feature, name in enumerate(names)}
+    folded: dict[str, int | None] = {}
+    for position, name in enumerate(names):
+        # A name that fits several columns only loosely names none.
+        key = name.strip().casefold()
+        folded[key] = None if key in folded else position
 
     def feature_of(column: Any, option: str) -> int:
         if column not in features and isinstance(column, numbers.Integral):
@@ -45,6 +49,7 @@ def with_columns(
     integers = integers.split(",") if isinstance(integers, str) else integers
     whole = {feature_of(column, "integers") for column in ([] if integers is None else integers)}
     fields, changes, domain = model.stored_fields(names), None, region.domain
+    unused = []
     if vary is not None:
         if not isinstance(vary, str) and not hasattr(vary, "items"):
             raise TypeError("vary must map columns to changes, such as {'age': 2, 'sex': 'any'}")
@@ -67,8 +72,11 @@ def with_columns(
                 values = [change] if isinstance(change, str) else change
                 fields[feature] = fields[feature]._replace(categories=values, known=len(values))
             changes.append((names[feature], change))
+            if not model.used[feature]:
+                unused.append(names[feature])
+    integers = [names[at] for at in sorted(whole)]
     return region._replace(
-        domain=domain, fields=fields, vary=changes, integers=[names[at] for at in sorted(whole)]
+        domain=domain, fields=fields, vary=changes, integers=integers, unused=unused
     )
 
 

@@ -1,6 +1,7 @@
 """The columns of the user's table as the engine holds them: as numbers, or as categories' codes."""
 
 import math
+import numbers
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -19,6 +20,7 @@ class StoredField(NamedTuple):
     known: int
     takes_unknown: bool
     takes_missing: bool
+    is_numeric: bool
 
 
 @dataclass
@@ -45,7 +47,11 @@ class Field:
 
     def stored(self, name: str) -> StoredField:
         names = list(self.categories.values())
-        return StoredField(name, names, self.known, self.takes_unknown, self.takes_missing)
+        own = list(self.categories)[: self.known]
+        is_numeric = bool(own) and all(isinstance(value, numbers.Number) for value in own)
+        return StoredField(
+            name, names, self.known, self.takes_unknown, self.takes_missing, is_numeric
+        )
 
     def encode(self, cells: Any) -> Floats:
         """Each cell's code, or NaN for an empty one that the estimator cannot take.

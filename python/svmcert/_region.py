@@ -21,6 +21,8 @@ class Region(NamedTuple):
     fields: Sequence[StoredField] = ()
     vary: list[tuple[str, str | list[str]]] | None = None
     integers: Sequence[str] = ()
+    # The columns in `vary` that the estimator drops.
+    unused: Sequence[str] = ()
 
 
 def read_region(

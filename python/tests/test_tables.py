@@ -278,6 +278,23 @@ def test_a_column_that_the_estimator_drops_changes_nothing() -> None:
     estimator = fit(columns((StandardScaler(), NUMBERS)), SVC())
     report = svmcert.verify(estimator, X, vary={"sex": "any", "job": ["clerk"]})
     assert (report.verdicts == "robust").all()
+    assert "the model does not use sex or job" in str(report)
+
+
+def test_a_name_that_fits_two_columns_only_loosely_is_refused() -> None:
+    training, rows = (own[NUMBERS].assign(AGE=0.0) for own in (TRAINING, X))
+    estimator = fit(columns((StandardScaler(), NUMBERS)), SVC(), on=training)
+    assert "vulnerable" in svmcert.verify(estimator, rows, vary={"age": 30}).verdicts
+    with pytest.raises(ValueError, match="'Age'"):
+        svmcert.verify(estimator, rows, vary={"Age": 30})
+
+
+def test_an_export_says_which_categories_are_numbers(tmp_path: Any) -> None:
+    estimator = fit(columns((OneHotEncoder(), ["job", "grade", "owner"])), SVC())
+    svmcert.export(estimator, tmp_path / "model")
+    header = json.loads((tmp_path / "model").read_text().splitlines()[0])
+    fields = zip(header["feature_names"], header["fields"], strict=True)
+    assert {name for name, field in fields if field.get("is_numeric")} == {"grade", "owner"}
 
 
 def test_headings_with_spaces_around_them() -> None:

@@ -34,7 +34,7 @@ impl RegionSummary {
         let clip = region.domain.as_ref().and_then(|d| Some([common(&d.low)?, common(&d.high)?]));
         let around = if region.boxes.is_some() { "each sample's box" } else { "each sample" };
         let mut description =
-            format!("within {} of {around}", table.vary.as_deref().unwrap_or(eps));
+            table.vary.clone().unwrap_or_else(|| format!("within {eps} of {around}"));
         description += match region.norm {
             Norm::Infinity => "",
             Norm::Two => " in L2 distance",
@@ -45,7 +45,7 @@ impl RegionSummary {
             scale == f64::from(!field.is_categorical())
         };
         if table.vary.is_some() {
-            description += ", with any other column fixed";
+            description += ", with every other column fixed";
             if radii[..] != [1.0] && scales.iter().any(|&scale| scale > 0.0) {
                 description += &format!(" and shares and amounts times {eps}");
             }
@@ -73,6 +73,9 @@ impl RegionSummary {
         }
         if let Some(units) = units {
             description += &format!(", with {eps} in {units} units and not in words");
+        }
+        if !table.unused.is_empty() {
+            description += &format!("; the model does not use {}", table.unused.join(" or "));
         }
         let clip = clip.filter(|ends| ends.iter().all(|end| end.is_finite()));
         let norm = region.order().map(|_| region.norm.name().to_owned());

@@ -6,8 +6,11 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct TableOptions {
-    /// `--vary`
+    /// `--vary`, with each column under its own name.
     pub vary: Option<String>,
+    /// The columns in `vary` that the model does not use.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unused: Vec<String>,
     /// `--integers`, with the columns that stay whole because of their type.
     pub integers: Vec<String>,
     /// `--id-column`

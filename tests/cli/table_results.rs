@@ -31,7 +31,7 @@ fn ids_groups_and_categories_stay_text() {
         .ok(&format!("verify {INPUTS} --vary job_new=any,income=5% {options} --out run"))
         .printed("39 samples")
         .printed("Skipped: 1 row")
-        .printed("within job_new=any,income=5% of each sample")
+        .printed("Region: job_new=any,income=5%, with every other column fixed")
         .stdout;
     assert_eq!(sandbox.column("run/results.csv", "id")[..2], [&format!("'{HOSTILE}0"), "0001"]);
     assert!(sandbox.column("run/counterexamples.csv", "before").contains(&format!("'{HOSTILE}")));

@@ -90,9 +90,26 @@ fn a_domain_needs_only_the_numbers() {
 #[test]
 fn a_column_that_the_pipeline_drops_changes_nothing() {
     let sandbox = Sandbox::staff();
-    sandbox.ok("verify staff.svmcert --data staff.csv --vary note=any --out run");
+    sandbox
+        .ok("verify staff.svmcert --data staff.csv --vary note=any --out run")
+        .printed("the model does not use note");
     assert_eq!(sandbox.verdicts("run"), "r".repeat(40));
     sandbox.run("verify staff.svmcert --data staff.csv --vary staff_no=any").exited(2);
+}
+
+#[test]
+fn a_dropped_column_does_not_hide_one_with_a_like_name() {
+    let sandbox = Sandbox::staff();
+    let verify = "verify staff.svmcert --data staff.csv --vary";
+    sandbox.ok(&format!("{verify} income=90% --out plain"));
+    for file in ["staff.svmcert", "staff.csv"] {
+        sandbox.write(file, sandbox.read(file).replacen("note", "income %", 1));
+    }
+    for name in ["income", "Income"] {
+        sandbox.ok(&format!("{verify} {name}=90% --out run-{name}")).printed("Region: income=90%");
+        assert_eq!(sandbox.verdicts(&format!("run-{name}")), sandbox.verdicts("plain"));
+    }
+    assert_eq!(sandbox.verdicts("plain").matches('r').count(), 7);
 }
 
 #[test]

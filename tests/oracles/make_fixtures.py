@@ -1,4 +1,4 @@
-"""Regenerates runtimes/, encoders/, regressors/, tables/ and data/ in tests/fixtures.
+"""Regenerates runtimes/, encoders/, regressors/, tables/, spellings/ and data/ in tests/fixtures.
 
 runtimes/expected.txt has each model's name, and its runtime's label for each row of points.csv.
 encoders/expected.txt has the same for rows.csv.
@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 import onnx_tables
 import pandas as pd
+import spellings
 import staff_tables
 from regressors import REGRESSORS
 from runtimes import KINDS, NAMES, WORDS, draw, onnx, run
@@ -137,7 +138,7 @@ def arrays(out: Path) -> None:
 
 
 def main() -> None:
-    for name in ["runtimes", "encoders", "regressors", "tables", "data"]:
+    for name in ["runtimes", "encoders", "regressors", "tables", "spellings", "data"]:
         (FIXTURES / name).mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         models(FIXTURES.resolve() / "runtimes", Path(scratch))
@@ -146,6 +147,7 @@ def main() -> None:
     tables(FIXTURES.resolve() / "data")
     arrays(FIXTURES / "data")
     staff_tables.write(FIXTURES / "tables")
+    spellings.write(FIXTURES / "spellings")
 
 
 if __name__ == "__main__":

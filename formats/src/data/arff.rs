@@ -6,6 +6,7 @@ use std::borrow::Cow;
 use svmcert_common::limits::MAX_FEATURES;
 
 use super::table::{self, Cells, ColumnRoles, DecimalMarks, End, Heading, RowReader};
+use crate::categories::Spelling;
 use crate::cell::Cell;
 use crate::requirements::ModelRequirements;
 use crate::rows::Layout;
@@ -69,7 +70,7 @@ pub(crate) fn read(
     };
     let mut all = empty();
     text.parse(parse, |later| all.append(later))?;
-    table::finish(all, true, options, required)
+    table::finish(all, Spelling::Text, options, required)
 }
 
 fn read_header(text: &mut Text<'_>) -> Result<Vec<Attribute>, Error> {

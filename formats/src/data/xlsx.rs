@@ -31,7 +31,7 @@ pub(super) fn read(
     check_size(archive)?;
     let mut workbook = Xlsx::new(Cursor::new(bytes)).map_err(damaged)?;
     let sheet = choose_sheet(&mut workbook, options.sheet.as_deref(), required)?;
-    let table = Cursor::new(to_csv(&mut workbook, &sheet)?);
+    let table = Cursor::new(to_csv(&mut workbook, &sheet, required.takes_empty_rows())?);
     // A line's number is then its row's.
     let quoting = Quoting { separator: b',', counts_line_breaks: false };
     csv::read_with(&mut Text::new(table, u64::MAX), quoting, options, required)
@@ -69,7 +69,7 @@ fn choose_sheet(
     });
     let mut sheets: Vec<String> = sheets.map(|sheet| sheet.name.clone()).collect();
     let chosen = match wanted {
-        Some(name) => names::positions(&[name.to_owned()], &sheets)[0],
+        Some(name) => names::find(name, &sheets),
         None if sheets.len() == 1 => Some(0),
         None => {
             let used =
@@ -106,8 +106,8 @@ fn has_row(workbook: &mut Workbook<'_>, sheet: &str, values: usize) -> Result<bo
     Ok(false)
 }
 
-/// A line for each row, all with as many cells.
-fn to_csv(workbook: &mut Workbook<'_>, sheet: &str) -> Result<Vec<u8>, Cause> {
+/// A line for each row, all with as many cells. An empty row needs those only if it may be a sample.
+fn to_csv(workbook: &mut Workbook<'_>, sheet: &str, pads_empty: bool) -> Result<Vec<u8>, Cause> {
     let mut cells = workbook.worksheet_cells_reader(sheet).map_err(damaged)?;
     // Each row's text, and the column that it has reached.
     let (mut rows, mut bytes, mut last) = (Vec::<(Vec<u8>, usize)>::new(), 0, None);
@@ -127,14 +127,20 @@ fn to_csv(workbook: &mut Workbook<'_>, sheet: &str) -> Result<Vec<u8>, Cause> {
         }
     }
     let width = rows.iter().map(|row| row.1).max().unwrap_or(0);
-    let padding =
-        |(line, reached): &(Vec<u8>, usize)| if line.is_empty() { 0 } else { width - reached };
+    let padding = |(line, reached): &(Vec<u8>, usize)| {
+        if line.is_empty() && !pads_empty { 1 } else { width - reached }
+    };
     bytes += rows.iter().map(|row| padding(row) as u64 + 1).sum::<u64>();
     check_bytes(bytes)?;
     let mut text = Vec::new();
     text.try_reserve_exact(bytes as usize)?;
     for row in rows {
-        text.extend(&row.0);
+        // Without quotes, the only cell of an empty row would be a blank line.
+        text.extend(if width == 0 && pads_empty && row.0.is_empty() {
+            b"\"\""
+        } else {
+            &row.0[..]
+        });
         text.resize(text.len() + padding(&row), b',');
         text.push(b'\n');
     }
@@ -165,7 +171,7 @@ fn write_cell(line: &mut Vec<u8>, value: &DataRef<'_>) -> io::Result<()> {
         DataRef::Error(error) => return write!(line, "{error}"),
         DataRef::Empty => "",
     };
-    match text.contains([',', '"', '\n', '\r', '#']) {
+    match text.contains([',', '"', '\n', '\r', '#']) || text.starts_with(' ') {
         true => write!(line, "\"{}\"", text.replace('"', "\"\"")),
         false => line.write_all(text.as_bytes()),
     }

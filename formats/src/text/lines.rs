@@ -5,7 +5,7 @@ use memchr::{memchr, memchr_iter, memchr2, memchr3};
 use crate::limits::MAX_QUOTED_BYTES;
 
 /// What blank lines are made of. A spreadsheet's empty row is nothing but separators.
-pub(super) const BLANK: &[u8] = b"\n\r \t,;|\"";
+const BLANK: &[u8] = b"\n\r \t,;|\"";
 
 /// How a table's quoted cells, which may hold line breaks, are told.
 #[derive(Debug, Clone, Copy)]
@@ -26,6 +26,11 @@ pub(crate) struct Lines<'a> {
 }
 
 impl<'a> Lines<'a> {
+    /// Takes every line, with its number.
+    pub fn with_blank_lines(&mut self) -> impl Iterator<Item = (u64, &'a [u8])> {
+        std::iter::from_fn(|| (!self.rest.is_empty()).then(|| (self.number + 1, self.take_line())))
+    }
+
     /// Takes the first line, blank or not.
     pub(super) fn take_line(&mut self) -> &'a [u8] {
         let (length, with_end) = first_line(self.rest);
@@ -45,14 +50,12 @@ impl<'a> Iterator for Lines<'a> {
     type Item = (u64, &'a [u8]);
 
     fn next(&mut self) -> Option<Self::Item> {
-        while !self.rest.is_empty() {
-            let (number, line) = (self.number + 1, self.take_line());
-            if !line.iter().all(|byte| BLANK.contains(byte)) {
-                return Some((number, line));
-            }
-        }
-        None
+        self.with_blank_lines().find(|(_, line)| !is_blank(line))
     }
+}
+
+pub(crate) fn is_blank(text: &[u8]) -> bool {
+    text.iter().all(|byte| BLANK.contains(byte))
 }
 
 /// The first line's length without and with its end, which is LF, CRLF or CR.

@@ -14,8 +14,8 @@ use rayon::prelude::*;
 
 use crate::limits::{MAX_BLANK_LINES, MAX_HELD_BYTES, MAX_LINE_BYTES, MAX_LINES};
 use crate::{Cause, Error};
-use lines::{BLANK, closed_length, count_line_ends};
-pub(crate) use lines::{Lines, Quoting};
+pub(crate) use lines::{Lines, Quoting, is_blank};
+use lines::{closed_length, count_line_ends};
 
 /// How many lines decide a file's format and separator.
 pub(crate) const SNIFFED_LINES: usize = 32;
@@ -236,8 +236,7 @@ impl<'a> Text<'a> {
             }
             let fresh = &self.buffer[before..];
             let lines = count_line_ends(fresh);
-            let is_blank = fresh.iter().all(|byte| BLANK.contains(byte));
-            self.blank_lines = if is_blank { self.blank_lines + lines } else { 0 };
+            self.blank_lines = if is_blank(fresh) { self.blank_lines + lines } else { 0 };
             self.lines_read += lines;
             Cause::limit("blank lines in a row", self.blank_lines, MAX_BLANK_LINES)?;
             Cause::limit("lines", self.lines_read, MAX_LINES)?;

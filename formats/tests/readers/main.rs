@@ -15,5 +15,6 @@ mod predictions;
 mod regions;
 mod regressors;
 mod runtimes;
+mod spellings;
 mod support;
 mod tables;

@@ -83,7 +83,7 @@ m,2,2,0.5,0,grade,20,-1,'-A1,9
     for words in [
         "changed in 3 counterexamples: job in 2, steps in 1",
         "Skipped: 1 row with missing values",
-        "within steps=2,@income=5%,job=any,grade=any of each sample",
+        "Region: steps=2,@income=5%,job=any,grade=any, with every other column fixed",
         "\n  1/2 ",
     ] {
         assert!(table.contains(words), "{table}");
@@ -92,7 +92,7 @@ m,2,2,0.5,0,grade,20,-1,'-A1,9
         "<bdi>@income</bdi> rises from <bdi>123456</bdi> to <b><bdi>123457</bdi>",
         "<bdi>grade</bdi> changes from <bdi>20</bdi> to <b><bdi>-1</bdi>",
         "<bdi>0012</bdi>",
-        "Regions lie within steps=2,",
+        "Region: steps=2,",
         "Skipped: 1 row",
     ] {
         assert!(run.page.contains(words), "{words}");

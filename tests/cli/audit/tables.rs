@@ -54,3 +54,32 @@ fn a_model_with_a_new_category_has_the_same_samples() {
         .exited(0)
         .printed("1 passed");
 }
+
+#[test]
+fn columns_with_like_names_are_told_apart() {
+    let sandbox = Sandbox::staff();
+    sandbox.write(
+        "staff.svmcert",
+        sandbox.read("staff.svmcert").replacen("\"age\"", "\"income %\"", 1),
+    );
+    sandbox.write("staff.csv", sandbox.read("staff.csv").replacen("age", "income %", 1));
+    let varying = |name| check(&format!("data = 'staff.csv'; limit = 5; vary = '{name}=2'"));
+    audit(&sandbox, &varying("income %")).exited(0);
+    audit(&sandbox, &varying("Income %")).exited(0);
+    audit(&sandbox, &varying("income")).exited(1).printed("`vary`");
+}
+
+#[test]
+fn a_model_that_takes_another_column_has_the_same_samples() {
+    let sandbox = Sandbox::staff();
+    let model = sandbox.read("staff.svmcert");
+    let rows = "age,income,sex,job,region,remote,bonus,left\n30,50,male,clerk,EU,0,5,no\n";
+    sandbox.write("staff.csv", rows);
+    let plain = check("data = 'staff.csv'; vary = 'sex=any'");
+    audit(&sandbox, &plain).exited(0);
+    let wider = model.replacen("\"note\"", "\"bonus\"", 1).replacen("[1,0,5,", "[1,0,6,", 1);
+    sandbox.write("staff.svmcert", wider);
+    audit(&sandbox, &plain).exited(0);
+    sandbox.write("staff.csv", rows.replace("30,", "31,"));
+    audit(&sandbox, &plain).exited(1).printed("have been replaced");
+}

@@ -7,27 +7,43 @@ use memchr::{memchr, memrchr};
 use super::dialect::{Dialect, is_comment};
 use crate::cell::{Cell, is_value};
 use crate::data::table::{ColumnRoles, DecimalMarks, Kind, RowReader};
-use crate::text::{Lines, Text};
+use crate::requirements::ModelRequirements;
+use crate::text::{Lines, Text, is_blank};
 use crate::{Cause, Error};
 
-/// Reads the rest of the text as rows.
+/// Reads the rest of the text as rows, with a warning if empty ones are left out.
 pub(super) fn read<'c>(
     text: &mut Text<'_>,
     dialect: Dialect,
     columns: &'c ColumnRoles,
     marks: DecimalMarks,
-) -> Result<RowReader<'c>, Error> {
+    required: &ModelRequirements<'_>,
+) -> Result<(RowReader<'c>, Option<String>), Error> {
     let needed = (0..columns.heading.columns).rfind(|&c| columns.reads(c)).map_or(0, |c| c + 1);
-    let parse = |lines: Lines<'_>| {
-        let mut body = Body { dialect, needed, rows: RowReader::new(columns, marks.clone()) };
-        for (number, line) in lines {
-            body.parse_line(line, number).map_err(|cause| cause.at(number))?;
-        }
-        Ok(body.rows)
+    let takes_gaps = required.takes_empty_rows();
+    let start = || Body {
+        dialect,
+        needed,
+        rows: RowReader::new(columns, marks.clone()),
+        keeps_empty: takes_gaps && columns.label.is_none(),
+        waiting: Vec::new(),
+        ignored: 0,
     };
-    let mut all = RowReader::new(columns, marks.clone());
+    let parse = |mut lines: Lines<'_>| {
+        let mut body = start();
+        for (number, line) in lines.with_blank_lines() {
+            body.take_line(line, number)?;
+        }
+        Ok(body)
+    };
+    let mut all = start();
     text.parse(parse, |later| all.append(later))?;
-    Ok(all)
+    // Those at the end move no sample's number, so they matter only if the models could take them.
+    let ignored = all.ignored + if takes_gaps { all.waiting.len() } else { 0 };
+    let rows = if ignored == 1 { "row" } else { "rows" };
+    let warning = (ignored > 0)
+        .then(|| format!("the samples and their numbers leave out {ignored} empty {rows}"));
+    Ok((all.rows, warning))
 }
 
 struct Body<'c> {
@@ -35,9 +51,55 @@ struct Body<'c> {
     /// The cells up to the last that is read. A shorter line may have been cut, and has no gaps.
     needed: usize,
     rows: RowReader<'c>,
+    /// Whether an empty row above another is a sample, all of whose values are missing.
+    keeps_empty: bool,
+    /// The empty rows since the last sample: each one's line, and whether it has every cell.
+    waiting: Vec<(u64, bool)>,
+    /// How many others were left out.
+    ignored: usize,
 }
 
 impl Body<'_> {
+    fn take_line(&mut self, line: &[u8], number: u64) -> Result<(), Error> {
+        if !is_blank(line) {
+            if !self.waiting.is_empty() && !is_comment(line) {
+                self.settle_empty_rows()?;
+            }
+            return self.parse_line(line, number).map_err(|cause| cause.at(number));
+        }
+        if line.iter().any(|&byte| byte != b' ' && [b'"', self.dialect.separator].contains(&byte)) {
+            let cells = self.dialect.all_cells(line).unwrap_or_default();
+            let is_whole = cells.len() >= self.needed && cells.iter().all(|cell| cell.is_empty());
+            self.waiting.try_reserve(1)?;
+            self.waiting.push((number, is_whole));
+        }
+        Ok(())
+    }
+
+    /// Keeps or leaves out the empty rows above a sample.
+    fn settle_empty_rows(&mut self) -> Result<(), Error> {
+        for (number, is_whole) in self.waiting.drain(..) {
+            if self.keeps_empty && is_whole {
+                self.rows.samples.rows.reserve(1, self.needed)?;
+                let cells = (0..self.needed).map(|column| (column, Cell::Text(Cow::default())));
+                self.rows.push(cells, number).map_err(|cause| cause.at(number))?;
+            } else {
+                self.ignored += 1;
+            }
+        }
+        Ok(())
+    }
+
+    fn append(&mut self, later: Self) -> Result<(), Error> {
+        if !later.rows.samples.lines.is_empty() {
+            self.settle_empty_rows()?;
+        }
+        self.waiting.try_reserve(later.waiting.len())?;
+        self.waiting.extend(later.waiting);
+        self.ignored += later.ignored;
+        self.rows.append(later.rows)
+    }
+
     fn parse_line(&mut self, line: &[u8], number: u64) -> Result<(), Cause> {
         if is_comment(line) {
             let is_whole = self.dialect.hides_sample(line) || self.is_sample(line);
@@ -46,7 +108,11 @@ impl Body<'_> {
         if let Some(label) = self.parse_plain(line) {
             return self.rows.end_row(label, number);
         }
-        let (mut cells, count) = (self.dialect.all_cells(line)?, self.rows.columns.heading.columns);
+        let (roles, count) = (&self.rows.columns.roles, self.rows.columns.heading.columns);
+        let is_category = |column: usize| {
+            matches!(roles.get(column).and_then(|role| role.feature), Some((_, Kind::Category)))
+        };
+        let mut cells = self.dialect.padded_cells(line, is_category)?;
         let filled = cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
         if filled > count || cells.len() < self.needed {
             Cause::count("cells", count, if filled > count { filled } else { cells.len() })?;

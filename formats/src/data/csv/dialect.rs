@@ -1,6 +1,7 @@
 //! Which separator a table has, and the cells of its lines.
 
 use std::borrow::Cow;
+use std::iter::successors;
 
 use memchr::{memchr, memchr_iter, memchr2};
 use svmcert_common::limits::MAX_FEATURES;
@@ -33,7 +34,8 @@ impl Dialect {
     pub fn sniff(lines: &[(u64, &[u8])]) -> Self {
         let score = |dialect: &Self| {
             let lines = lines.iter().filter(|(_, line)| !is_comment(line));
-            let split = lines.filter_map(|(_, line)| dialect.first_cells(line, SNIFFED_CELLS).ok());
+            let split = lines
+                .filter_map(|(_, line)| dialect.first_cells(line, SNIFFED_CELLS, |_| false).ok());
             split.map(without_empty_end).filter(|cells| cells.len() > 1).fold(
                 (0, 0),
                 |(numeric, all), cells| {
@@ -58,12 +60,32 @@ impl Dialect {
 
     /// A line's cells, trimmed and unquoted.
     pub fn all_cells(self, line: &[u8]) -> Result<Cells<'_>, Cause> {
+        self.padded_cells(line, |_| false)
+    }
+
+    /// The same, but some columns keep the spaces around their text.
+    pub fn padded_cells(
+        self,
+        line: &[u8],
+        keeps_spaces: impl Fn(usize) -> bool,
+    ) -> Result<Cells<'_>, Cause> {
         // Spaces at the end are no separators.
         let line = if self.separator == b' ' { line.trim_ascii_end() } else { line };
         let separators = memchr_iter(self.separator, line).count();
         let tabs = memchr_iter(b'\t', line).count() * usize::from(self.separator == b' ');
         Cause::limit("separators in a line", separators + tabs, MAX_SEPARATORS)?;
-        self.first_cells(line, usize::MAX)
+        self.first_cells(line, usize::MAX, keeps_spaces)
+    }
+
+    /// Whether a space follows every separator of these lines, and so is part of it.
+    pub fn is_spaced(self, lines: &[(u64, &[u8])]) -> bool {
+        let rows = lines.iter().filter(|(_, line)| !is_comment(line));
+        let later_cells = rows.flat_map(|(_, line)| {
+            successors(Some(self.split(line)), |(_, rest)| rest.map(|rest| self.split(rest)))
+                .skip(1)
+        });
+        let mut starts = later_cells.filter_map(|(cell, _)| cell.first()).peekable();
+        starts.peek().is_some() && starts.all(|&byte| byte == b' ')
     }
 
     /// Whether a comment has the numbers of a sample, whose first cell may start with `#`.
@@ -73,12 +95,18 @@ impl Dialect {
         self.separator != b' ' && numbers >= (cells.len() / 2).max(2)
     }
 
-    fn first_cells(self, line: &[u8], count: usize) -> Result<Cells<'_>, Cause> {
+    fn first_cells(
+        self,
+        line: &[u8],
+        count: usize,
+        keeps_spaces: impl Fn(usize) -> bool,
+    ) -> Result<Cells<'_>, Cause> {
         let (mut cells, mut rest) = (Vec::new(), Some(line));
         while let Some(text) = rest.filter(|_| cells.len() < count) {
             let cell;
-            (cell, rest) = self.first_cell(text).map_err(|cause| cause.in_cell(cells.len()))?;
-            cells.push(cell);
+            (cell, rest) = self.split(text);
+            let cell = unquote(cell).map_err(|cause| cause.in_cell(cells.len()))?;
+            cells.push(if keeps_spaces(cells.len()) { cell } else { trim(cell) });
         }
         Ok(cells)
     }
@@ -87,8 +115,16 @@ impl Dialect {
     #[allow(clippy::type_complexity, reason = "a cell and the rest of its line")]
     #[inline]
     pub fn first_cell(self, text: &[u8]) -> Result<(Cow<'_, [u8]>, Option<&[u8]>), Cause> {
+        let (cell, rest) = self.split(text);
+        Ok((trim(unquote(cell)?), rest))
+    }
+
+    /// The same, with the cell as it is written.
+    #[inline]
+    fn split(self, whole: &[u8]) -> (&[u8], Option<&[u8]>) {
         let is_padding = |byte: &&u8| matches!((**byte, self.separator), (b' ', _) | (b'\t', b' '));
-        let text = &text[text.iter().take_while(is_padding).count()..];
+        let padding = whole.iter().take_while(is_padding).count();
+        let text = &whole[padding..];
         let end = match self.separator {
             separator if text.starts_with(b"\"") => {
                 let mut is_open = false;
@@ -100,8 +136,16 @@ impl Dialect {
             b' ' => memchr2(b' ', b'\t', text),
             separator => memchr(separator, text),
         };
-        let cell = text[..end.unwrap_or(text.len())].trim_ascii();
-        Ok((unquote(cell)?, end.map(|end| &text[end + 1..])))
+        let start = if self.separator == b' ' { padding } else { 0 };
+        (&whole[start..padding + end.unwrap_or(text.len())], end.map(|end| &text[end + 1..]))
+    }
+}
+
+#[inline]
+fn trim(cell: Cow<'_, [u8]>) -> Cow<'_, [u8]> {
+    match cell {
+        Cow::Borrowed(text) => text.trim_ascii().into(),
+        Cow::Owned(text) => text.trim_ascii().to_vec().into(),
     }
 }
 
@@ -123,17 +167,19 @@ pub(super) fn is_spreadsheet_error(text: &[u8]) -> bool {
 }
 
 /// A cell's contents. Only those with quotes of their own need a copy.
-fn unquote(cell: &[u8]) -> Result<Cow<'_, [u8]>, Cause> {
-    let Some(rest) = cell.strip_prefix(b"\"") else { return Ok(cell.into()) };
+fn unquote(padded: &[u8]) -> Result<Cow<'_, [u8]>, Cause> {
+    let cell = padded.trim_ascii();
+    let Some(rest) = cell.strip_prefix(b"\"") else { return Ok(padded.into()) };
     let quotes = memchr_iter(b'"', rest).count();
     match rest.strip_suffix(b"\"") {
         _ if quotes.is_multiple_of(2) => Err(Cause::expected("a closing quote", rest)),
         None => Err(Cause::expected("a separator after the closing quote", cell)),
-        Some(plain) if quotes == 1 => Ok(plain.trim_ascii().into()),
+        Some(plain) if quotes == 1 => Ok(plain.into()),
         Some(_) => {
             let mut contents = vec![0; cell.len()];
             let (_, _, length) = csv_core::Reader::new().read_field(cell, &mut contents);
-            Ok(contents[..length].trim_ascii().to_vec().into())
+            contents.truncate(length);
+            Ok(contents.into())
         }
     }
 }

@@ -9,9 +9,10 @@ use svmcert_common::MISSING;
 pub(crate) use dialect::{Dialect, is_comment};
 
 use super::table::{self, Cells, ColumnRoles, DecimalMarks, Heading};
+use crate::categories::Spelling;
 use crate::requirements::ModelRequirements;
 use crate::rows::Layout;
-use crate::samples::{RawData, Samples};
+use crate::samples::{RawData, Samples, TableColumns};
 use crate::text::{Quoting, SNIFFED_LINES, Text};
 use crate::{Cause, DecimalMark, Error, HasHeader, LabelColumn, ReadOptions};
 use preamble::{Preamble, named_header};
@@ -46,6 +47,8 @@ pub(crate) fn read_with(
         return Ok(RawData::new(Samples::default(), Layout::Dense(0)));
     };
     let rows = split(dialect, &lines);
+    let is_spaced = required.has_categories && dialect.is_spaced(&lines);
+    let spelling = if is_spaced { Spelling::Spaced } else { Spelling::Untyped };
     let heading = preamble.heading((line, first), &rows, dialect, options)?;
     let columns = match ColumnRoles::choose(&heading, &rows, options, required) {
         Ok(columns) if !columns.is_doubtful => Ok(columns),
@@ -53,12 +56,13 @@ pub(crate) fn read_with(
     };
     let columns = columns.map_err(|cause| cause.at(line))?;
     let marks = DecimalMarks::new(options.decimal, dialect.separator);
-    let rows = body::read(text, dialect, &columns, marks)?;
+    let (rows, warning) = body::read(text, dialect, &columns, marks, required)?;
     preamble.check_rows(text, &rows.samples)?;
     if options.header.is_none() && rows.samples.rows.len() > 0 {
         preamble.check_start(&rows.samples, &columns, required)?;
     }
-    table::finish(rows, false, options, required)
+    let data = table::finish(rows, spelling, options, required)?;
+    Ok(RawData { table: data.table.map(|table| TableColumns { warning, ..table }), ..data })
 }
 
 fn choose_on_more_rows(

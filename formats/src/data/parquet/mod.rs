@@ -10,6 +10,7 @@ use parquet::file::reader::{FileReader, SerializedFileReader};
 use svmcert_common::limits::{MAX_FEATURES, MAX_SAMPLES};
 
 use super::table::{self, Cells, ColumnRoles, DecimalMarks, Heading, RowReader};
+use crate::categories::Spelling;
 use crate::cell::Cell;
 use crate::limits::{MAX_DECOMPRESSED_BYTES, MAX_PARQUET_CELLS};
 use crate::requirements::ModelRequirements;
@@ -103,14 +104,16 @@ impl ParquetFile {
         })?;
         // The rows' numbers have stood in for lines.
         let mut data =
-            table::finish(rows, true, options, required).map_err(|error| match error {
-                Error { line: Some(row), cause, .. }
-                    if matches!(*cause, Cause::InColumn { .. }) =>
-                {
-                    Cause::InRow { row: row as usize, cause }.into()
-                }
-                error => Error { line: None, ..error },
-            })?;
+            table::finish(rows, Spelling::Text, options, required).map_err(
+                |error| match error {
+                    Error { line: Some(row), cause, .. }
+                        if matches!(*cause, Cause::InColumn { .. }) =>
+                    {
+                        Cause::InRow { row: row as usize, cause }.into()
+                    }
+                    error => Error { line: None, ..error },
+                },
+            )?;
         data.samples.lines = Vec::new();
         Ok(data)
     }

@@ -18,18 +18,17 @@ pub(crate) use plausibility::counts_up;
 pub(crate) use preview::{Cells, End, Heading};
 pub(crate) use reader::RowReader;
 
+use crate::categories::{NULL, Spelling};
 use crate::cell::{boolean, is_missing};
-use crate::fields::NULL;
 use crate::requirements::ModelRequirements;
 use crate::rows::Layout;
 use crate::samples::{ColumnType, RawData, Samples, TableColumns};
 use crate::{Cause, Error, ReadOptions};
 
-/// Checks the choice of columns against every row. `is_typed` says that the format has its own mark
-/// for a missing value.
+/// Checks the choice of columns against every row.
 pub(crate) fn finish(
     RowReader { columns, mut samples, marks }: RowReader<'_>,
-    is_typed: bool,
+    spelling: Spelling,
     options: &ReadOptions,
     required: &ModelRequirements<'_>,
 ) -> Result<RawData, Error> {
@@ -42,7 +41,12 @@ pub(crate) fn finish(
     let ColumnRoles { heading, roles, types, features, .. } = columns;
     let text_column = |column: usize| {
         let text = &samples.texts[roles[column].text.expect("ids and groups are kept as text")];
-        let value = |row| Some(text.get(row)).filter(|&own| own != NULL).unwrap_or("").to_owned();
+        let value = |row| match text.get(row) {
+            NULL => String::new(),
+            own if spelling == Spelling::Text => own.to_owned(),
+            // A column of categories has kept its spaces.
+            own => own.trim_ascii().to_owned(),
+        };
         let name = heading.name(column).filter(|name| !name.is_empty());
         TextColumn {
             name: name.map_or_else(|| format!("column {}", column + 1), str::to_owned),
@@ -62,7 +66,8 @@ pub(crate) fn finish(
         positions: features.clone(),
         types: features.iter().map(|&column| types[column]).collect(),
         categories,
-        is_typed,
+        spelling,
+        warning: None,
         row_labels: RowLabels { ids, groups, ..RowLabels::default() },
         likely_id: plausibility::likely_id(&samples, columns, required),
     };

@@ -54,8 +54,7 @@ impl Heading {
 
     /// The column with this heading, or else this number from 1.
     pub fn find(&self, name: &str) -> Result<usize, Cause> {
-        let headed =
-            self.names.as_ref().and_then(|all| names::positions(&[name.to_owned()], all)[0]);
+        let headed = self.names.as_ref().and_then(|all| names::find(name, all));
         let numbered = || name.parse::<usize>().ok()?.checked_sub(1).filter(|&c| c < self.columns);
         headed.or_else(numbered).ok_or_else(|| Cause::NoColumn(quote(name.as_bytes())))
     }

@@ -7,8 +7,8 @@ use svmcert_common::MISSING;
 
 use super::columns::{ColumnRoles, Kind};
 use super::decimal::DecimalMarks;
+use crate::categories::NULL;
 use crate::cell::{Cell, boolean, is_missing};
-use crate::fields::NULL;
 use crate::number::with_either_mark;
 use crate::samples::{CodedColumn, Samples};
 use crate::{Cause, Error};

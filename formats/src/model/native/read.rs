@@ -190,6 +190,7 @@ fn loaded_fields(
         categories: [stored.categories, stored.other_categories].concat(),
         takes_unknown: stored.takes_unknown,
         takes_missing: stored.takes_missing,
+        is_numeric: stored.is_numeric,
         ..Field::number(name)
     };
     Ok(stored.into_iter().zip(names).map(load).collect())

@@ -77,6 +77,8 @@ pub struct StoredField {
     pub takes_unknown: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub takes_missing: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_numeric: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -126,6 +126,7 @@ fn stored_field(field: &Field) -> StoredField {
         other_categories: others.to_vec(),
         takes_unknown: field.takes_unknown,
         takes_missing: field.takes_missing,
+        is_numeric: field.is_numeric,
     }
 }
 

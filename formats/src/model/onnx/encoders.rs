@@ -1,7 +1,7 @@
 //! The nodes that take categories and missing values: encoders and imputers.
 //!
 //! onnxruntime's Python binding turns whatever a column of objects holds into text, so a missing
-//! category reaches the graph as `nan`.
+//! category reaches the graph as `nan`, `None` or `<NA>`.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -12,6 +12,7 @@ use super::features::{Element, FeatureTensor};
 use super::graph::GraphReader;
 use super::schema::{BOOL, NodeProto};
 use crate::Cause;
+use crate::categories::{NAN, OTHER_GAPS};
 
 /// Larger whole numbers can round to the same f32, or to the same f64.
 const EXACT_SINGLE: f64 = (1 << 24) as f64;
@@ -112,9 +113,8 @@ impl GraphReader<'_> {
             }
             _ => return Err(Cause::Unsupported("encoding a column that a step has changed")),
         };
-        matches.field.known = matches.field.categories.len();
         matches.field.takes_unknown = takes_unknown;
-        if matches.field.categories.is_empty() {
+        if matches.field.known == 0 {
             return Err(Cause::expected("categories of its input's type", b""));
         }
         let feature = tensor.pipeline.columns[0];
@@ -221,10 +221,16 @@ fn match_texts(
     };
     let marker = imputer.map(|[marker, _]| marker).filter(|own| !positions.contains_key(&own[..]));
     let mut field = Field::number(String::new());
-    let is_gap = |text: &&String| matches!(text.as_str(), "" | "nan");
-    field.categories = keys.iter().chain(marker).filter(|text| !is_gap(text)).cloned().collect();
-    let gap = key("nan").or(key(""));
-    field.takes_missing = gap.is_some() || takes_unknown;
+    // `any` leaves out what stands for a gap, which a file may still have as text.
+    let is_gap = |text: &String| text == NAN || (text.is_empty() && Some(text) == marker);
+    let (gaps, own): (Vec<_>, Vec<_>) = keys.iter().chain(marker).cloned().partition(is_gap);
+    field.known = own.len();
+    field.categories = [own, gaps].concat();
+    let gap = key(NAN);
+    // A file does not say which kind of gap the graph would be given.
+    let is_clear =
+        OTHER_GAPS.into_iter().all(|other| key(other).is_none_or(|own| Some(own) == gap));
+    field.takes_missing = is_clear && (gap.is_some() || takes_unknown);
     let codes = (0..).map(f64::from).zip(field.categories.iter().map(|text| key(text)));
     let codes = [(MISSING, gap)].into_iter().chain(codes);
     let matched = codes.filter_map(|(code, key)| Some((code, key?))).collect();
@@ -250,7 +256,7 @@ fn match_numbers(
     let mut field = Field::number(String::new());
     field.categories = own.iter().map(|&key| names[key].clone()).collect();
     field.takes_missing = gap_key.is_some() || (gap.is_some() && takes_unknown);
-    field.is_whole = true;
+    (field.known, field.is_whole, field.is_numeric) = (own.len(), true, true);
     let codes = gap_key.map(|key| (MISSING, key)).into_iter().chain((0..).map(f64::from).zip(own));
     Ok(Matches { field, keys: codes.collect(), count: keys.len() })
 }

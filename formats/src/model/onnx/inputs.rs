@@ -138,7 +138,12 @@ impl<'a> GraphReader<'a> {
             STRING => (Column::Text(None), Element::Text),
             BOOL => {
                 let categories = vec!["False".to_owned(), "True".to_owned()];
-                let field = Field { categories, known: 2, ..Field::number(String::new()) };
+                let field = Field {
+                    categories,
+                    known: 2,
+                    is_numeric: true,
+                    ..Field::number(String::new())
+                };
                 self.reserve(32 * width)?;
                 features.iter().try_for_each(|&feature| self.record(feature, field.clone()))?;
                 (Column::Encoded { cases: vec![(1.0, 1.0)], otherwise: 0.0 }, Element::Integer)
