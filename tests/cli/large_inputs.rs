@@ -17,9 +17,12 @@ fn what_is_past_a_limit_is_refused() {
     let sandbox = Sandbox::new();
     sandbox.write("wide.svm", "1 1:1 16777216:1\n");
     for (arguments, cause) in [
-        ("line.model --data /dev/zero --eps 1", "expected an IDX header"),
+        ("line.model --data /dev/zero --eps 1", "a binary file of an unknown kind"),
         ("/dev/zero --data points.csv --eps 1", "a line exceeds the limit"),
-        ("line.model --data points.csv --labels /dev/zero --eps 1", "expected an IDX header"),
+        (
+            "line.model --data points.csv --labels /dev/zero --eps 1",
+            "a binary file of an unknown kind",
+        ),
         ("line.model --data points.csv --eps 1 --cluster /dev/zero", "not an access file"),
         ("line.model --data wide.svm --eps 1", "2097152"),
         ("line.model --data points.csv --eps 0:1:0.000001", "10001"),

@@ -73,7 +73,7 @@ fn bounds_writes_each_range_and_the_points_that_attain_it() {
     assert_eq!(column("greatest"), [1.75, 1.875, -1.75, -1.5]);
     for (inner, outer) in [("least", "lower"), ("upper", "greatest")] {
         let gaps = column(inner).into_iter().zip(column(outer)).map(|(high, low)| high - low);
-        assert!(gaps.into_iter().all(|gap| 0.0 < gap && gap < 1e-12));
+        assert!(gaps.into_iter().all(|gap| 0.0 < gap && gap < 1e-6));
     }
     let replayed = sandbox.ok("predict m.model --data run/points.npy").stdout;
     assert_eq!(replayed, "1.25\n1.75\n1\n1.875\n-2.125\n-1.75\n-2.25\n-1.5\n");

@@ -226,8 +226,11 @@ fn each_feature_may_have_its_own_noise() {
         ("--noise 0.3 --feature-radii radii.txt", 0.3, 0.0),
     ] {
         sandbox.ok(format!("{command} {options}").trim());
-        let found = numbers(&sandbox, "samples", "first_order_worst_change");
-        assert!((found[0] - (first + second)).abs() < 1e-8, "{options}: {found:?}");
+        let found = &sandbox.column("run/sensitivity-samples.csv", "first_order_worst_change")[0];
+        assert!(
+            (found.parse::<f64>().unwrap() - first - second).abs() < 1e-8,
+            "{options}: {found}"
+        );
     }
     sandbox.run(&format!("{command} --noise size=1")).exited(2).said("is not one of the model's");
     for noise in ["0", "-1%", "any", "<b>=any", "inf"] {

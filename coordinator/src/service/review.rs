@@ -25,6 +25,8 @@ pub(super) struct LiveLease {
     /// Whether every result is checked, so that one which fails just becomes an error.
     checks_all: bool,
     is_distrusted: bool,
+    /// Whether its earlier results in the job have been solved again.
+    was_withdrawn: bool,
     /// Whether another worker could take over.
     has_peer: bool,
     disputed: Vec<Unit>,
@@ -48,6 +50,7 @@ impl LiveLease {
             validator: Arc::clone(&running.validator),
             checks_all: actor.checks_all(job, worker),
             is_distrusted: actor.distrusted.contains_key(&worker),
+            was_withdrawn: actor.was_withdrawn(job, worker),
             has_peer: actor.has_trusted_worker(Some(worker)),
             disputed: actor.disputed(job),
             _review: Arc::clone(&running.reviews),
@@ -119,7 +122,9 @@ impl Review<'_> {
             let span = lease.span(held.job);
             span.in_scope(|| reject(job, unit, progress, &cause));
             let fault = Fault { worker: held.worker, job: held.job, unit, cause };
-            let blames = may_blame && !held.checks_all;
+            // Results from before every one was checked still have to be withdrawn, once.
+            let has_unchecked = !(held.is_distrusted || held.was_withdrawn);
+            let blames = may_blame && (!held.checks_all || has_unchecked);
             catalog.note_fault(fault, blames)?;
             self.blamed.extend(blames.then_some((held.job, held.worker)));
         }
@@ -146,7 +151,8 @@ impl Review<'_> {
     ) -> Result<Option<String>, Status> {
         let (Validator { job, spot_checker, .. }, share) = (&*held.validator, self.catalog.share);
         let has_certificates = share.has_certificates(job);
-        if !(spot_checker.picks(share, held.worker, held.threads, random)
+        let is_finished = found.is_finished(&job.radii);
+        if !(spot_checker.picks(share, (held.worker, held.threads), is_finished, random)
             || held.checks_all
             || held.disputed.contains(&unit)
             || (has_certificates && found.all_attempts().any(Attempt::lacks_certificate)))

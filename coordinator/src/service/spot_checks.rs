@@ -73,6 +73,8 @@ pub(super) struct SpotChecker {
     /// How many results each worker has sent, and when the first came.
     results: Mutex<HashMap<WorkerId, (f64, Instant)>>,
     checking: Mutex<Effort>,
+    /// How many results the job has room for.
+    samples: f64,
 }
 
 /// What a check found.
@@ -89,17 +91,25 @@ pub(super) enum Outcome {
 impl SpotChecker {
     pub fn new(job: &Job) -> Self {
         let checkers = job.classifiers.iter().map(|_| OnceLock::new()).collect();
-        Self { checkers, results: Mutex::default(), checking: Mutex::default() }
+        let samples = job.classifiers.iter().map(|own| own.samples.len() as f64).sum();
+        Self { checkers, results: Mutex::default(), checking: Mutex::default(), samples }
     }
 
-    /// Whether to check the worker's next result, given 64 random bits.
-    pub fn picks(&self, share: CheckShare, worker: WorkerId, threads: usize, random: u64) -> bool {
+    /// Whether to check the next result of a worker with so many threads, given 64 random bits.
+    pub fn picks(
+        &self,
+        share: CheckShare,
+        (worker, threads): (WorkerId, usize),
+        is_finished: bool,
+        random: u64,
+    ) -> bool {
         let chance = match share {
             CheckShare::Fixed(share) => share,
             CheckShare::Falling => {
                 let (mut results, now) = (self.results.lock(), Instant::now());
                 let (count, first) = results.entry(worker).or_insert((0.0, now));
-                *count += 1.0;
+                // Checkpoints and repeats must not thin out the checks.
+                *count = (*count + f64::from(is_finished)).clamp(1.0, self.samples.max(1.0));
                 let seconds = (now - *first).as_secs_f64() * threads as f64;
                 falling_chance(Effort { count: *count, seconds }, *self.checking.lock())
             }

@@ -7,7 +7,8 @@
 //!   distrusted workers are trusted again, and from then on all of its results are checked.
 //! - If only distrusted workers are left for a lease time, they work again, with every result checked.
 //!
-//! Where every result is checked, one that fails becomes an error, and nobody is blamed.
+//! Where every result is checked, one that fails becomes an error, and nobody is distrusted. A worker's
+//! earlier results are still solved again after its first failure.
 
 use svmcert_proto::v1::JobStatus;
 use svmcert_proto::v1::job_status::State;
@@ -52,6 +53,12 @@ impl CoordinatorActor {
         self.distrusted.contains_key(&worker) || checks.is_some_and(|checks| checks.checks_all)
     }
 
+    /// Whether the worker's results in the job have been withdrawn before.
+    pub fn was_withdrawn(&self, job: JobId, WorkerId(worker): WorkerId) -> bool {
+        let checks = self.jobs.get(&job).and_then(|status| status.checks.as_ref());
+        checks.is_some_and(|checks| checks.withdrawn_workers.contains(&worker))
+    }
+
     /// The job's samples that some worker is distrusted for.
     pub fn disputed(&self, job: JobId) -> Vec<Unit> {
         self.distrusted.values().filter(|cause| cause.0 == job).map(|cause| cause.1).collect()
@@ -73,7 +80,7 @@ impl CoordinatorActor {
         }
         let _job = job.span().entered();
         if is_repeated {
-            tracing::error!(%worker, "a second worker failed on that sample, so every result is now checked");
+            tracing::error!(%worker, "another worker has failed too, so every result is now checked");
             for (cleared, _) in self.distrusted.extract_if(.., |_, cause| cause.0 == job) {
                 self.ledger.trust(cleared)?;
             }

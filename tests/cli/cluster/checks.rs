@@ -160,6 +160,19 @@ fn two_workers_that_fail_on_one_sample_stay_in_use_and_it_is_an_error() {
 }
 
 #[test]
+fn a_third_worker_that_fails_loses_the_results_that_it_sent_unchecked() {
+    let mut cluster = start("--check-share 1e-9");
+    let id = cluster.detach(JOB);
+    assert!(cluster.answer(9, robust));
+    cluster.restart("--check-share 100");
+    assert!(!cluster.answer(7, robust) && !cluster.answer(8, robust));
+    assert!(cluster.checks(&id).checks_all && cluster.jobs()[0].finished_tasks > 0);
+    assert!(!cluster.answer(9, robust));
+    assert_eq!(cluster.jobs()[0].finished_tasks, 0);
+    assert!(cluster.answer(9, robust));
+}
+
+#[test]
 fn a_lone_distrusted_worker_finishes_the_job_with_every_result_checked() {
     let mut cluster = start("--check-share 100");
     let id = cluster.detach(&format!("{JOB} --limit 12"));
