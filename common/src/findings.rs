@@ -14,7 +14,7 @@ use crate::{Attempt, Settings, Verdict};
 ///
 /// Raise it with every fix to a fault that could have given a wrong verdict, bound, prediction or
 /// checkpoint. Release 0.1.0 recorded none, which reads as 0.
-pub const PROOF_VERSION: u32 = 1;
+pub const PROOF_VERSION: u32 = 2;
 
 /// A sample's prediction, and the attempts that still say something.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
