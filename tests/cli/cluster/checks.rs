@@ -28,7 +28,7 @@ fn start(options: &str) -> Cluster {
 /// Says that the sample is robust, which is false for every tenth.
 fn robust(sample: u32) -> Progress {
     let (rung, verdict) = (Rung::Screen.into(), Some(Verdict::Robust(0.5)));
-    let attempts = vec![Attempt { eps: 0.1, verdict, rung, ..Attempt::default() }];
+    let attempts = vec![Attempt { eps: 0.1, verdict, rung, steps: 1, ..Attempt::default() }];
     let (predicted, proof_version) = (Some(0), PROOF_VERSION);
     Progress { sample, predicted, attempts, proof_version, ..Progress::default() }
 }
