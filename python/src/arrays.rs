@@ -2,7 +2,7 @@
 
 use numpy::{Element, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
-use svmcert_common::{Bounds, SparseRows};
+use svmcert_common::{Bounds, Invalid, SparseRows};
 
 use crate::bad_input;
 
@@ -27,7 +27,7 @@ pub fn rows(matrix: &Bound<'_, PyAny>) -> PyResult<SparseRows> {
         let dense: PyReadonlyArray2<'_, f64> = matrix.extract()?;
         let view = dense.as_array();
         let values = view.as_slice().ok_or_else(|| bad_input("expected C order"))?;
-        SparseRows::from_dense(values.chunks(dense.shape()[1].max(1)))
+        from_matrix(values, dense.shape()[1].max(1))
     };
     rows.map_err(bad_input)
 }
@@ -38,4 +38,27 @@ pub fn optional<'py, T>(
     read: impl FnOnce(&Bound<'py, PyAny>) -> PyResult<T>,
 ) -> PyResult<Option<T>> {
     (!value.is_none()).then(|| read(value)).transpose()
+}
+
+/// The rows of a dense matrix, in lists that never grow. Those with no zero share their columns.
+fn from_matrix(matrix: &[f64], width: usize) -> Result<SparseRows, Invalid> {
+    let count = |row: &[f64]| row.iter().filter(|&&value| value != 0.0).count();
+    let counts: Vec<usize> = matrix.chunks(width).map(count).collect();
+    let partial: usize = counts.iter().filter(|&&count| count < width).sum();
+    let (mut columns, mut values) =
+        (Vec::with_capacity(width + partial), Vec::with_capacity(counts.iter().sum()));
+    columns.extend(0..width as u32);
+    let (mut starts, mut ends) =
+        (Vec::with_capacity(counts.len()), Vec::with_capacity(counts.len()));
+    for (row, count) in matrix.chunks(width).zip(counts) {
+        starts.push(if count < width { columns.len() } else { 0 });
+        if count < width {
+            columns.extend((0..).zip(row).filter(|entry| *entry.1 != 0.0).map(|entry| entry.0));
+            values.extend(row.iter().filter(|&&value| value != 0.0));
+        } else {
+            values.extend_from_slice(row);
+        }
+        ends.push(values.len());
+    }
+    SparseRows::with_shared_columns(ends, starts, columns, values)
 }

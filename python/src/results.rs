@@ -1,6 +1,5 @@
 //! A finished run's findings, as columns.
 
-use std::collections::HashMap;
 use std::mem::replace;
 
 use numpy::PyArray1;
@@ -15,16 +14,17 @@ use svmcert_engine::{Answers, Reviewer, RuntimeLabels, Summary, Unit, printable}
 pub struct FindingsRecorder {
     /// With the function that gives the estimator's class for a row.
     labels: Option<(RuntimeLabels, Py<PyAny>)>,
-    kept: Mutex<PyResult<HashMap<u32, Findings>>>,
+    /// Ascending by sample.
+    kept: Mutex<PyResult<Vec<(u32, Findings)>>>,
 }
 
 impl FindingsRecorder {
     pub fn new(labels: Option<(RuntimeLabels, Py<PyAny>)>) -> Self {
-        Self { labels, kept: Mutex::new(Ok(HashMap::new())) }
+        Self { labels, kept: Mutex::new(Ok(Vec::new())) }
     }
 
-    pub fn take(&self) -> PyResult<HashMap<u32, Findings>> {
-        replace(&mut self.kept.lock(), Ok(HashMap::new()))
+    pub fn take(&self) -> PyResult<Vec<(u32, Findings)>> {
+        replace(&mut self.kept.lock(), Ok(Vec::new()))
     }
 }
 
@@ -42,7 +42,7 @@ impl Reviewer for FindingsRecorder {
         }
         let mut findings = findings.clone();
         findings.drop_certificates();
-        found.insert(sample, findings);
+        found.push((sample, findings));
     }
 }
 
@@ -60,32 +60,42 @@ pub struct RunResults {
     findings: Vec<Findings>,
 }
 
+/// Past so many, a text is stored again and not searched for.
+const SEARCHED_TEXTS: usize = 32;
+
 /// A column of few distinct texts, as those texts and a code for each row.
 #[derive(Default)]
 struct CategoricalColumn<'a> {
-    distinct: HashMap<&'a str, u32>,
+    distinct: Vec<&'a str>,
     codes: Vec<u32>,
 }
 
 impl<'a> CategoricalColumn<'a> {
     fn push(&mut self, text: Option<&'a str>) {
-        let next = self.distinct.len() as u32;
-        self.codes.push(*self.distinct.entry(text.unwrap_or_default()).or_insert(next));
+        let text = text.unwrap_or_default();
+        // Nearly every text is one of a few constants, and an empty one has no address to compare.
+        let is_same = |own: &&str| {
+            own.len() == text.len() && (text.is_empty() || std::ptr::eq(*own, text) || *own == text)
+        };
+        let code =
+            self.distinct.iter().take(SEARCHED_TEXTS).position(is_same).unwrap_or_else(|| {
+                self.distinct.push(text);
+                self.distinct.len() - 1
+            });
+        self.codes.push(code as u32);
     }
 
     fn into_array(self, py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
-        let mut texts = vec![""; self.distinct.len()];
-        self.distinct.into_iter().for_each(|(text, code)| texts[code as usize] = text);
-        let texts = py.import("numpy")?.call_method1("array", (texts,))?;
+        let texts = py.import("numpy")?.call_method1("array", (self.distinct,))?;
         texts.get_item(PyArray1::from_vec(py, self.codes))
     }
 }
 
 impl RunResults {
     /// A sample with no findings is pending.
-    pub fn new(job: Job, summary: Summary, mut found: HashMap<u32, Findings>) -> Self {
-        let classifier = &job.classifiers[0];
-        let take = |sample| found.remove(sample).unwrap_or_default();
+    pub fn new(job: Job, summary: Summary, found: Vec<(u32, Findings)>) -> Self {
+        let (classifier, mut found) = (&job.classifiers[0], found.into_iter().peekable());
+        let take = |sample: &u32| found.next_if(|own| own.0 == *sample).unwrap_or_default().1;
         Self {
             summary,
             samples: classifier.samples.clone(),

@@ -232,7 +232,8 @@ def _replay_counterexamples(
     results: _core.RunResults, model: EstimatorModel, samples: Samples
 ) -> None:
     """Checks them against `predict`. They lie near the boundary, where a wrong model would show."""
-    refuted, rows = [position for position, _ in results.refuted()], np.array(results.samples)
-    if positions := [refuted[at] for at in model.spread(len(refuted))]:
+    refuted = results.refuted()
+    if positions := [refuted[at][0] for at in model.spread(len(refuted))]:
+        rows = results.samples
         points = np.array([results.counterexample(position) for position in positions])
-        samples.check_points(points, rows[positions].tolist(), "counterexamples")
+        samples.check_points(points, [rows[at] for at in positions], "counterexamples")

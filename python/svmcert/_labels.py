@@ -36,9 +36,12 @@ def encode_labels(labels: list[Any], model: EstimatorModel) -> tuple[list[str], 
         return _encode_targets(labels)
     spelling = dict(zip(model.classes.tolist(), model.class_names, strict=True))
     codes: dict[str, int] = {}
-    texts = (spelling[label] if label in spelling else str(label) for label in labels)
-    positions = [codes.setdefault(text, len(codes)) for text in texts]
-    return list(codes), np.array(positions, dtype=np.uint32)
+
+    def code(label: Any) -> int:
+        return codes.setdefault(spelling[label] if label in spelling else str(label), len(codes))
+
+    known = {label: code(label) for label in dict.fromkeys(labels)}
+    return list(codes), np.fromiter(map(known.__getitem__, labels), np.uint32, len(labels))
 
 
 def _encode_targets(labels: list[Any]) -> tuple[list[str], Indices]:
