@@ -64,7 +64,9 @@ def test_verdicts(step: Any, tmp_path: Any) -> None:
 @pytest.mark.parametrize("given", [np.float64, np.float32])
 def test_rounding_is_covered(step: Any, fitted: Any, given: Any) -> None:
     estimator, rows = behind(step, SVR(), TRAINING.astype(fitted)), X.astype(given)
-    report, outputs = svmcert.bounds(estimator, rows, eps=0, tolerance=1), estimator.predict(rows)
+    # A range gives up a small share of its tolerance, which must not hide a missing error term.
+    report = svmcert.bounds(estimator, rows, eps=0, tolerance=1e-8 if given == np.float64 else 1e-2)
+    outputs = estimator.predict(rows)
     assert ((report.lower[:, 0] <= outputs) & (outputs <= report.upper[:, 0])).all()
     assert (report.upper - report.lower).max() < (1e-6 if given == np.float64 else 0.5)
 
