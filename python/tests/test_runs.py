@@ -92,7 +92,10 @@ def test_a_folder_resumes_only_its_own_run(tmp_path: Path) -> None:
         svmcert.verify(MODEL, X + 1, y, eps=0.3, out=tmp_path)
 
 
-def test_ctrl_c_stops_a_run_that_then_resumes(tmp_path: Path) -> None:
+def test_ctrl_c_stops_a_run_that_then_resumes(tmp_path: Path, request: Any) -> None:
+    # A shell's background jobs start with the signal ignored, and this run would never end.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     started, seen = threading.Event(), []
 
     def progress(done: int, total: int) -> None:
