@@ -1,5 +1,6 @@
 """The options that name a table's columns: `vary`, `integers`, `id_column` and `group_by`."""
 
+import math
 import numbers
 from collections.abc import Hashable, Iterable
 from typing import Any
@@ -70,7 +71,9 @@ def with_columns(
             elif is_choice and not field.categories and not model.used[feature]:
                 # Whatever is put in a column that the estimator drops, nothing changes.
                 values = [change] if isinstance(change, str) else change
-                fields[feature] = fields[feature]._replace(categories=values, known=len(values))
+                # The samples hold its numbers, which must not be taken for the codes of categories.
+                if not all(map(_is_number, values)):
+                    fields[feature] = fields[feature]._replace(categories=values, known=len(values))
             changes.append((names[feature], change))
             if not model.used[feature]:
                 unused.append(names[feature])
@@ -78,6 +81,13 @@ def with_columns(
     return region._replace(
         domain=domain, fields=fields, vary=changes, integers=integers, unused=unused
     )
+
+
+def _is_number(text: str) -> bool:
+    try:
+        return math.isfinite(float(text))
+    except ValueError:
+        return False
 
 
 def _kind(dtype: Any) -> str:

@@ -281,6 +281,17 @@ def test_a_column_that_the_estimator_drops_changes_nothing() -> None:
     assert "the model does not use sex or job" in str(report)
 
 
+def test_a_dropped_column_keeps_its_numbers_in_the_matrix_of_points(tmp_path: Any) -> None:
+    estimator = fit(columns((StandardScaler(), NUMBERS)), SVC())
+    vary = {"age": 10, "grade": [3, 7]}
+    report = svmcert.verify(estimator, X, vary=vary, out=tmp_path, certificates=True)
+    refuted = X[report.verdicts[:, 0] == "vulnerable"]
+    points = np.load(tmp_path / "counterexamples.npy")
+    assert set(refuted.grade) == {1, 2, 3}
+    np.testing.assert_array_equal(points[:, X.columns.get_loc("grade")], refuted.grade)
+    assert svmcert.check(tmp_path, estimator, X).confirmed
+
+
 def test_a_name_that_fits_two_columns_only_loosely_is_refused() -> None:
     training, rows = (own[NUMBERS].assign(AGE=0.0) for own in (TRAINING, X))
     estimator = fit(columns((StandardScaler(), NUMBERS)), SVC(), on=training)
