@@ -30,6 +30,13 @@ seed() {
             printf '%b' '\0\01\0\0\0\0\0\0\0\0340\077\01\0\0\01' "${steps//\\/\\0}" >"$corpus/${#steps}"
         done
         ;;
+    certificate_file)
+        # An empty record, with dense points and with sparse ones.
+        head -c 66 /dev/zero >"$corpus/dense"
+        for matrix in $fixtures/data/*.npz; do
+            { printf '\2\0'; cat "$matrix"; } >"$corpus/${matrix##*/}"
+        done
+        ;;
     regions)
         printf 'feature,low,high\nMass,-9,9\n2nd,-9,inf\ndepth,-9,9\nwidth (cm),-9,9\n' >"$corpus/domain"
         printf '1;0,5;0;2\n' >"$corpus/radii"
