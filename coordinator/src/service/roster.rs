@@ -86,9 +86,14 @@ impl Roster {
             as u64
     }
 
-    pub fn list(&self, now: Time) -> Vec<WorkerStatus> {
+    /// With no job running, a worker cannot be between two batches, so it is idle at once.
+    pub fn list(&self, now: Time, has_jobs: bool) -> Vec<WorkerStatus> {
         let describe = |entry: &Entry| {
-            let (state, rate) = (self.state(entry, now), entry.meter.pace(0, now).tasks_per_second);
+            let state = match self.state(entry, now) {
+                State::Working if !has_jobs => State::Idle,
+                state => state,
+            };
+            let rate = entry.meter.pace(0, now).tasks_per_second;
             WorkerStatus {
                 state: state.into(),
                 tasks_per_second: if state == State::Working { rate } else { 0.0 },

@@ -17,6 +17,7 @@ fn a_job_with_no_workers_warns_and_can_be_watched_to_its_end() {
     let _worker = cluster.worker();
     client.wait().exited(0);
     watch.wait().exited(0).printed("no workers").printed("9 of 9 samples finished");
+    assert!(!sandbox.ok(&format!("workers {CLIENT}")).stdout.contains("working"));
 }
 
 #[test]

@@ -38,7 +38,7 @@ impl Jobs for Handler {
 
     async fn workers(&self, _: Request<Empty>) -> Reply<WorkerList> {
         let listed = self.0.handle.ask(|actor| {
-            let mut workers = actor.roster.list(actor.now);
+            let mut workers = actor.roster.list(actor.now, !actor.running.is_empty());
             for worker in &mut workers {
                 worker.is_distrusted = actor.distrusted.contains_key(&WorkerId(worker.id));
             }
