@@ -78,6 +78,12 @@ pub enum Cause {
     MissingValue,
     #[error("expected a label, found nothing; pass --skip-incomplete to leave out such rows")]
     MissingLabel,
+    #[error("its formula has no stored value; open the workbook in a spreadsheet, and save it")]
+    UncomputedFormula,
+    #[error(
+        "{0} is no class. If it is a heading, a label is missing below it; if it is a label, start the file with the heading `label`"
+    )]
+    HeadingOrLabel(String),
     #[error("every row lacks a value that the model needs")]
     AllIncomplete,
     #[error(
@@ -191,7 +197,7 @@ pub enum Cause {
     )]
     ScaleBeside(String),
     #[error(
-        "the array is float{bits}, so scikit-learn's predict would scale it in that type, but {model} was not exported for it. For float32, export with svmcert.export(estimator, path, X). Otherwise save X.astype(float), and predict on that"
+        "the data is float{bits}, so scikit-learn's predict would scale it in that type, but {model} was not exported for it. For float32, export with --float32, or svmcert.export(estimator, path, X). Otherwise save X.astype(float), and predict on that"
     )]
     FloatType { bits: usize, model: String },
     #[error(
@@ -315,5 +321,11 @@ pub(crate) fn quote(text: &[u8]) -> String {
     if start.contains('\0') || start.matches(is_raw).count() > 3.max(start.chars().count() / 4) {
         return "binary data".to_owned();
     }
-    format!("`{}{}`", start.escape_debug(), if text.len() > SHOWN { "…" } else { "" })
+    // An accent that is stored apart from its letter would look the same as one that is not.
+    let show = |c: char| match c {
+        '\u{300}'..='\u{36f}' => c.escape_unicode().to_string(),
+        _ => c.to_string(),
+    };
+    let start: String = start.escape_debug().map(show).collect();
+    format!("`{start}{}`", if text.len() > SHOWN { "…" } else { "" })
 }

@@ -78,6 +78,10 @@ impl RawModel {
             crossings: Vec::new(),
             ensemble: None,
         };
+        Self::from_parts(parts, vectors, layout)
+    }
+
+    fn from_parts(parts: Parts, vectors: RawRows, layout: Layout) -> Self {
         Self {
             parts,
             vectors,
@@ -103,19 +107,7 @@ impl RawModel {
         if !fields.is_empty() {
             Cause::count("feature names", features, fields.len())?;
         }
-        let (vectors, layout) = (RawRows::default(), Layout::Dense(features));
-        Ok(Self {
-            parts,
-            vectors,
-            layout,
-            fields,
-            svm_type: None,
-            trained: None,
-            has_probabilities: false,
-            input_bits: None,
-            score: ScoreConvention::default(),
-            labelling: Labelling::default(),
-        })
+        Ok(Self { fields, ..Self::from_parts(parts, RawRows::default(), Layout::Dense(features)) })
     }
 
     /// The name of each feature, if it has any.

@@ -6,6 +6,7 @@ use svmcert_common::limits::MAX_FEATURES;
 use svmcert_common::{Field, Pipeline};
 
 use crate::Cause;
+use crate::cell::boolean;
 use crate::error::quote;
 use crate::number::is_number;
 use crate::raw_model::RawModel;
@@ -69,6 +70,13 @@ impl<'a> ModelRequirements<'a> {
         self.is_named_class(label)
             || label.parse().is_ok_and(|number| self.numbers.contains(&number))
             || (self.has_targets && is_number(label.as_bytes()))
+    }
+
+    /// The class 1 or 0, for a label `True` or `False` that is no class itself.
+    pub fn class_of_boolean(&self, label: &str) -> Option<&'static str> {
+        let truth = boolean(label.as_bytes())?;
+        let is_binary = self.is_class("0") && self.is_class("1");
+        (is_binary && !self.is_class(label)).then_some(if truth { "1" } else { "0" })
     }
 
     /// Whether a class has this name, in any letter case.

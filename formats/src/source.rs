@@ -8,10 +8,10 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use liblzma::read::XzDecoder;
 use niffler::send::compression::Format;
 
-use crate::Error;
 use crate::limits::MAX_DECOMPRESSED_BYTES;
 use crate::text::Text;
 use crate::zip::{self, Archive};
+use crate::{Cause, Error};
 
 /// How many bytes niffler needs to tell a format.
 const MAGIC_BYTES: usize = 5;
@@ -89,6 +89,11 @@ pub(crate) fn read<T>(
     parse: impl FnOnce(&mut Text<'_>) -> Result<T, Error>,
 ) -> Result<(T, Source), Error> {
     let read = || {
+        if role == Role::Data && path.is_dir() {
+            let remedy = "give one file. For a Parquet data set, make it with \
+                pandas.read_parquet(FOLDER).to_parquet(FILE)";
+            return Err(Cause::OtherFormat { what: "a folder", remedy }.into());
+        }
         let mut raw = Hashing { file: File::open(path)?, hasher: blake3::Hasher::new() };
         let parsed = unzip(decode(Box::new(&mut raw), u64::MAX)?, parse)?;
         let blake3 = raw.hasher.finalize().to_string();

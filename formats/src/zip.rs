@@ -43,6 +43,11 @@ impl<'a> Archive<'a> {
         list().map_err(|error: rawzip::Error| Cause::damaged("zip archive", &error))
     }
 
+    /// Whether any member's name has this ending.
+    pub fn has(&self, end: &str) -> bool {
+        self.members.iter().any(|member| member.name.ends_with(end))
+    }
+
     /// A member's contents, which are checked against their size and checksum as they are read.
     pub fn read(&self, member: &Member) -> Result<impl Read + Send + use<'_, 'a>, Cause> {
         if member.place.uncompressed_size_hint() >= MAX_DECOMPRESSED_BYTES {

@@ -14,6 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import svmcert
+from openpyxl.worksheet.worksheet import Worksheet
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -72,7 +73,8 @@ def other_types(frame: pd.DataFrame) -> pa.Table:
     income = [None if np.isnan(x) else decimal.Decimal(f"{x:.2f}") for x in frame.income]
     columns = {
         "age": pa.array(frame.age, pa.uint8()),
-        "income": pa.array(income, pa.decimal128(20, 2)),
+        "bonus": pa.array([decimal.Decimal(f"-{row}.25") for row in rows], pa.decimal128(20, 2)),
+        "income": pa.array(income, pa.decimal256(76, 38)),
         "job": pa.array(frame.job).dictionary_encode(),
         "hired": pa.array([datetime.date(2020, 1, 1 + row % 2) for row in rows]),
         "seen": pa.array([datetime.datetime(2024, 5, 6, 7, 8, row) for row in rows]),
@@ -82,6 +84,13 @@ def other_types(frame: pd.DataFrame) -> pa.Table:
         "home": pa.array([{"x": 1.0, "y": 2.0} for _ in rows]),
     }
     return pa.table(columns | {name: frame[name] for name in frame if name not in columns})
+
+
+def keep_as_text(sheet: Worksheet) -> None:
+    """openpyxl takes any text that starts with `=` for a formula."""
+    for cell in itertools.chain.from_iterable(sheet.rows):
+        if cell.value == "=manager":
+            cell.data_type = "s"
 
 
 def write(out: Path) -> None:
@@ -99,15 +108,27 @@ def write(out: Path) -> None:
     frame.to_csv(out / "staff.csv", index=False)
     frame.iloc[:, ::-1].to_csv(out / "european.csv", sep=";", decimal=",", na_rep="?")
     frame.set_axis(frame.index[::-1].tolist()).to_parquet(out / "staff.parquet")
-    codecs = dict(zip(frame, itertools.cycle(["zstd", "gzip", "lz4", "none"])))
+    codecs = dict(zip(frame, itertools.cycle(["zstd", "gzip", "lz4", "brotli", "none"])))
     pq.write_table(other_types(frame), out / "types.parquet", 25, compression=codecs)
     with pd.ExcelWriter(out / "staff.xlsx") as book:
         frame.to_excel(book, sheet_name="Staff", index=False, startrow=2, startcol=1)
         book.sheets["Staff"]["B1"], book.sheets["Staff"]["C1"] = "Leavers in", 2024
-        for cell in itertools.chain.from_iterable(book.sheets["Staff"].rows):
-            if cell.value == "=manager":
-                cell.data_type = "s"
+        keep_as_text(book.sheets["Staff"])
         book.book.create_sheet("Read me", 0).append(["Made up in", 2024])
     with pd.ExcelWriter(out / "sheets.xlsx") as book:
         frame[:5].assign(age=[30, 31, None, 33, 34]).to_excel(book, sheet_name="Gaps", index=False)
         frame.to_excel(book, sheet_name="All staff", index=False)
+        for sheet in book.sheets.values():
+            keep_as_text(sheet)
+    with pd.ExcelWriter(out / "merged.xlsx") as book:
+        # pandas merges the cells of an index that repeat.
+        frame.set_index(["sex", "job", "staff_no"]).to_excel(book, sheet_name="Staff")
+        keep_as_text(book.sheets["Staff"])
+        book.sheets["Staff"]["L9"] = "check this one"
+    frame[:1].assign(income="=6*7").to_excel(out / "formula.xlsx", index=False)
+
+    frame.set_index("staff_no")[["left"]].to_parquet(out / "labels.parquet")
+    frame.left.to_excel(out / "labels.xlsx", index=False)
+    radii = pd.DataFrame({"feature": ["income", "remote", "age"], "radius": [2.5, 0, 1]})
+    radii.set_index("feature").to_parquet(out / "radii.parquet")
+    radii.to_excel(out / "radii.xlsx")

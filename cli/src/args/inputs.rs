@@ -19,7 +19,7 @@ pub struct DataArgs {
     /// The samples, as CSV, Parquet, .xlsx, ARFF, .npy, .npz, IDX or in LIBSVM's format, plain or compressed
     #[arg(long = "data", value_name = "FILE")]
     pub path: PathBuf,
-    /// The samples' labels or targets, where the data has none: .npy, IDX, or text with one a line
+    /// The samples' labels or targets, where the data has none: .npy, IDX, or a table of one column
     #[arg(long, value_name = "FILE")]
     labels: Option<PathBuf>,
     /// The svm-scale or e1071 file that the model was trained behind. The data is then unscaled.

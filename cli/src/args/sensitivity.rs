@@ -87,7 +87,7 @@ struct TrainingArgs {
     #[arg(long, value_name = "LABEL=WEIGHT,...", value_delimiter = ',')]
     #[arg(value_parser = class_weight, allow_hyphen_values = true)]
     class_weights: Vec<(String, f64)>,
-    /// The weights by which training rows multiplied C: one on a line, or an array
+    /// The weights by which training rows multiplied C: a table of one column, or an array
     #[arg(long, value_name = "FILE")]
     weights: Option<PathBuf>,
     /// The tolerance at which training stopped: LIBSVM's -e, or scikit-learn's tol [default: an

@@ -3,6 +3,7 @@
 
 use std::borrow::Cow;
 
+use memchr::memchr2;
 use svmcert_common::limits::MAX_FEATURES;
 
 use super::table::{self, Cells, ColumnRoles, DecimalMarks, End, Heading, RowReader};
@@ -110,14 +111,7 @@ fn row<'a>(
 ) -> Result<Vec<(usize, Cell<'a>)>, Cause> {
     let mut cells = Vec::<(usize, Cell<'_>)>::new();
     let Some(mut rest) = line.trim_ascii().strip_prefix(b"{") else {
-        let mut rest = line.trim_ascii();
-        // A weight in braces may follow the values. Weka also lets a tab separate them.
-        while !matches!(rest, [] | [b'{' | b'%', ..]) && cells.len() <= attributes.len() {
-            let cell = token(&mut rest, b",\t%").map_err(|cause| cause.in_cell(cells.len()))?;
-            cells.push((cells.len(), cell));
-            rest = after_comma(rest);
-        }
-        return Cause::count("cells", attributes.len(), cells.len()).map(|()| cells);
+        return dense_row(line, attributes.len());
     };
     while !rest.trim_ascii_start().starts_with(b"}") {
         let (word, mut value) = split_word(rest);
@@ -134,6 +128,20 @@ fn row<'a>(
     cells.extend(omitted.collect::<Vec<_>>());
     cells.sort_by_key(|cell| cell.0);
     Ok(cells)
+}
+
+fn dense_row(line: &[u8], count: usize) -> Result<Vec<(usize, Cell<'_>)>, Cause> {
+    let (mut cells, mut rest) = (Vec::new(), line.trim_ascii());
+    // Weka lets spaces separate values. Between commas and tabs, other writers leave them unquoted.
+    let is_spaced = count > 1 && memchr2(b',', b'\t', rest).is_none();
+    let ends: &[u8] = if is_spaced { b" %" } else { b",\t%" };
+    // A weight in braces may follow the values.
+    while !matches!(rest, [] | [b'{' | b'%', ..]) && cells.len() <= count {
+        let cell = token(&mut rest, ends).map_err(|cause| cause.in_cell(cells.len()))?;
+        cells.push((cells.len(), cell));
+        rest = after_comma(rest);
+    }
+    Cause::count("cells", count, cells.len()).map(|()| cells)
 }
 
 fn after_comma(rest: &[u8]) -> &[u8] {

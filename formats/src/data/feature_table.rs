@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use svmcert_common::limits::MAX_FEATURES;
 
-use crate::data::csv::{Dialect, is_comment};
-use crate::data::table::DecimalMarks;
+use super::csv::{Dialect, is_comment};
+use super::table::{Cells, DecimalMarks};
+use super::{Origin, read_as_text};
 use crate::error::quote;
 use crate::number::is_number;
 use crate::text::{SNIFFED_LINES, Text, to_string};
@@ -27,25 +28,40 @@ pub(crate) struct FeatureTable {
     row_names: Vec<String>,
     /// Empty, or one for each column.
     column_names: Vec<String>,
-    /// The last line of words above the numbers, and its first cell.
-    header: Option<(u64, String)>,
+    /// The last line of words above the numbers, and what would be its bad number if it were a row.
+    header: Option<(u64, Option<String>)>,
 }
 
 impl FeatureTable {
     pub fn read(text: &mut Text<'_>, decimal: Option<DecimalMark>) -> Result<Self, Error> {
-        let mut dialect = Dialect::sniff(&text.peek(SNIFFED_LINES)?);
+        read_as_text(text, |text, origin| Self::parse(text, origin, decimal))
+    }
+
+    fn parse(
+        text: &mut Text<'_>,
+        origin: Origin,
+        decimal: Option<DecimalMark>,
+    ) -> Result<Self, Error> {
+        let start = text.peek(SNIFFED_LINES)?;
+        let mut dialect = origin.dialect(&start);
+        let decimal = decimal.filter(|_| origin == Origin::Text);
         if decimal == Some(DecimalMark::Comma) && dialect.separator == b',' {
             dialect.separator = b';';
         }
+        let order = names_and_numbers(&start, dialect);
         let (mut table, mut marks) =
             (Self::default(), DecimalMarks::new(decimal, dialect.separator));
         let mut rows = 0;
         while let Some((number, line)) = text.next_line()? {
             if !is_comment(&line) {
                 rows = Cause::limit("rows", rows + 1, MAX_FEATURES + 1)?;
-                table
-                    .parse_line(dialect, &mut marks, &line, number)
-                    .map_err(|cause| cause.at(number))?;
+                let mut cells = dialect.cells(&line).map_err(|cause| cause.at(number))?;
+                if let Some(order) = order.as_ref().filter(|_| !cells.is_empty()) {
+                    let cell = |&at: &usize| cells.get(at).cloned().unwrap_or_default();
+                    cells = order.iter().map(cell).collect();
+                }
+                let column = |at: usize| order.as_ref().map_or(at, |order| order[at]);
+                table.add(&cells, column, &mut marks, number).map_err(|cause| cause.at(number))?;
             }
         }
         marks.check()?;
@@ -56,25 +72,31 @@ impl FeatureTable {
         Ok(table)
     }
 
-    fn parse_line(
+    /// Adds a line's cells. `column` gives each one's place in the file.
+    fn add(
         &mut self,
-        dialect: Dialect,
+        cells: &Cells<'_>,
+        column: impl Fn(usize) -> usize,
         marks: &mut DecimalMarks,
-        line: &[u8],
         number: u64,
     ) -> Result<(), Cause> {
-        let cells = dialect.cells(line)?;
         let Some(first) = cells.first() else { return Ok(()) };
         // pandas heads an unnamed series `,0`.
         if self.rows == 0 && (first.is_empty() || !cells.iter().any(|cell| is_number(cell))) {
-            self.header = Some((number, to_string(first)));
+            // A first row with a bad number looks like a header, or like a second one.
+            let is_second = self.column_names.len() >= cells.len().max(2);
+            let value = cells.get(usize::from(is_second)).map_or(&[][..], |cell| cell);
+            let may_be_row =
+                (is_second || first.iter().any(u8::is_ascii_digit)) && !is_number(value);
+            self.header = Some((number, may_be_row.then(|| to_string(value))));
             self.column_names = cells.iter().map(|cell| to_string(cell)).collect();
             return Ok(());
         }
         let is_named = if self.rows == 0 { !is_number(first) } else { !self.row_names.is_empty() };
         self.row_names.extend(is_named.then(|| to_string(first)));
         for (position, cell) in cells.iter().enumerate().skip(is_named.into()) {
-            let value = marks.number(cell, number).map_err(|cause| cause.in_cell(position))?;
+            let value =
+                marks.number(cell, number).map_err(|cause| cause.in_cell(column(position)))?;
             self.entries.push((value, number));
         }
         Cause::limit("numbers", self.entries.len(), 2 * MAX_FEATURES)?;
@@ -143,16 +165,34 @@ impl FeatureTable {
         let wanted = if columns == each { features } else { each };
         let cause = Cause::Shape { expected, features, rows, columns };
         match &self.header {
-            // A first line with a bad number looks like a header.
-            Some((line, first))
-                if rows + 1 == wanted && first.contains(|c: char| c.is_ascii_digit()) =>
-            {
-                Cause::expected("a number", first.as_bytes()).at(*line)
+            Some((line, Some(value))) if rows + 1 == wanted => {
+                Cause::expected("a number", value.as_bytes()).at(*line)
             }
             _ if columns == each || columns == features => cause.at(self.line(wanted)),
             _ => cause.at(self.line(0)),
         }
     }
+}
+
+/// The column of names and then those of numbers, in a headed table with a row for each feature that
+/// has its names elsewhere than first, or also has notes.
+fn names_and_numbers(lines: &[(u64, &[u8])], dialect: Dialect) -> Option<Vec<usize>> {
+    let lines = lines.iter().filter(|line| !is_comment(line.1));
+    let lines: Vec<_> = lines.map(|line| dialect.cells(line.1).ok()).collect::<Option<_>>()?;
+    let first = lines.iter().position(|cells| cells.iter().any(|cell| is_number(cell)))?;
+    let (header, rows) = (&lines[first.checked_sub(1)?], &lines[first..]);
+    // Two rows may be a domain's ends, where a column of text is a feature with bad numbers.
+    if rows.len() <= 2 || rows.iter().any(|row| row.len() > header.len()) {
+        return None;
+    }
+    let cells = |column: usize| rows.iter().filter_map(move |row| row.get(column));
+    let (mut numbers, texts): (Vec<usize>, Vec<_>) =
+        (0..header.len()).partition(|&column| cells(column).any(|cell| is_number(cell)));
+    let is_full = |column: &&usize| cells(**column).filter(|c| !c.is_empty()).count() == rows.len();
+    let names = *texts.iter().find(is_full)?;
+    // pandas and R number the rows, under no heading.
+    numbers.retain(|&column| column > 0 || !header[0].is_empty());
+    (texts != [0]).then(|| [vec![names], numbers].concat())
 }
 
 /// The positions of the lower and the upper end, if two headings name them.

@@ -85,7 +85,7 @@ pub(super) fn check_text(text: &mut Text<'_>) -> Result<(), Error> {
 
 /// Why a zip archive is refused that is no workbook, and has no arrays.
 pub(super) fn archive(archive: &Archive<'_>) -> Cause {
-    let has = |end: &str| archive.members.iter().any(|member| member.name.ends_with(end));
+    let has = |end| archive.has(end);
     if has("workbook.bin") || has("content.xml") || has(".iwa") {
         other("an .xlsb, OpenDocument or Numbers spreadsheet", "save it as .xlsx or CSV")
     } else if has("data.pkl") {

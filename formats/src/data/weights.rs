@@ -1,8 +1,8 @@
-//! A weight for each training row: an array, or a column of text.
+//! A weight for each training row: an array, or a table of one column.
 
 use std::path::Path;
 
-use super::{array, csv};
+use super::{array, csv, read_as_text};
 use crate::requirements::ModelRequirements;
 use crate::rows::Layout;
 use crate::text::Text;
@@ -17,7 +17,9 @@ pub fn read_weights(
         if let Some(array) = array::read(text)? {
             return array.numbers();
         }
-        let table = csv::read_numbers(text, None, decimal, &ModelRequirements::default())?;
+        let required = ModelRequirements::default();
+        let table =
+            read_as_text(text, |text, _| csv::read_numbers(text, None, decimal, &required))?;
         if let Layout::Dense(columns) = table.layout {
             Cause::count("column of weights", 1, columns)?;
         }

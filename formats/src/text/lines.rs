@@ -12,8 +12,8 @@ const BLANK: &[u8] = b"\n\r \t,;|\"";
 pub(crate) struct Quoting {
     /// A quote opens a cell only after this, or at the start of a line.
     pub separator: u8,
-    /// Whether breaks within a cell count in the numbers of later lines, as in an editor.
-    pub counts_line_breaks: bool,
+    /// Whether the lines are a sheet's rows, whose numbers do not count the breaks within cells.
+    pub is_sheet: bool,
 }
 
 /// Whole lines of text. As an iterator, it gives the number and the text of those not blank.
@@ -39,7 +39,7 @@ impl<'a> Lines<'a> {
             let end = quoted_line(self.rest, quoting.separator).unwrap_or(self.rest.len());
             (line, rest) = self.rest.split_at(end);
             rest = &rest[first_line(rest).1..];
-            self.number += (count_line_ends(line) * usize::from(quoting.counts_line_breaks)) as u64;
+            self.number += (count_line_ends(line) * usize::from(!quoting.is_sheet)) as u64;
         }
         (self.rest, self.number) = (rest, self.number + 1);
         line

@@ -3,7 +3,7 @@
 use rand::prelude::*;
 use rand::rngs::SmallRng;
 use svmcert_common::MISSING;
-use svmcert_formats::{Error, Inputs, ReadOptions, load};
+use svmcert_formats::{Error, Inputs, ReadOptions, RegionOptions, load};
 
 use crate::support::*;
 
@@ -39,7 +39,9 @@ fn every_format_gives_the_pipelines_predictions() {
     let plain = staff("staff.csv", options.clone()).unwrap();
     assert!(plain.row_labels.ids.as_ref().unwrap().values.iter().all(|id| id.len() == 5));
     assert_eq!(plain.row_labels.groups.as_ref().unwrap().values[5], "astronaut");
-    for data in ["staff.csv", "european.csv", "staff.parquet", "types.parquet", "staff.xlsx"] {
+    for data in
+        ["staff.csv", "european.csv", "staff.parquet", "types.parquet", "staff.xlsx", "merged.xlsx"]
+    {
         let inputs = staff(data, options.clone()).unwrap_or_else(|error| panic!("{error}"));
         assert_eq!(predictions(&inputs), expected, "{data}");
         assert_eq!((labels(&inputs), &inputs.row_labels), (labels(&plain), &plain.row_labels));
@@ -50,6 +52,7 @@ fn every_format_gives_the_pipelines_predictions() {
 fn parquets_own_types_keep_their_text() {
     for (column, second) in [
         ("badge", "9223372036854775809"),
+        ("bonus", "-1.25"),
         ("hired", "2020-01-02"),
         ("seen", "2024-05-06 07:08:01"),
         ("key", "00000000-0000-0000-0000-000000000001"),
@@ -69,6 +72,32 @@ fn a_workbook_with_several_tables_asks_for_the_sheet() {
     assert_refused(result, "sheets.xlsx", "--sheet NAME to choose among the sheets `Gaps`, `All");
     assert_eq!(staff("sheets.xlsx", sheet("all staff")).unwrap().data.points().len(), 40);
     assert_refused(staff("sheets.xlsx", sheet("Gaps")), "sheets.xlsx, line 4", "column 2 (`age`)");
+}
+
+#[test]
+fn a_formula_with_no_stored_value_is_no_gap() {
+    let result = staff("formula.xlsx", ReadOptions::default());
+    assert_refused(result, "formula.xlsx, line 2", "column 3: its formula has no stored value");
+}
+
+#[test]
+fn labels_and_radii_may_be_parquet_or_a_workbook() {
+    let plain = staff("staff.csv", ReadOptions::default()).unwrap();
+    for format in ["parquet", "xlsx"] {
+        let file = |name: &str| Some(fixture(&format!("tables/{name}.{format}")));
+        let options = ReadOptions { labels: file("labels"), ..ReadOptions::default() };
+        let mut inputs = staff("staff.csv", options).unwrap();
+        assert_eq!(labels(&inputs), labels(&plain));
+        let options = RegionOptions { feature_radii: file("radii"), ..RegionOptions::default() };
+        let radii = inputs.read_region(&options).unwrap().scale.unwrap();
+        assert_eq!(radii[..6], [1.0, 2.5, 0.0, 0.0, 0.0, 0.0]);
+    }
+}
+
+#[test]
+fn an_accent_apart_from_its_letter_shows_in_a_message() {
+    let inputs = with_rows("30,1,male,Ba\u{308}cker,EU,0,no\n", ReadOptions::default()).unwrap();
+    assert!(inputs.warnings[0].ends_with(r"unknown: `Ba\u{308}cker`"), "{:?}", inputs.warnings);
 }
 
 #[test]

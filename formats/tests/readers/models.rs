@@ -124,5 +124,5 @@ fn files_of_another_kind_are_named() {
     assert_refused(load_texts(LIBSVM, ""), "data", "no samples");
     let (model, options) = ([fixture("zero-linear.model")], ReadOptions::default());
     assert_refused(load(&model, fixture("absent.csv"), &options), "absent.csv", "cannot be read");
-    assert_refused(load(&model, fixture("../fixtures"), &options), "fixtures", "cannot be read");
+    assert_refused(load(&model, fixture("../fixtures"), &options), "fixtures", "is a folder");
 }

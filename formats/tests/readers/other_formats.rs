@@ -33,6 +33,7 @@ fn arff_rows_are_dense_or_sparse() {
     for rows in [
         "0.5,0,cat\n-1,2.25,dog\n0,0,cat",
         " 0.5 , '0' ,\"cat\" % a remark\r\n-1\t2.25\t'dog', {2}\n0,0,cat,\n",
+        "0.5 0 cat\n-1  2.25 'dog' {2}\n0 0 cat % a remark\n",
         "{0 0.5, 1 0}\n{0 -1,2 'dog'}, {3}\n{1 0}\n",
     ] {
         let inputs = load_texts(SAVER, [ARFF, rows].concat()).unwrap();
@@ -82,6 +83,29 @@ fn a_zip_of_one_file_is_that_file() {
     assert_refused(load_texts(SAVER, changed), "data", "checksum");
     assert_refused(load_texts(SAVER, &data[..50]), "data", "damaged or unfinished zip");
     assert_refused(load_texts(SAVER, zip(&[("a.csv", b"1"), ("b.csv", b"2")])), "data", "unzip it");
+}
+
+#[test]
+fn a_label_file_may_have_booleans_titles_and_a_second_column() {
+    let folder = TempDir::new().unwrap();
+    let read = |model: &str, text: &str| {
+        let labels = Some(write(&folder, "labels", text));
+        load_with(model, "0.5,1\n1.5,0\n2.5,0\n", ReadOptions { labels, ..ReadOptions::default() })
+    };
+    let binary = SAVER.replace("cat", "0").replace("dog", "1");
+    assert_eq!(labels(&read(&binary, "left\nTrue\nFalse\nFalse\n").unwrap()), ["1", "0", "0"]);
+    for text in [
+        "Test set\n\nkind\ncat\ndog\ndog\n",
+        "kind,id\ncat,7\ndog,8\ndog,9\n",
+        "id,kind\n7,cat\n8,dog\n9,dog\n",
+    ] {
+        assert_eq!(labels(&read(SAVER, text).expect(text)), ["cat", "dog", "dog"]);
+    }
+    // An index may look like the classes.
+    assert_eq!(labels(&read(&binary, ",y\n0,2\n1,1\n0,0\n").unwrap()), ["2", "1", "0"]);
+    // As pandas writes a series with a gap.
+    assert_refused(read(SAVER, "kind\ncat\n\"\"\ndog\n"), "labels, line 1", "`kind` is no class");
+    assert_eq!(labels(&read(SAVER, "label\nfox\ncat\ndog\n").unwrap()), ["fox", "cat", "dog"]);
 }
 
 #[test]

@@ -41,6 +41,9 @@ fn radii_are_a_row_or_a_column_with_or_without_names() {
         "# how far each may move\nMass,age,size\n0.5,1,0\n",
         "feature,radius\nsize,0\nmass,0.5\nage,1\n",
         ",0\nage,1\nsize,0\nmass,0.5\n",
+        "radius,feature\n0,size\n0.5,mass\n1,age\n",
+        "Radii\nfeature,radius,note\nsize,0\nmass,0.5,in kg\nage,1,\n",
+        ",feature,radius\n0,size,0\n1,mass,0.5\n2,age,1\n",
         "age;1\nsize;0\nmass;0,5\n",
     ] {
         assert_eq!(read(RADII, text).expect(text).scale.unwrap(), [1.0, 0.0, 0.5], "{text}");
@@ -56,6 +59,7 @@ fn a_domain_is_two_rows_or_two_columns() {
         "0,inf\n0,1\n-inf,9\n",
         "0 0 -Inf\nInf 1 9\n",
         "name,max,min\nmass,9,-inf\nage,inf,0\nsize,1,0\n",
+        "max,min,name,source\n9,-inf,mass,a\ninf,0,age,b\n1,0,size,c\n",
         ",size,age,mass\nmin,0,0,-inf\nmax,1,inf,9\n",
     ] {
         assert_eq!(read(DOMAIN, text).expect(text).domain.unwrap(), expected, "{text}");
@@ -89,6 +93,8 @@ fn bad_regions_name_the_line_and_the_cause() {
         (RADII, "1\nnan\n1\n", "region, line 2", "`nan`"),
         (RADII, "1\n1\n", "region, line 2", "for 3 features, but found 2 × 1"),
         (RADII, "age,1\nsize,1\nweight,1\n", "region, line 3", "`mass`"),
+        (RADII, "name,radius\nage,n/a\nsize,1\nmass,1\n", "region, line 2", "found `n/a`"),
+        (RADII, "r,name\n1,age\nx,size\n1,mass\n", "region, line 3", "column 1: expected a number"),
         (DOMAIN, "0,5\n1,0\n0,9\n", "region, line 2", "feature 2 (`size`) has its lower end 1"),
         (DOMAIN, "0,5\n0\n0,9\n", "region, line 2", "expected 2 numbers"),
         (DOMAIN, "0,5\n0,1\n0,8\n", "data, line 4", "sample 1 has 9 in feature 3 (`mass`)"),

@@ -87,6 +87,8 @@ fn a_text_file_keeps_what_is_plainly_another_category() {
 fn a_space_after_every_separator_is_part_of_it() {
     let text = "x, padded\n0, a\n1, ?\n0, \"b\"\n";
     assert_eq!(categories(&written("padded", text).unwrap()), [Some("a"), None, Some("b")]);
+    let text = "x, padded\n0, a\n0,\"b\"\n";
+    assert_eq!(categories(&written("padded", text).unwrap()), [Some("a"), Some("b")]);
     // As pandas reads such a file by default.
     let model = fixture_text("tables/staff.svmcert").replace("\"clerk\"", "\" clerk\"");
     let text = "age, income, sex, job, region, remote, left\n30, 50, male, clerk, EU, 0, no\n";

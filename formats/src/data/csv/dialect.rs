@@ -1,7 +1,7 @@
 //! Which separator a table has, and the cells of its lines.
 
 use std::borrow::Cow;
-use std::iter::successors;
+use std::iter::{repeat_n, successors};
 
 use memchr::{memchr, memchr_iter, memchr2};
 use svmcert_common::limits::MAX_FEATURES;
@@ -84,7 +84,9 @@ impl Dialect {
             successors(Some(self.split(line)), |(_, rest)| rest.map(|rest| self.split(rest)))
                 .skip(1)
         });
-        let mut starts = later_cells.filter_map(|(cell, _)| cell.first()).peekable();
+        // A quoted cell needs none, since its quote shows where it starts.
+        let starts = later_cells.filter_map(|(cell, _)| cell.first());
+        let mut starts = starts.filter(|&&byte| byte != b'"').peekable();
         starts.peek().is_some() && starts.all(|&byte| byte == b' ')
     }
 
@@ -152,6 +154,19 @@ fn trim(cell: Cow<'_, [u8]>) -> Cow<'_, [u8]> {
 fn without_empty_end(mut cells: Cells<'_>) -> Cells<'_> {
     cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
     cells
+}
+
+/// Appends a cell to a line with commas.
+pub(crate) fn write_cell(line: &mut Vec<u8>, text: &[u8]) {
+    if text.starts_with(b" ") || text.iter().any(|byte| b",\"\n\r#".contains(byte)) {
+        line.push(b'"');
+        for &byte in text {
+            line.extend(repeat_n(byte, 1 + usize::from(byte == b'"')));
+        }
+        line.push(b'"');
+    } else {
+        line.extend(text);
+    }
 }
 
 pub(crate) fn is_comment(line: &[u8]) -> bool {

@@ -6,7 +6,7 @@ mod preamble;
 
 use svmcert_common::MISSING;
 
-pub(crate) use dialect::{Dialect, is_comment};
+pub(crate) use dialect::{Dialect, is_comment, write_cell};
 
 use super::table::{self, Cells, ColumnRoles, DecimalMarks, Heading};
 use crate::categories::Spelling;
@@ -29,7 +29,7 @@ pub(crate) fn read(
     });
     let headed = headed.max_by_key(|&(_, cells)| cells);
     let Dialect { separator } = headed.map_or_else(|| Dialect::sniff(&lines), |found| found.0);
-    read_with(text, Quoting { separator, counts_line_breaks: true }, options, required)
+    read_with(text, Quoting { separator, is_sheet: false }, options, required)
 }
 
 /// The same, for a table whose separator is known.
@@ -49,7 +49,12 @@ pub(crate) fn read_with(
     let rows = split(dialect, &lines);
     let is_spaced = required.has_categories && dialect.is_spaced(&lines);
     let spelling = if is_spaced { Spelling::Spaced } else { Spelling::Untyped };
-    let heading = preamble.heading((line, first), &rows, dialect, options)?;
+    let mut heading = preamble.heading((line, first), &rows, dialect, options)?;
+    // A sheet's cells cannot slip into other columns, so those past its header are mere notes.
+    if let Some(names) = heading.names.as_mut().filter(|_| quoting.is_sheet && preamble.is_named) {
+        heading.columns = dialect.all_cells(first).map_or(0, |all| all.len()).max(names.len());
+        names.resize(heading.columns, String::new());
+    }
     let columns = match ColumnRoles::choose(&heading, &rows, options, required) {
         Ok(columns) if !columns.is_doubtful => Ok(columns),
         _ => choose_on_more_rows(text, dialect, &heading, options, required)?,

@@ -29,7 +29,7 @@ pub(super) struct Preamble {
     /// The last may be a header.
     titles: Vec<Title>,
     /// Whether the last is known to be one, because it names the models' features.
-    is_named: bool,
+    pub is_named: bool,
 }
 
 #[derive(Debug)]

@@ -1,9 +1,10 @@
 //! One Parquet column's values, as cells.
 
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 
 use jiff::Timestamp;
 use npyz::half::f16;
+use num_bigint::BigInt;
 use parquet::basic::{Compression, ConvertedType, LogicalType, TimeUnit, Type};
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use parquet::data_type::{ByteArray, DataType};
@@ -15,6 +16,8 @@ use crate::cell::Cell;
 use crate::samples::ColumnType;
 
 const NANOS_PER_DAY: i128 = 86_400_000_000_000;
+/// As in Arrow's and BigQuery's widest type.
+const MAX_DECIMAL_BYTES: usize = 32;
 
 /// What a stored integer or string of bytes stands for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -76,8 +79,8 @@ pub(super) fn type_of(column: &ColumnDescriptor) -> ColumnType {
 impl Column {
     pub fn open(group: &dyn RowGroupReader, leaf: usize) -> Result<Self, Cause> {
         let chunk = group.metadata().column(leaf);
-        if matches!(chunk.compression(), Compression::BROTLI(_) | Compression::LZO) {
-            let what = "a Parquet file that is compressed with Brotli or LZO";
+        if chunk.compression() == Compression::LZO {
+            let what = "a Parquet file that is compressed with LZO";
             return Err(Cause::OtherFormat {
                 what,
                 remedy: "save it with snappy, zstd, gzip or lz4",
@@ -176,11 +179,13 @@ fn text(text: String) -> Value {
     Value::Text(text.into_bytes().into())
 }
 
+fn decimal(digits: impl Display, scale: i32) -> Value {
+    Value::Cell(Cell::number(format!("{digits}e-{scale}").parse().unwrap_or(f64::NAN)))
+}
+
 fn integer(value: i128, meaning: Meaning) -> Value {
     match meaning {
-        Meaning::Decimal(scale @ 1..) => {
-            Value::Cell(Cell::number(format!("{value}e-{scale}").parse().unwrap_or(f64::NAN)))
-        }
+        Meaning::Decimal(scale @ 1..) => decimal(value, scale),
         Meaning::Time(unit) => {
             let nanoseconds = value.saturating_mul(unit);
             let format = if nanoseconds % NANOS_PER_DAY == 0 { "%F" } else { "%F %T%.f" };
@@ -196,13 +201,13 @@ fn bytes(stored: ByteArray, meaning: Meaning) -> Value {
         (Meaning::Half, &[low, high]) => {
             Value::Cell(Cell::number(f16::from_le_bytes([low, high]).to_f64()))
         }
-        (Meaning::Decimal(_), [first, rest @ ..]) => {
+        (Meaning::Decimal(scale), all @ [first, rest @ ..]) => {
             let push = |sum: i128, &byte: &u8| sum.checked_mul(256)?.checked_add(byte.into());
-            let value = rest.iter().try_fold(first.cast_signed().into(), push);
-            value.map_or_else(
-                || text("[over 38 digits]".to_owned()),
-                |value| integer(value, meaning),
-            )
+            match rest.iter().try_fold(first.cast_signed().into(), push) {
+                Some(value) => integer(value, meaning),
+                None if all.len() > MAX_DECIMAL_BYTES => text("[over 76 digits]".to_owned()),
+                None => decimal(BigInt::from_signed_bytes_be(all), scale),
+            }
         }
         (Meaning::Uuid, id) => {
             text(id.iter().enumerate().fold(String::new(), |mut all, (at, byte)| {

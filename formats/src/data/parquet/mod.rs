@@ -2,6 +2,7 @@
 
 mod column;
 
+use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use bytes::Bytes;
@@ -9,6 +10,7 @@ use parquet::errors::ParquetError;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use svmcert_common::limits::{MAX_FEATURES, MAX_SAMPLES};
 
+use super::csv;
 use super::table::{self, Cells, ColumnRoles, DecimalMarks, Heading, RowReader};
 use crate::categories::Spelling;
 use crate::cell::Cell;
@@ -33,8 +35,38 @@ pub(super) fn read(
     options: &ReadOptions,
     required: &ModelRequirements<'_>,
 ) -> Result<RawData, Error> {
+    with_file(bytes, |file| file.read(options, required))
+}
+
+/// The table as a CSV with a header. A data frame's index comes first, as pandas writes it there.
+pub(super) fn to_csv(bytes: Vec<u8>) -> Result<Vec<u8>, Error> {
+    with_file(bytes, |file| {
+        let (names, index) = (file.names(), file.index_names());
+        let mut order: Vec<usize> = (0..names.len()).collect();
+        order.sort_by_key(|&column| !index.contains(&names[column]));
+        let heading = |&at: &usize| if index.contains(&names[at]) { "" } else { &names[at][..] };
+        let mut text = Vec::new();
+        let mut write_row = |cells: &mut dyn Iterator<Item = Cell<'_>>| {
+            for cell in cells {
+                csv::write_cell(&mut text, &cell.into_text());
+                text.push(b',');
+            }
+            text.pop();
+            text.push(b'\n');
+            check_bytes(text.len() as u64)
+        };
+        write_row(&mut order.iter().map(|column| Cell::Text(heading(column).as_bytes().into())))?;
+        file.for_each_row(&order, file.rows, |_, cells| write_row(cells))?;
+        Ok(text)
+    })
+}
+
+fn with_file<T>(
+    bytes: Vec<u8>,
+    read: impl FnOnce(&ParquetFile) -> Result<T, Error>,
+) -> Result<T, Error> {
     // The library's decoders panic on some damaged pages.
-    let read = AssertUnwindSafe(|| ParquetFile::open(bytes)?.read(options, required));
+    let read = AssertUnwindSafe(|| read(&ParquetFile::open(bytes)?));
     catch_unwind(read).unwrap_or_else(|_| Err(damaged(&"a page cannot be decoded").into()))
 }
 
@@ -77,18 +109,29 @@ impl ParquetFile {
         Ok(Self { reader, leaves, rows })
     }
 
+    fn names(&self) -> Vec<String> {
+        let schema = self.reader.metadata().file_metadata().schema_descr();
+        self.leaves.iter().map(|&leaf| schema.get_column_root(leaf).name().to_owned()).collect()
+    }
+
+    /// The columns that pandas made of a data frame's index.
+    fn index_names(&self) -> HashSet<String> {
+        let entries = self.reader.metadata().file_metadata().key_value_metadata();
+        let pandas = entries.into_iter().flatten().find(|entry| entry.key == "pandas");
+        let pandas = pandas.and_then(|entry| serde_json::from_str(entry.value.as_ref()?).ok());
+        let pandas: serde_json::Value = pandas.unwrap_or_default();
+        let columns = pandas["index_columns"].as_array().into_iter().flatten();
+        columns.filter_map(|name| name.as_str().map(str::to_owned)).collect()
+    }
+
     fn read(
         &self,
         options: &ReadOptions,
         required: &ModelRequirements<'_>,
     ) -> Result<RawData, Error> {
         let schema = self.reader.metadata().file_metadata().schema_descr();
-        let names = self.leaves.iter().map(|&leaf| schema.get_column_root(leaf).name().to_owned());
-        let heading = Heading {
-            columns: self.leaves.len(),
-            names: Some(names.collect()),
-            usual_labels: None,
-        };
+        let heading =
+            Heading { columns: self.leaves.len(), names: Some(self.names()), usual_labels: None };
         let mut columns =
             ColumnRoles::choose(&heading, &self.preview(&heading)?, options, required)?;
         columns.types =

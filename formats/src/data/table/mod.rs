@@ -19,7 +19,7 @@ pub(crate) use preview::{Cells, End, Heading};
 pub(crate) use reader::RowReader;
 
 use crate::categories::{NULL, Spelling};
-use crate::cell::{boolean, is_missing};
+use crate::cell::is_missing;
 use crate::requirements::ModelRequirements;
 use crate::rows::Layout;
 use crate::samples::{ColumnType, RawData, Samples, TableColumns};
@@ -93,9 +93,8 @@ fn settle_labels(
     let has_gaps = options.skip_incomplete
         || required.has_targets
         || samples.labels.names.iter().all(|label| is_gap(label));
-    let is_binary = required.is_class("0") && required.is_class("1");
-    samples.labels.rename(|label| match boolean(label.as_bytes()) {
-        Some(truth) if is_binary && !required.is_class(label) => ["0", "1"][usize::from(truth)],
+    samples.labels.rename(|label| match required.class_of_boolean(label) {
+        Some(class) => class,
         _ if has_gaps && is_gap(label) => "",
         _ => label,
     })?;
