@@ -132,3 +132,4 @@ def write(out: Path) -> None:
     radii = pd.DataFrame({"feature": ["income", "remote", "age"], "radius": [2.5, 0, 1]})
     radii.set_index("feature").to_parquet(out / "radii.parquet")
     radii.to_excel(out / "radii.xlsx")
+    pd.Series([2, 0.5]).to_frame().to_parquet(out / "weights.parquet")

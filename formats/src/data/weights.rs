@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use super::{array, csv, read_as_text};
+use super::{Origin, array, csv, read_as_text};
 use crate::requirements::ModelRequirements;
 use crate::rows::Layout;
 use crate::text::Text;
-use crate::{Cause, DecimalMark, Error, Role, Source, source};
+use crate::{Cause, DecimalMark, Error, HasHeader, Role, Source, source};
 
 /// Reads a file of one number for each row.
 pub fn read_weights(
@@ -18,8 +18,11 @@ pub fn read_weights(
             return array.numbers();
         }
         let required = ModelRequirements::default();
-        let table =
-            read_as_text(text, |text, _| csv::read_numbers(text, None, decimal, &required))?;
+        let table = read_as_text(text, |text, origin| {
+            // pandas heads an unnamed series `0`.
+            let header = (origin == Origin::Parquet).then_some(HasHeader::Yes);
+            csv::read_numbers(text, header, decimal, &required)
+        })?;
         if let Layout::Dense(columns) = table.layout {
             Cause::count("column of weights", 1, columns)?;
         }

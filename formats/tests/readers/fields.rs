@@ -3,7 +3,7 @@
 use rand::prelude::*;
 use rand::rngs::SmallRng;
 use svmcert_common::MISSING;
-use svmcert_formats::{Error, Inputs, ReadOptions, RegionOptions, load};
+use svmcert_formats::{Error, Inputs, ReadOptions, RegionOptions, load, read_weights};
 
 use crate::support::*;
 
@@ -92,6 +92,11 @@ fn labels_and_radii_may_be_parquet_or_a_workbook() {
         let radii = inputs.read_region(&options).unwrap().scale.unwrap();
         assert_eq!(radii[..6], [1.0, 2.5, 0.0, 0.0, 0.0, 0.0]);
     }
+}
+
+#[test]
+fn parquets_heading_is_no_weight() {
+    assert_eq!(read_weights(&fixture("tables/weights.parquet"), None).unwrap().0, [2.0, 0.5]);
 }
 
 #[test]
