@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from runtimes import KINDS, NAMES, Points, Trained, draw, run
+from skl2onnx import to_onnx
+from sklearn.svm import SVC
 
 RADII = [0.02, 0.2]
 CORNERS = np.array(list(itertools.product([-1.0, 1.0], repeat=len(NAMES))))
@@ -70,3 +72,17 @@ def test_nothing_on_the_boundary_is_robust(trained: Trained, tmp_path: Path) -> 
     eps = 1.01 * np.abs(far - near).max()
     svmcert("verify", trained, near, tmp_path, "--eps", eps, "--out", tmp_path / "run")
     assert "robust" not in set(pd.read_csv(tmp_path / "run/results.csv").verdict)
+
+
+def test_rounding_across_several_pairs_does_not_spend_the_budget(tmp_path: Path) -> None:
+    """With a large C, float32 leaves the joint minimum of two pairs in doubt for many samples."""
+    random = np.random.default_rng(1)
+    centres, labels = random.normal(0, 0.3, (4, 20)), random.integers(4, size=2000)
+    points = (centres[labels] + random.normal(0, 0.5, (2000, 20))).astype("f")
+    fitted = SVC(C=100, gamma=0.02).fit(points[:1000], labels[:1000])
+    model, data, out = tmp_path / "model.onnx", tmp_path / "points.npy", tmp_path / "run"
+    model.write_bytes(to_onnx(fitted, points[:1]).SerializeToString())
+    np.save(data, points[1000:])
+    options = ["--eps", 0.005, "--budget", 0.1, "--out", out]
+    run(os.environ["SVMCERT"], "verify", model, "--data", data, *options)
+    assert set(pd.read_csv(out / "results.csv").reason.dropna()) == {"rounding"}

@@ -78,7 +78,7 @@ struct Turn<'a, D> {
     conditions: &'a [Condition],
     objectives: Vec<Objective<'a>>,
     context: &'a BoundContext<'a, D>,
-    /// The least of the objectives' margins.
+    /// The most that any combination of the objectives has to clear.
     margin: f64,
 }
 
@@ -118,7 +118,9 @@ impl<D: Domain> Subproblem<D> {
     ) {
         let objectives: Vec<_> =
             conditions.iter().map(|c| context.objective(&[(c, 1.0)])).collect();
-        let margin = objectives.iter().map(Objective::margin).fold(f64::INFINITY, f64::min);
+        let finite = objectives.iter().map(Objective::margin).filter(|own| own.is_finite());
+        // Merging multiplies the margins. Branching towards a value under that would never end.
+        let margin = finite.reduce(f64::max).unwrap_or(f64::INFINITY) * objectives.len() as f64;
         let turn = Turn { conditions, objectives, context, margin };
         let root =
             || Node { domain: context.domain.clone(), lower: self.lower, hint: None, part: 0 };
@@ -191,7 +193,7 @@ impl<D: Domain> Subproblem<D> {
         if is_over { SearchState::Stuck } else { SearchState::Ascending(sdver) }
     }
 
-    /// Whether some point's values are all too low for any bound to clear their margins.
+    /// Whether some point's values are all too low for a bound to clear their margins.
     fn is_violated(&self, turn: &Turn<'_, D>) -> bool {
         self.lowest.as_ref().is_some_and(|&(_, value)| value <= turn.margin)
     }
