@@ -89,6 +89,13 @@ pub struct Task<'a> {
     pub eps: f64,
 }
 
+impl Task<'_> {
+    /// Whether the sample is in its own region, as it need not be in an explicit box.
+    pub fn holds_sample(self) -> bool {
+        region::Region::holds(self, &self.data.point(self.sample))
+    }
+}
+
 /// What a run says that the model gives a sample.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Prediction {

@@ -18,6 +18,7 @@ pub struct Claim<'a> {
 }
 
 /// The claims from which every verdict at `radii` follows, if the findings have no [`inconsistency`].
+/// The prediction comes last, since [a proof may imply it](Claim::implies_prediction).
 pub fn claims<'a>(findings: &'a Findings, radii: &'a [f64]) -> impl Iterator<Item = Claim<'a>> {
     let class = findings.predicted.map(|class| Prediction::Class(class as usize));
     class.or(findings.output.map(Prediction::Output)).into_iter().flat_map(move |prediction| {
@@ -25,18 +26,18 @@ pub fn claims<'a>(findings: &'a Findings, radii: &'a [f64]) -> impl Iterator<Ite
         let own = findings.decisive(radii).map(move |attempt| claim(Some(attempt), false));
         let on_target = findings.on_target.iter().flat_map(move |own| own.decisive(radii));
         let on_target = on_target.map(move |attempt| claim(Some(attempt), true));
-        [claim(None, false)].into_iter().chain(own).chain(on_target)
+        own.chain(on_target).chain([claim(None, false)])
     })
 }
 
 impl Claim<'_> {
     /// Asks the checker of the sample's classifier.
     pub fn confirm(&self, checker: &Checker, job: &Job, sample: u32) -> Result<(), Failure> {
-        let (Job { data, region, property, .. }, prediction) = (job, self.prediction);
+        let prediction = self.prediction;
         let Some(attempt) = self.attempt else {
-            return checker.prediction(data, sample, prediction);
+            return checker.prediction(&job.data, sample, prediction);
         };
-        let task = Task { data, region, property: *property, sample, eps: attempt.eps };
+        let task = task(job, sample, attempt);
         let certificate = attempt.certificate().unwrap_or_default();
         match (&attempt.verdict, self.is_on_target) {
             (Verdict::Robust(_), false) => checker.proof(task, prediction, certificate),
@@ -51,6 +52,19 @@ impl Claim<'_> {
             (Verdict::Unknown(..) | Verdict::Error(_), _) => Ok(()),
         }
     }
+
+    /// Whether this claim, once confirmed, gives the sample itself its class. That spares the checker
+    /// the scores of all the other pairs.
+    pub fn implies_prediction(&self, job: &Job, sample: u32) -> bool {
+        let proof = self.attempt.filter(|own| matches!(own.verdict, Verdict::Robust(_)));
+        matches!(self.prediction, Prediction::Class(_))
+            && !self.is_on_target
+            && proof.is_some_and(|proof| task(job, sample, proof).holds_sample())
+    }
+}
+
+fn task<'a>(Job { data, region, property, .. }: &'a Job, sample: u32, own: &Attempt) -> Task<'a> {
+    Task { data, region, property: *property, sample, eps: own.eps }
 }
 
 impl fmt::Display for Claim<'_> {

@@ -132,32 +132,40 @@ impl SpotChecker {
         };
         let at = unit.classifier as usize;
         let prepare = || Checker::new(&job.classifiers[at].model, job.data.features());
-        let confirm = |claim: &Claim<'_>| {
+        let confirm = |claim: &Claim<'_>, is_first: bool| {
             let (checker, started) = (self.checkers[at].get_or_init(prepare), Instant::now());
             let confirmed = claim.confirm(checker, job, unit.sample);
             let mut checking = self.checking.lock();
-            // A result's first claim is its prediction.
-            checking.count += f64::from(claim.attempt.is_none());
+            checking.count += f64::from(is_first);
             checking.seconds += started.elapsed().as_secs_f64();
             confirmed
         };
-        let mut outcome = Outcome::Empty;
+        let (mut outcome, mut is_predicted) = (Outcome::Empty, false);
         for claim in claims(found, &job.radii) {
             match claim.attempt {
+                None if is_predicted => continue,
                 Some(attempt) if !attempt.is_proof() || is_known(&claim, attempt) => continue,
                 Some(_) if !has_certificates => {
-                    return Outcome::Unsupported(format!("{claim} has no certificate"));
+                    outcome = Outcome::Unsupported(format!("{claim} has no certificate"));
+                    continue;
                 }
-                _ => outcome = Outcome::Confirmed,
+                _ => {}
             }
+            let is_first = !matches!(outcome, Outcome::Confirmed);
             // A panic would fail the call, which the worker would repeat for ever.
-            let Ok(confirmed) = catch_unwind(AssertUnwindSafe(|| confirm(&claim))) else {
-                return Outcome::Failed(format!("{claim} made the checker fail"));
-            };
-            if let Err(cause) = confirmed {
-                let kind =
-                    if cause.is_unsupported() { Outcome::Unsupported } else { Outcome::Failed };
-                return kind(format!("{claim} is not confirmed: {cause}"));
+            match (catch_unwind(AssertUnwindSafe(|| confirm(&claim, is_first))), &outcome) {
+                (Err(_), _) => return Outcome::Failed(format!("{claim} made the checker fail")),
+                (Ok(Err(cause)), _) if cause.is_unsupported() => {
+                    outcome = Outcome::Unsupported(format!("{claim} is not confirmed: {cause}"));
+                }
+                (Ok(Err(cause)), _) => {
+                    return Outcome::Failed(format!("{claim} is not confirmed: {cause}"));
+                }
+                (Ok(Ok(())), Outcome::Unsupported(_)) => {}
+                (Ok(Ok(())), _) => {
+                    outcome = Outcome::Confirmed;
+                    is_predicted |= claim.implies_prediction(job, unit.sample);
+                }
             }
         }
         outcome

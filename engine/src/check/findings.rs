@@ -74,11 +74,15 @@ impl Samples<'_> {
 
     fn sample(&self, checker: &Checker, unit: Unit, found: &Findings) -> CheckReport {
         let (job, mut outcome) = (&*self.run.job, CheckReport::default());
+        let mut is_predicted = false;
         for claim in claims(found, &job.radii).take_while(|_| !self.stop.load(Ordering::Relaxed)) {
-            if let Err(cause) = claim.confirm(checker, job, unit.sample) {
+            if !(is_predicted && claim.attempt.is_none())
+                && let Err(cause) = claim.confirm(checker, job, unit.sample)
+            {
                 outcome.fail(&format!("{}: {claim} is not confirmed: {cause}", name(job, unit)));
                 continue;
             }
+            is_predicted |= claim.implies_prediction(job, unit.sample);
             if claim.attempt.is_some_and(|attempt| overstates_tightness(job, &attempt.verdict)) {
                 outcome.fail(&format!("{}: {claim} is not within the tolerance", name(job, unit)));
             }
