@@ -158,7 +158,7 @@ def test_the_command_line_knows_a_label_where_the_coupling_turns_back(
     line = np.linspace(-3, 3, 60_001)[:, None]
     probabilities = svc.predict_proba(line)[:, 1]
     fall = np.diff(probabilities).argmin()
-    wrapper = fixed(svc, probabilities[fall : fall + 2].mean())
+    wrapper = fixed(svc, probabilities[fall : fall + 2].mean()).fit(*ON_LINE)
     near = line[fall - 2000 : fall + 2000]
     assert np.count_nonzero(np.diff(wrapper.predict(near).astype(int))) >= 3
 
