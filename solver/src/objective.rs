@@ -84,13 +84,14 @@ impl<'a> Objective<'a> {
     /// not negative and sum to 1, and the conditions share a kernel.
     pub fn new(model: &'a SharedModel, parts: &[(&Condition, f64)], square_norm: f64) -> Self {
         let evaluator = &model.evaluator;
-        let (mut terms, mut scores) = (Vec::new(), Vec::new());
+        let (mut rows, mut coefficients, mut scores) = (Vec::new(), Vec::new(), Vec::new());
         let (mut bias, mut margin) = (0.0, ErrorBound::of(0.0));
         let merged: usize = parts.iter().map(|part| part.0.scores.len()).sum();
         for &(condition, weight) in parts {
             for &(index, sign) in &condition.scores {
                 let score = &evaluator.pairs()[index];
-                terms.extend(score.terms().map(|(row, a)| (row as u32, sign * weight * a)));
+                rows.extend_from_slice(&score.rows);
+                coefficients.extend(score.coefficients.iter().map(|a| sign * weight * a));
                 bias += sign * weight * score.bias;
                 margin =
                     margin + evaluator.tolerance(index, square_norm).times(weight * merged as f64);
@@ -104,10 +105,12 @@ impl<'a> Objective<'a> {
         assert!(scores.iter().all(|&score| evaluator.model().kernel_of(score) == kernel));
         scores.sort();
         scores.dedup();
-        terms.sort_by_key(|&(row, _)| row);
-        let merge = |run: &[(u32, f64)]| (run[0].0, run.iter().map(|term| term.1).sum::<f64>());
-        let (rows, coefficients): (Vec<u32>, _) =
-            terms.chunk_by(|a, b| a.0 == b.0).map(merge).unzip();
+        if !rows.is_sorted_by(|a, b| a < b) {
+            let mut terms: Vec<(u32, f64)> = rows.into_iter().zip(coefficients).collect();
+            terms.sort_by_key(|&(row, _)| row);
+            let merge = |run: &[(u32, f64)]| (run[0].0, run.iter().map(|term| term.1).sum::<f64>());
+            (rows, coefficients) = terms.chunk_by(|a, b| a.0 == b.0).map(merge).unzip();
+        }
         let entries = rows.iter().map(|&r| evaluator.vectors().row(r as usize).values.len()).sum();
         let expansion = Expansion { rows, coefficients, bias };
         Self { model, kernel, expansion, margin, scores, entries, columns: OnceCell::new() }

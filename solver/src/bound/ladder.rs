@@ -23,6 +23,8 @@ const POLISH_STEPS: u64 = 100;
 
 /// Up to this many points, branching down to each costs less than bounding them together.
 const FEW_POINTS: f64 = 16.0;
+/// Up to this many, that even costs less than the first-order bound.
+const FEWEST_POINTS: f64 = 4.0;
 
 /// How far up the ladder to go.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -100,9 +102,9 @@ impl Ladder<'_> {
 
     /// A feature to halve at once, if the domain has so few points that each is best bounded alone.
     fn split_unbounded(self, domain: &impl Domain) -> Option<usize> {
-        let is_full = self.effort == Effort::Full && self.settings.method == Method::Auto;
-        let points = domain.points().filter(|_| is_full)?;
-        split::widest(domain).filter(|_| points > 1.0 && points <= FEW_POINTS)
+        let points = domain.points().filter(|_| self.settings.method == Method::Auto)?;
+        let most = if self.effort == Effort::Full { FEW_POINTS } else { FEWEST_POINTS };
+        split::widest(domain).filter(|_| points > 1.0 && points <= most)
     }
 
     /// Bounds the objective on what remains. Returns whether that shrank enough to repeat.

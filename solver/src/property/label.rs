@@ -246,6 +246,10 @@ impl<D: Domain> LabelTask<D> {
         match waiting.min_by_key(|(_, own)| own.turns) {
             Some((index, own)) if own.turns == 0 || !is_contested => return Next::Advance(index),
             _ if self.own().all(|own| own.lower.is_positive()) => return self.proved(input),
+            // With two classes the own pair is the only pattern.
+            _ if self.own_pairs == 1 && self.parts[0].1.is_open(settings) => {
+                return Next::Advance(0);
+            }
             _ => {}
         }
         match self.open_patterns(input, work) {
