@@ -7,6 +7,7 @@
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use crate::{Attempt, Settings, Verdict};
 
@@ -31,7 +32,8 @@ pub struct Findings {
     pub upper: f64,
     /// A radius, and a lower bound on the deciding score up to that radius. The bound may be −∞.
     pub floor: (f64, f64),
-    attempts: Vec<Attempt>,
+    /// Most samples have one.
+    attempts: SmallVec<[Attempt; 1]>,
 }
 
 /// A solver's state within one task, from which any worker can continue it.
@@ -84,7 +86,7 @@ impl Default for Findings {
             on_target: None,
             upper,
             floor,
-            attempts: Vec::new(),
+            attempts: SmallVec::new(),
         }
     }
 }
@@ -109,8 +111,6 @@ impl Findings {
     pub fn record(&mut self, attempt: Attempt) {
         self.attempts.retain(|earlier| earlier.eps != attempt.eps);
         let position = self.attempts.partition_point(|earlier| earlier.eps < attempt.eps);
-        // Most samples have one attempt, and a first push would make room for four.
-        self.attempts.reserve_exact(1);
         self.attempts.insert(position, attempt);
     }
 

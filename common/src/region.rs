@@ -165,11 +165,10 @@ impl Region {
     }
 
     fn base(&self, data: &Dataset, sample: u32) -> Bounds {
-        let corner = |side: usize| {
-            let rows = self.boxes.as_ref().map_or(data.points(), |corners| &corners[side]);
-            rows.row(sample as usize).to_dense(data.features())
-        };
-        Bounds { low: corner(0), high: corner(1) }
+        let corner = |rows: &SparseRows| rows.row(sample as usize).to_dense(data.features());
+        let low = corner(self.boxes.as_ref().map_or(data.points(), |[lows, _]| lows));
+        let high = self.boxes.as_ref().map_or_else(|| low.clone(), |[_, highs]| corner(highs));
+        Bounds { low, high }
     }
 
     /// A box that contains the sample's region at `eps`.

@@ -166,7 +166,7 @@ impl<'a> SparseRow<'a> {
     /// Whether so few of the first `features` are missing that [`Self::runs`] is the faster way in.
     #[inline]
     pub fn is_nearly_dense(self, features: usize) -> bool {
-        features.saturating_sub(self.values.len()) <= features / 64
+        features >= 16 && features.saturating_sub(self.values.len()) <= features / 64
     }
 
     /// The stretches of consecutive columns, each as its columns and its values.

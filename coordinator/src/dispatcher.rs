@@ -61,8 +61,10 @@ impl Dispatcher {
     ) -> Result<Option<LeasedBatch>, StoreError> {
         let Some(grant) = self.scheduler.lease(worker, capacity, now) else { return Ok(None) };
         let (results, classifier) = (&self.results[&grant.job], grant.classifier);
-        let resume = |&sample: &u32| Ok((sample, results.progress(Unit { classifier, sample })?));
-        let samples = grant.samples.iter().map(resume).collect::<Result<_, StoreError>>()?;
+        let mut samples = Vec::with_capacity(grant.samples.len());
+        for &sample in &grant.samples {
+            samples.push((sample, results.progress(Unit { classifier, sample })?));
+        }
         Ok(Some((grant, samples)))
     }
 
@@ -124,6 +126,7 @@ impl Dispatcher {
         for job in &written {
             self.results.get_mut(job).map_or(Ok(()), JobResults::flush)?;
         }
-        Ok((!written.is_empty()).then(|| std::mem::take(&mut self.finished)))
+        let room = Vec::with_capacity(self.finished.capacity());
+        Ok((!written.is_empty()).then(|| std::mem::replace(&mut self.finished, room)))
     }
 }

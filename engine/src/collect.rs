@@ -86,12 +86,14 @@ impl<'a> Collector<'a> {
 
     /// Passes on the samples whose turn has come.
     pub fn advance(&mut self) -> Result<(), Error> {
-        self.ready.drain(..).try_for_each(|(unit, mut findings)| {
+        let added = self.ready.iter_mut().try_for_each(|(unit, findings)| {
             if let Some(reviewer) = &self.reviewer {
-                reviewer.review(unit, &mut findings);
+                reviewer.review(*unit, findings);
             }
-            self.report.add(unit.classifier as usize, unit.sample, &findings)
-        })
+            self.report.add(unit.classifier as usize, unit.sample, findings)
+        });
+        self.ready.clear();
+        added
     }
 
     /// Ends the report, with whatever is known of the unfinished samples.

@@ -109,8 +109,12 @@ impl LocalRun<'_> {
             let flushed = self.dispatcher.lock().flush()?;
             if let Some(mut finished) = flushed {
                 self.store.map_or(Ok(()), Store::sync)?;
-                finished.sort_by_key(|done| done.unit);
-                finished.into_iter().for_each(|done| collector.add(done.unit, done.findings));
+                // Findings are too large to sort quickly in place.
+                let mut order = Vec::from_iter(&mut finished);
+                order.sort_by_key(|done| done.unit);
+                for done in order {
+                    collector.add(done.unit, std::mem::take(&mut done.findings));
+                }
                 collector.advance()?;
             }
             watch(&collector.status);

@@ -29,9 +29,10 @@ pub struct TaskList {
 
 /// A sample's position among a classifier's ascending samples.
 pub fn position(samples: &[u32], sample: u32) -> Option<usize> {
-    // Most classifiers take the first rows, and a search of millions misses the cache.
-    if samples.get(sample as usize) == Some(&sample) {
-        return Some(sample as usize);
+    // Most lists have no gaps, and a search of millions misses the cache.
+    let guess = sample.wrapping_sub(*samples.first()?) as usize;
+    if samples.get(guess) == Some(&sample) {
+        return Some(guess);
     }
     samples.binary_search(&sample).ok()
 }

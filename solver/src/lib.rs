@@ -136,7 +136,7 @@ impl Solver {
         supervisor: &dyn Supervisor,
     ) {
         let (screen, evaluator) = (self.screen.as_deref(), &self.model.evaluator);
-        let mut open = Vec::new();
+        let mut open = Vec::with_capacity(samples.len());
         for (item, on_target) in batch::screen::<G>(screen, evaluator, query, samples, supervisor) {
             if item.is_settled() && on_target.as_ref().is_none_or(|other| other.is_settled()) {
                 let on_target = on_target.map(|other| other.progress);

@@ -54,7 +54,9 @@ impl Outbox {
         self.urgent.wait_while_for(&mut contents, |c| !c.urgent && !c.closed, wait);
         (contents.size, contents.urgent) = (0, false);
         self.emptied.notify_all();
-        let reports = std::mem::take(&mut contents.reports);
+        // Growing from nothing would copy each report several times.
+        let room = Vec::with_capacity(contents.reports.capacity());
+        let reports = std::mem::replace(&mut contents.reports, room);
         (!contents.closed || !reports.is_empty()).then_some(reports)
     }
 }

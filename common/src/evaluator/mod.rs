@@ -204,7 +204,7 @@ impl Evaluator {
     }
 
     /// One of those vectors.
-    #[inline]
+    #[inline(always)]
     pub fn vector(&self, row: usize) -> Vector<'_> {
         Vector { row: self.vectors.row(row), norm: self.norms[row], constant: self.constants[row] }
     }

@@ -104,8 +104,12 @@ struct RbfFactor {
 pub fn ridge<'a>(objective: &'a Objective<'_>, gamma: f64, frame: Frame) -> Ridge<'a> {
     let (evaluator, bias) = (objective.evaluator(), objective.bias());
     let (centre, metric) = (evaluator.kernel_point(&frame.centre), evaluator.metric());
-    let (mut origins, distance_sizes): (Vec<f64>, Vec<f64>) =
-        objective.inputs(&centre).map(|(distance, size)| (-gamma * distance, size)).unzip();
+    // They grow by the bias, a metric's rows and padding.
+    let [mut weights, origins, sizes] =
+        [(); 3].map(|()| Vec::with_capacity(objective.columns().rows));
+    let mut lists = (origins, sizes);
+    lists.extend(objective.inputs(&centre).map(|(distance, size)| (-gamma * distance, size)));
+    let (mut origins, mut sizes) = lists;
     let centre_row = evaluator.half_norm_gradient(&centre);
     let centre_row: Vec<f64> = frame.free.iter().map(|&j| centre_row[j]).collect();
     let anchor = anchor(objective, &origins, &centre_row, &frame.free);
@@ -114,9 +118,9 @@ pub fn ridge<'a>(objective: &'a Objective<'_>, gamma: f64, frame: Frame) -> Ridg
     let (step, anchor_norm) =
         (2.0 * gamma * radius + TINY, norm_from_squares(dot(&anchor, &anchor)));
     let size = |norm: f64| step * (norm + anchor_norm) + TINY;
-    let mut sizes: Vec<f64> =
-        objective.vectors().zip(distance_sizes).map(|(s, own)| size(s.norm) + own).collect();
-    let (weights, term) = ([objective.coefficients(), &[bias]].concat(), origins.len());
+    sizes.iter_mut().zip(objective.vectors()).for_each(|(own, s)| *own += size(s.norm));
+    weights.extend(objective.coefficients().iter().chain([&bias]));
+    let term = origins.len();
     sizes.push(size(gain * (centre.norm + 2.0 * gain * radius + TINY)));
     let outputs = metric.into_iter().flat_map(|metric| metric.matrix.iter());
     let root = gamma.sqrt() * radius + TINY;
@@ -163,8 +167,8 @@ pub fn ridge<'a>(objective: &'a Objective<'_>, gamma: f64, frame: Frame) -> Ridg
 /// The mean of the support vectors and the centre, weighted by the size of their terms. Measuring
 /// the slopes from it narrows every term's interval.
 fn anchor(objective: &Objective<'_>, origins: &[f64], centre: &[f64], free: &[usize]) -> Vec<f64> {
-    let mut weights: Vec<f64> =
-        objective.coefficients().iter().zip(origins).map(|(a, z)| a.abs() * z.exp()).collect();
+    let mut weights = Vec::with_capacity(objective.columns().rows);
+    weights.extend(objective.coefficients().iter().zip(origins).map(|(a, z)| a.abs() * z.exp()));
     let own = objective.bias().abs() + TINY;
     let total = own + weights.iter().sum::<f64>();
     weights.iter_mut().for_each(|weight| *weight /= total);

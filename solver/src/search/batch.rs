@@ -45,11 +45,11 @@ pub fn screen<G: Goal>(
     let Some(screen) = screen.filter(|_| query.settings.method != Method::Subgradient) else {
         return batch;
     };
-    batch.sort_by_cached_key(|(item, _)| item.goal.screen_key());
     while !supervisor.should_stop() {
         let all =
             batch.iter_mut().flat_map(|(own, other)| [own].into_iter().chain(other.as_deref_mut()));
         let mut active: Vec<_> = all.filter(|item| !item.untried.is_empty()).collect();
+        active.sort_by_key(|item| item.goal.screen_key());
         let groups = active.chunk_by_mut(|a, b| a.goal.screen_key() == b.goal.screen_key());
         let panels: Vec<_> = groups.flat_map(|group| group.chunks_mut(screen.width())).collect();
         if panels.is_empty() {

@@ -4,7 +4,8 @@ use std::cell::OnceCell;
 use std::time::{Duration, Instant};
 
 use svmcert_common::{
-    Attempt, Enclosure, Findings, Method, Neighbourhood, Progress, Reason, Settings, Verdict,
+    Attempt, Enclosure, Findings, Method, Neighbourhood, Progress, Reason, SavedState, Settings,
+    Verdict,
 };
 
 use super::batch::Screened;
@@ -79,7 +80,7 @@ impl<'a, G: Goal> Sweep<'a, G> {
         }
         self.findings.prune();
         self.tasks.retain(|open| !open.task.is_spent());
-        Some(self.progress())
+        Some(Progress { saved: self.saved(), findings: self.findings })
     }
 
     /// Advances the task at `eps` to its end, or to the end of its probe. Returns false if the
@@ -154,12 +155,12 @@ impl<'a, G: Goal> Sweep<'a, G> {
     }
 
     fn checkpoint(&self) {
-        self.supervisor.checkpoint(self.screened.sample, (self.complete)(self.progress()));
+        let progress = Progress { findings: self.findings.clone(), saved: self.saved() };
+        self.supervisor.checkpoint(self.screened.sample, (self.complete)(progress));
     }
 
-    fn progress(&self) -> Progress {
-        let saved = self.tasks.iter().map(|open| saved::save(open, self.query.settings));
-        Progress { findings: self.findings.clone(), saved: saved.collect() }
+    fn saved(&self) -> Vec<SavedState> {
+        self.tasks.iter().map(|open| saved::save(open, self.query.settings)).collect()
     }
 }
 

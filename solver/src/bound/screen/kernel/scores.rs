@@ -25,8 +25,9 @@ impl KernelScreen {
         let points: Vec<_> = samples.iter().map(|&sample| data.point(sample)).collect();
         let prepared: Vec<_> = points.iter().map(|point| evaluator.prepare(point)).collect();
         let mut square_norms = [0.0; LANES];
+        let mut point = vec![0.0; self.origin.len()];
         for (lane, sample) in prepared.iter().enumerate() {
-            let mut point = sample.point.to_vec();
+            sample.point[..].clone_into(&mut point);
             for ((x, origin), [feature]) in point.iter_mut().zip(&self.origin).zip(&mut panel) {
                 *x -= origin;
                 feature.0[lane] = *x as f32;
