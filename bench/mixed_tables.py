@@ -8,6 +8,7 @@ and the label last.
 import argparse
 import itertools
 import math
+import tempfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -63,6 +64,12 @@ def replays(pipeline: Any, rows: Any, report: Any) -> bool:
     return found.empty or all(pipeline.predict(found) != pipeline.predict(rows.loc[found.index]))
 
 
+def confirms(pipeline: Any, rows: Any, vary: dict[str, Any]) -> bool:
+    with tempfile.TemporaryDirectory() as out:
+        svmcert.verify(pipeline, rows, vary=vary, out=out, certificates=True)
+        return svmcert.check(out, pipeline, rows).confirmed
+
+
 def measure(pipeline: Any, rows: Any, categories: dict[str, Any], age: str) -> list[object]:
     verify = partial(svmcert.verify, pipeline, rows, threads=1)
     by_size = sorted(categories, key=lambda name: len(categories[name]))
@@ -70,7 +77,8 @@ def measure(pipeline: Any, rows: Any, categories: dict[str, Any], age: str) -> l
     for name in by_size:
         if math.prod(map(len, options.values())) * len(categories[name]) <= MOST_ENUMERATED:
             options[name] = categories[name]
-    finite = verify(vary=dict.fromkeys(options, "any") | {age: 2})
+    few = dict.fromkeys(options, "any") | {age: 2}
+    finite = verify(vary=few)
     labels = pipeline.predict(enumerated(rows, options)).reshape(-1, len(rows))
     expected = np.where((labels != pipeline.predict(rows)).any(axis=0), "vulnerable", "robust")
     agreeing = (finite.verdicts[:, 0] == expected).sum()
@@ -87,6 +95,7 @@ def measure(pipeline: Any, rows: Any, categories: dict[str, Any], age: str) -> l
     return [
         f"{agreeing} of {len(rows)}",
         "yes" if replays(pipeline, rows, finite) and replays(pipeline, rows, report) else "NO",
+        "yes" if confirms(pipeline, rows, few) and confirms(pipeline, rows, everything) else "NO",
         f"{math.prod(map(len, categories.values())):,}",
         " / ".join(map(str, counts)),
         f"{1000 * seconds / len(rows):.2f}",
@@ -99,7 +108,8 @@ def main() -> None:
     parser.add_argument("census", type=Path, help="the Adult table")
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
-    finite, free = ["Equal to enumeration", "Replays"], ["Combinations", "R / V / U", "ms a row"]
+    finite = ["Equal to enumeration", "Replays", "Checked"]
+    free = ["Combinations", "R / V / U", "ms a row"]
     header("Table", "Kernel", "Vectors", *finite, *free, "One category ÷ `predict`")
     for name, table, labels, age in tables(given.census):
         table = table[labels.notna()].sample(frac=1, random_state=given.seed)

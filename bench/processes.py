@@ -16,6 +16,8 @@ from pathlib import Path
 from typing import IO, Any
 
 BINARY = Path(__file__).resolve().parent.parent / "target/release/svmcert"
+# The variable that names a log, to have every run's proofs checked too.
+CHECK_LOG = "SVMCERT_CHECK_LOG"
 Process = subprocess.Popen[bytes]
 Word = str | Path | int | float
 
@@ -46,7 +48,24 @@ def start(words: Sequence[Word], log: Path | None, out: IO[bytes] | None = None)
         return subprocess.Popen(arguments, stdout=out or subprocess.DEVNULL, stderr=errors)
 
 
+def confirm(words: Sequence[Word]) -> None:
+    """Repeats a command with certificates, and logs what `svmcert check` says of them."""
+    with tempfile.TemporaryDirectory() as out:
+        given = [str(word) for word in words]
+        if "--out" in given:
+            at = given.index("--out")
+            del given[at : at + 2]
+        given += ["--out", out, "--certificates"]
+        subprocess.run([BINARY, *given], capture_output=True, check=True)
+        found = subprocess.run([BINARY, "check", out], capture_output=True, text=True, check=False)
+    said = [line for line in found.stdout.splitlines() if "blake3" not in line]
+    with open(os.environ[CHECK_LOG], "a") as log:
+        print(f"exit {found.returncode}:", *given[:-3], "\n".join(["", *said]), file=log)
+
+
 def timed(*words: Word, log: Path | None = None, program: Path = BINARY) -> Cost:
+    if CHECK_LOG in os.environ and program == BINARY and words[0] in ("verify", "radius", "bounds"):
+        confirm(words)
     with tempfile.TemporaryFile() as out, tempfile.NamedTemporaryFile() as peak:
         started = time.monotonic()
         # A child of this process would inherit its peak memory, so GNU time is put between them.
