@@ -59,7 +59,7 @@ struct Effort {
 /// The default chance of a worker's latest result, given its solving and the job's checks so far.
 fn falling_chance(solving: Effort, checking: Effort) -> f64 {
     let chance = FIRST_SHARE.min(DECAY / solving.count);
-    if checking.seconds < FREE_SECONDS {
+    if checking.seconds < FREE_SECONDS || checking.count == 0.0 {
         return chance;
     }
     let each = |effort: Effort| effort.seconds / effort.count;
@@ -77,12 +77,12 @@ pub(super) struct SpotChecker {
     samples: f64,
 }
 
-/// What a check found.
-#[derive(Debug)]
+/// What a check found, from the best to the worst.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Outcome {
-    Confirmed,
     /// The findings claim nothing.
     Empty,
+    Confirmed,
     /// A claim is beyond the checker, which says nothing against the worker.
     Unsupported(String),
     Failed(String),
@@ -132,43 +132,38 @@ impl SpotChecker {
         };
         let at = unit.classifier as usize;
         let prepare = || Checker::new(&job.classifiers[at].model, job.data.features());
-        let confirm = |claim: &Claim<'_>, is_first: bool| {
+        let confirm = |claim: &Claim<'_>| {
             let (checker, started) = (self.checkers[at].get_or_init(prepare), Instant::now());
-            let confirmed = claim.confirm(checker, job, unit.sample);
-            let mut checking = self.checking.lock();
-            checking.count += f64::from(is_first);
-            checking.seconds += started.elapsed().as_secs_f64();
-            confirmed
+            // A panic would fail the call, which the worker would repeat for ever.
+            let found = catch_unwind(AssertUnwindSafe(|| claim.confirm(checker, job, unit.sample)));
+            self.checking.lock().seconds += started.elapsed().as_secs_f64();
+            let Ok(found) = found else {
+                return Outcome::Failed(format!("{claim} made the checker fail"));
+            };
+            let Err(cause) = found else { return Outcome::Confirmed };
+            let kind = if cause.is_unsupported() { Outcome::Unsupported } else { Outcome::Failed };
+            kind(format!("{claim} is not confirmed: {cause}"))
         };
-        let (mut outcome, mut is_predicted) = (Outcome::Empty, false);
+        let (mut worst, mut is_predicted) = (Outcome::Empty, false);
         for claim in claims(found, &job.radii) {
-            match claim.attempt {
+            let outcome = match claim.attempt {
                 None if is_predicted => continue,
                 Some(attempt) if !attempt.is_proof() || is_known(&claim, attempt) => continue,
                 Some(_) if !has_certificates => {
-                    outcome = Outcome::Unsupported(format!("{claim} has no certificate"));
-                    continue;
+                    Outcome::Unsupported(format!("{claim} has no certificate"))
                 }
-                _ => {}
-            }
-            let is_first = !matches!(outcome, Outcome::Confirmed);
-            // A panic would fail the call, which the worker would repeat for ever.
-            match (catch_unwind(AssertUnwindSafe(|| confirm(&claim, is_first))), &outcome) {
-                (Err(_), _) => return Outcome::Failed(format!("{claim} made the checker fail")),
-                (Ok(Err(cause)), _) if cause.is_unsupported() => {
-                    outcome = Outcome::Unsupported(format!("{claim} is not confirmed: {cause}"));
-                }
-                (Ok(Err(cause)), _) => {
-                    return Outcome::Failed(format!("{claim} is not confirmed: {cause}"));
-                }
-                (Ok(Ok(())), Outcome::Unsupported(_)) => {}
-                (Ok(Ok(())), _) => {
-                    outcome = Outcome::Confirmed;
-                    is_predicted |= claim.implies_prediction(job, unit.sample);
-                }
-            }
+                _ => confirm(&claim),
+            };
+            is_predicted |=
+                outcome == Outcome::Confirmed && claim.implies_prediction(job, unit.sample);
+            // A false prediction fails its proofs too, and is the cause to name.
+            worst = match (&outcome, claim.attempt) {
+                (Outcome::Failed(_), None) => outcome,
+                _ => worst.max(outcome),
+            };
         }
-        outcome
+        self.checking.lock().count += f64::from(worst != Outcome::Empty);
+        worst
     }
 }
 
