@@ -36,6 +36,11 @@ pub enum Invalid {
         "sample {sample} has {value} in feature {feature}, where its logarithm, root or power has no value"
     )]
     Refused { sample: usize, feature: usize, value: f64 },
+    /// A region with such a value, for a runtime that would not refuse it.
+    #[error(
+        "the region of sample {sample} reaches {value} in feature {feature}, where its logarithm, root or power has no value"
+    )]
+    ReachesNan { sample: usize, feature: usize, value: f64 },
     /// A region whose image under a `Normalizer` is not a cap of the sphere.
     #[error("a model with a Normalizer can be verified only under the norm 2 or cosine")]
     NormaliserNeedsNorm,

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::invalid::validated_serde;
 use crate::limits::MAX_RANGE_RADII;
 use crate::{
-    Dataset, FieldRules, Invalid, MISSING, Method, Model, Norm, Order, Pipeline, Property, Radii,
-    Region, Settings,
+    Bounds, Dataset, FieldRules, Invalid, MISSING, Method, Model, Norm, Order, Pipeline, Property,
+    Radii, Region, Settings,
 };
 
 /// A model, and the samples to verify it on.
@@ -90,6 +90,27 @@ impl Job {
             }
         }
         self.region.validate(&self.data, (0..).zip(selected).filter(|s| s.1).map(|s| s.0))
+    }
+
+    /// Checks that a classifier's curves have values throughout its regions. A proof leaves the other
+    /// points out, which is right only for a runtime that refuses them.
+    pub fn validate_curves(
+        &self,
+        Classifier { model, samples, .. }: &Classifier,
+    ) -> Result<(), Invalid> {
+        let eps = self.radii.last().copied().unwrap_or_default();
+        for pipeline in model.pipelines().into_iter().flatten().filter(|own| own.has_curves()) {
+            for &sample in samples {
+                let Bounds { low, high } = self.region.outer(&self.data, sample, eps);
+                for corner in [low, high] {
+                    if let Some(feature) = pipeline.refused_feature(&corner) {
+                        let (sample, value) = (sample as usize, corner[feature]);
+                        return Err(Invalid::ReachesNan { sample, feature, value });
+                    }
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Checks that a model can take its samples' gaps, and that its curves have values there.

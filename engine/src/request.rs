@@ -106,6 +106,7 @@ impl Request {
         let mut metadata = self.metadata(&mut inputs, &region);
         let names = self.model_names(&inputs.models);
         let (mut chosen, mut decisions, mut shared) = (Vec::new(), Vec::new(), None);
+        let mut ignoring_nan = Vec::new();
         for (name, named) in names.iter().zip(inputs.models.drain(..)) {
             let Subject { model, property, rule } =
                 Candidate::of(name, &named).subject(self.property, self.reading.decision)?;
@@ -124,6 +125,7 @@ impl Request {
                 self.limit,
                 skipped,
             )?);
+            ignoring_nan.resize(chosen.len(), named.ignores_nan);
         }
         decisions.sort();
         decisions.dedup();
@@ -131,7 +133,10 @@ impl Request {
         let (data, property) = (Arc::clone(&inputs.data), shared.unwrap_or(self.property));
         let Self { radii, settings, .. } = self;
         let job = Job { classifiers: chosen, data, property, region, radii, settings };
-        job.validate().map_err(|invalid| inputs.explain(invalid))?;
+        let mut at_risk = job.classifiers.iter().zip(ignoring_nan).filter(|own| own.1);
+        job.validate()
+            .and_then(|()| at_risk.try_for_each(|own| job.validate_curves(own.0)))
+            .map_err(|invalid| inputs.explain(invalid))?;
         Run::reportable(job, metadata)
     }
 

@@ -82,6 +82,8 @@ pub struct NamedModel {
     pub has_probabilities: bool,
     /// How its users can turn its scores into labels.
     pub labelling: Labelling,
+    /// Whether its runtime gives an answer where a logarithm, root or power has no value.
+    pub ignores_nan: bool,
     score: ScoreConvention,
 }
 
@@ -127,6 +129,16 @@ impl Inputs {
             Invalid::Refused { sample, feature, value } => (
                 sample,
                 wrong(feature, value, "where the model's logarithm, root or power has no value"),
+            ),
+            Invalid::ReachesNan { sample, feature, value } => (
+                sample,
+                wrong(
+                    feature,
+                    value,
+                    "at the edge of its region. The graph's logarithm, root or power has no value \
+                     there, but its runtime still answers. Keep the region away from that with \
+                     --domain or --clip",
+                ),
             ),
             _ => return invalid.into(),
         };
@@ -299,7 +311,9 @@ fn load_data(
     let finish = |(position, mut raw): (usize, RawModel)| {
         let (file, reading) = (&sources[position].path, &alignment.models[position]);
         raw.check_factor_codes(data, options).map_err(|cause| cause.in_file(path))?;
-        let RawModel { svm_type, has_probabilities, layout, input_bits, score, .. } = raw;
+        let RawModel {
+            svm_type, has_probabilities, ignores_nan, layout, input_bits, score, ..
+        } = raw;
         raw.drop_idle_imputers(&all);
         let (labelling, trained) = (raw.labelling.clone(), raw.trained.clone());
         let model =
@@ -339,6 +353,7 @@ fn load_data(
             svm_type,
             trained,
             has_probabilities,
+            ignores_nan,
             labelling,
             score,
         })

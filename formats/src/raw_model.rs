@@ -50,6 +50,8 @@ pub(crate) struct RawModel {
     pub has_probabilities: bool,
     /// The size of the floats that its pipeline is about, if its runtime computes in the input's.
     pub input_bits: Option<usize>,
+    /// Whether its runtime computes on with a curve's NaN, where scikit-learn refuses the point.
+    pub ignores_nan: bool,
     pub score: ScoreConvention,
     pub labelling: Labelling,
 }
@@ -91,6 +93,7 @@ impl RawModel {
             trained: None,
             has_probabilities: false,
             input_bits: None,
+            ignores_nan: false,
             score: ScoreConvention::default(),
             labelling: Labelling::default(),
         }

@@ -115,12 +115,20 @@ def test_nothing_on_the_boundary_is_robust(exported: Exported, tmp_path: Path) -
     assert "robust" not in set(pd.read_csv(tmp_path / "run/results.csv").verdict)
 
 
+def where_curves_have_values(model: Exported, folder: Path) -> list[object]:
+    lows = [{"income": 0.01, "code": 0}.get(name, -np.inf) for name in model.columns]
+    domain = pd.DataFrame({"feature": model.columns, "low": lows, "high": np.inf})
+    domain.to_csv(folder / "domain.csv", index=False)
+    return ["--domain", folder / "domain.csv"] * (model.path.stem in ("powers", "log-and-root"))
+
+
 def test_counterexamples_replay(exported: Exported, tmp_path: Path) -> None:
     """Categories stay as they are, and an integer input stays whole."""
     if exported.path.stem == "only-categories":
         pytest.skip("it has no number")
     rows = draw(4, 100)[exported.columns]
-    svmcert("verify", exported, rows, tmp_path, "--eps", 1, "--out", tmp_path / "run")
+    domain = where_curves_have_values(exported, tmp_path)
+    svmcert("verify", exported, rows, tmp_path, "--eps", 1, *domain, "--out", tmp_path / "run")
     changes = pd.read_csv(tmp_path / "run/counterexamples.csv", float_precision="round_trip")
     changed = rows.astype({name: float for name in changes.field.unique()})
     for change in changes.itertuples():
@@ -210,3 +218,16 @@ def test_a_width_that_is_not_stated(steps: list[Any], tmp_path: Path) -> None:
     expected = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(None, {"X": points})[0]
     found = run(SVMCERT, "predict", tmp_path / "m.onnx", "--data", tmp_path / "x.npy")
     assert found.split() == [str(label) for label in expected]
+
+
+@pytest.mark.parametrize(("kind", "column"), [("powers", "income"), ("log-and-root", "code")])
+def test_no_region_reaches_a_label_from_nan(kind: str, column: str, tmp_path: Path) -> None:
+    model, rows = export_kind(kind, tmp_path / f"{kind}.onnx"), draw(2, 40)
+    # The runtime labels these rows, and the curve's own value plays no part in that.
+    assert len(set(model.predict(rows.assign(**{column: np.float32(-0.01)})))) == 1
+    with pytest.raises(subprocess.CalledProcessError) as failure:
+        svmcert("verify", model, rows, tmp_path, "--vary", f"{column}=0.5")
+    assert failure.value.returncode == 2
+    assert column in failure.value.stderr and "--domain" in failure.value.stderr
+    domain = where_curves_have_values(model, tmp_path)
+    svmcert("verify", model, rows, tmp_path, "--vary", f"{column}=0.5", *domain)

@@ -56,7 +56,7 @@ fn read_graph(graph: &GraphProto, label: &str, file_bytes: usize) -> Result<RawM
         positive: model.parts.positive_in_scikit_learn(),
         may_have_probabilities,
     };
-    Ok(RawModel { has_probabilities, score, ..model })
+    Ok(RawModel { has_probabilities, score, ignores_nan: true, ..model })
 }
 
 fn is_sign(node: &&NodeProto) -> bool {
