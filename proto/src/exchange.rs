@@ -94,6 +94,7 @@ pub struct Capacity {
 
 /// What a worker tells the coordinator about a lease.
 #[derive(Debug, Clone, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "nearly all are samples, and a box costs time")]
 pub enum WorkerReport {
     /// A sample's progress: its result if no radius is open, and otherwise a checkpoint.
     Sample(LeaseId, u32, Progress),
