@@ -26,7 +26,7 @@ class Region(NamedTuple):
 
 
 def read_region(
-    samples: Samples, norm: Any, clip: Any, radii: Any, frame: Any, boxes: Any
+    samples: Samples, norm: Any, clip: Any, radii: Any, frame: Any, boxes: Any, vary: Any
 ) -> Region:
     scale, domain, corners = None, None, None
     if radii is not None:
@@ -44,8 +44,8 @@ def read_region(
     if boxes is not None:
         low, high = _pair(boxes, "boxes")
         corners = (samples.read(low, "boxes[0]"), samples.read(high, "boxes[1]"))
-    if norm not in (None, "inf", np.inf) and samples.ignored.any():
-        # A column with no numbers takes no part in a distance or a length.
+    if norm not in (None, "inf", np.inf) and vary is None and samples.ignored.any():
+        # A column with no numbers takes no part in a distance or a length. `vary` freezes it.
         scale = np.where(samples.ignored, 0.0, 1.0 if scale is None else scale)
     return Region("inf" if norm is None else str(norm), scale, domain, corners)
 

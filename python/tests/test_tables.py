@@ -292,6 +292,17 @@ def test_a_dropped_column_keeps_its_numbers_in_the_matrix_of_points(tmp_path: An
     assert svmcert.check(tmp_path, estimator, X).confirmed
 
 
+@pytest.mark.parametrize("norm", [1, 2])
+def test_a_ball_in_a_table_with_dropped_text(norm: int) -> None:
+    estimator = fit(columns((StandardScaler(), NUMBERS)), SVC())
+    rows, radii = X.astype({"age": float}), {"income": 3000, "age": 4}
+    report = svmcert.verify(estimator, rows, vary=radii, norm=norm)
+    frozen = {"grade": 0, "owner": 0}
+    expected = svmcert.verify(estimator, rows, eps=1, feature_radii=radii | frozen, norm=norm)
+    assert set(report.verdicts[:, 0]) == {"robust", "vulnerable"}
+    np.testing.assert_array_equal(report.verdicts, expected.verdicts)
+
+
 def test_a_name_that_fits_two_columns_only_loosely_is_refused() -> None:
     training, rows = (own[NUMBERS].assign(AGE=0.0) for own in (TRAINING, X))
     estimator = fit(columns((StandardScaler(), NUMBERS)), SVC(), on=training)
