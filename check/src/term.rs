@@ -148,7 +148,9 @@ impl Term {
                 self.dip(piece).map_or((far_second * 0.5, false), |least| (least * 0.5, true))
             };
             let rest = far - value - (slope + cubic * step * step) * step;
-            let own = (rest.mid / step.mid / step.mid).min(taylor.low());
+            // Near an end this quotient is mostly rounding. Its upper end keeps convex whatever a
+            // certificate's multipliers did, and the loss pays for the excess.
+            let own = (rest.high() / step.mid / step.mid).min(taylor.low());
             if !has_dip && own > safe.low() {
                 loss = loss.max((step * own * step - rest).high());
                 curvature = curvature.min(own);

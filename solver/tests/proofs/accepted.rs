@@ -112,9 +112,10 @@ fn labels_on_boxes() {
 
 #[test]
 fn every_region_model_and_property() {
-    // The others have L1 balls, and ties in a region much wider than the kernel.
+    // The others have L1 balls, ties in a region much wider than the kernel, and a parabola that touches
+    // near an end in a quadratic that is barely convex.
     assert_accepted(
-        (1000..1600).chain([101_198, 301_082, 301_339, 601_442]),
+        (1000..1600).chain([101_198, 301_082, 301_339, 601_442, 501_591]),
         &["bounded", "target", "empty", "middle", "pairs", "sums"],
         mixed,
     );
