@@ -205,7 +205,7 @@ def prepare(
         labels[samples.skipped] = labels[samples.kept[0]]
     encoded = None if labels is None else encode_labels(labels.tolist(), model)
     region = read_region(
-        samples, *map(options.get, ["norm", "clip", "feature_radii", "frame", "boxes"]), vary
+        samples, vary, *map(options.get, ["norm", "clip", "feature_radii", "frame", "boxes"])
     )
     region = with_columns(region, X, samples, model, vary, integers)
     settings: dict[str, Any] = dict.fromkeys(Options.__optional_keys__)

@@ -26,7 +26,7 @@ class Region(NamedTuple):
 
 
 def read_region(
-    samples: Samples, norm: Any, clip: Any, radii: Any, frame: Any, boxes: Any, vary: Any
+    samples: Samples, vary: Any, norm: Any, clip: Any, radii: Any, frame: Any, boxes: Any
 ) -> Region:
     scale, domain, corners = None, None, None
     if radii is not None:
