@@ -67,7 +67,7 @@ def replays(pipeline: Any, rows: Any, report: Any) -> bool:
 def confirms(pipeline: Any, rows: Any, vary: dict[str, Any]) -> bool:
     with tempfile.TemporaryDirectory() as out:
         svmcert.verify(pipeline, rows, vary=vary, out=out, certificates=True)
-        return svmcert.check(out, pipeline, rows).confirmed
+        return bool(svmcert.check(out, pipeline, rows).confirmed)
 
 
 def measure(pipeline: Any, rows: Any, categories: dict[str, Any], age: str) -> list[object]:
