@@ -24,6 +24,7 @@ from processes import (
     disk_mib,
     output,
     peak_mib,
+    plain,
     running,
     timed,
     wait_until,
@@ -86,10 +87,11 @@ def start_cluster(program: Path = BINARY, *options: Word) -> Iterator[Cluster]:
 
 def scaling(data: Path, eps: str, limit: int) -> None:
     """Two one-thread workers against one two-thread run, from the command to its table."""
-    inputs = (data / "mnist-rbf-16k.dat", "--data", data / "mnist-test.csv")
-    job = ("verify", *inputs, "--eps", eps, "--clip", "0,1", "--limit", limit)
-    local = timed(*job, "--threads", 2)
     with start_cluster() as cluster:
+        model = plain(data, "mnist-rbf-16k.dat", cluster.folder)
+        samples = plain(data, "mnist-test.csv", cluster.folder)
+        job = ("verify", model, "--data", samples, "--eps", eps, "--clip", "0,1", "--limit", limit)
+        local = timed(*job, "--threads", 2)
         workers = cluster.add_workers(2)
         client = timed(*job, *cluster.client)
         solving = sum(map(cpu_seconds, workers))

@@ -12,29 +12,29 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from processes import Word, disk_mib, peak_mib, running, timed, wait_until
+from processes import Word, disk_mib, peak_mib, plain, running, timed, wait_until
 
 DEFAULT_INTERVAL = 60
 FIXTURES = Path(__file__).resolve().parent.parent / "tests/fixtures"
 SUBGRADIENT = ("--method", "subgradient", "--theta", 0, "--limit", 1, "--threads", 1)
 
 
-def mnist(data: Path) -> tuple[Word, ...]:
-    model, samples = data / "mnist-rbf-16k.dat", data / "mnist-test.csv"
+def mnist(data: Path, folder: Path) -> tuple[Word, ...]:
+    model, samples = (plain(data, name, folder) for name in ("mnist-rbf-16k.dat", "mnist-test.csv"))
     return "verify", model, "--data", samples, "--clip", "0,1"
 
 
 def out(data: Path, folder: Path) -> None:
     """All of MNIST at 0.01 on one thread, with and without --out, in turn."""
-    job = (*mnist(data), "--eps", 0.01, "--threads", 1)
+    job = (*mnist(data, folder), "--eps", 0.01, "--threads", 1)
     pairs = [(timed(*job), timed(*job, "--out", folder / str(n))) for n in range(5)]
-    plain, stored = (statistics.median(p[side].seconds for p in pairs) for side in (0, 1))
-    print(f"{plain:.3f} s without --out, {stored:.3f} s with it: {stored / plain - 1:+.1%}")
+    bare, stored = (statistics.median(p[side].seconds for p in pairs) for side in (0, 1))
+    print(f"{bare:.3f} s without --out, {stored:.3f} s with it: {stored / bare - 1:+.1%}")
 
 
 def checkpoints(data: Path, folder: Path) -> None:
     """The multipliers of one RBF pair, saved again and again."""
-    job = (*mnist(data), "--classes", "4,9", "--eps", 0.07, *SUBGRADIENT)
+    job = (*mnist(data, folder), "--classes", "4,9", "--eps", 0.07, *SUBGRADIENT)
     log, run = folder / "log", folder / "run"
 
     def sizes() -> list[str]:
