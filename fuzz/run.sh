@@ -13,7 +13,7 @@ seed() {
     mkdir -p "$corpus"
     case $1 in
     libsvm) cp $fixtures/binary-*.model $fixtures/runtimes/{libsvm,e1071}*.model $fixtures/regressors/*-svr.model "$corpus" ;;
-    liblinear | onnx) cp $fixtures/runtimes/{"$1",refused}-*.model $fixtures/regressors/"$1"-[du]*.model "$corpus" ;;
+    liblinear | onnx) cp --backup=numbered $fixtures/runtimes/{"$1",refused}-*.model $fixtures/regressors/"$1"-[du]*.model "$corpus" ;;
     saver) printf 'ovo 2 2\nrbf 0.5\ncat 1\ndog 1\n1 -1\n1 0\n0 1\n0\n' >"$corpus/seed" ;;
     exported) cp $fixtures/exported-*.model "$corpus" ;;
     scale) cp $fixtures/runtimes/*.scale "$corpus" ;;
