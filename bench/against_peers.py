@@ -1,6 +1,6 @@
 """Sets svmcert beside CROWN, the RKHS norm bound and Foolbox's attacks, on two binary RBF models.
 
-Needs PyTorch, Foolbox and auto_LiRPA.
+Needs Foolbox, auto_LiRPA and a PyTorch that it supports, such as 2.8.
 """
 
 import argparse
