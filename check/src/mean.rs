@@ -11,13 +11,10 @@ use svmcert_common::{Calibration, Ensemble};
 use crate::domain::{Domain, Group};
 use crate::model::Model;
 use crate::pipeline::Steps;
-use crate::proof::{DAMAGED, MISFIT, Reader};
+use crate::proof::{DAMAGED, MISFIT, Reader, spend_on_branch};
 use crate::real::{Ends, rounding, toward};
 use crate::region::Region;
 use crate::{Failure, Task, ensure};
-
-/// The most numbers in the parts that wait their turn.
-const MAX_NUMBERS: usize = 1 << 25;
 
 #[derive(Debug)]
 pub struct Mean {
@@ -90,11 +87,7 @@ impl Mean {
         let members: usize = waiting[0].groups.iter().map(|group| group.members.len()).sum();
         let (features, size) = (waiting[0].ends.len(), 2 * waiting[0].ends.len() + members + 64);
         while let Some(part) = waiting.pop() {
-            crate::proof::spend(&mut work, 50.0 * size as f64)?;
-            ensure(
-                waiting.len() * size <= MAX_NUMBERS,
-                "the certificate's tree is deeper than the checker allows",
-            )?;
+            spend_on_branch(&mut work, size, waiting.len())?;
             match steps.next().flatten().ok_or(DAMAGED)? {
                 Step::Split { feature, at } if (feature as usize) < features => {
                     waiting.extend(part.split(feature as usize, at).into_iter().rev());

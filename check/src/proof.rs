@@ -53,9 +53,18 @@ pub struct Reader<'a> {
 }
 
 /// Adds to the work on one certificate, up to its limit.
-pub fn spend(total: &mut f64, work: f64) -> Result<(), Failure> {
+fn spend(total: &mut f64, work: f64) -> Result<(), Failure> {
     *total += work;
     ensure(*total < MAX_WORK, "the certificate needs more work than the checker allows")
+}
+
+/// The same for a branch of `size` numbers, while so many others are `waiting`.
+pub fn spend_on_branch(total: &mut f64, size: usize, waiting: usize) -> Result<(), Failure> {
+    spend(total, 50.0 * size as f64)?;
+    ensure(
+        waiting * size <= MAX_NUMBERS,
+        "the certificate's tree is deeper than the checker allows",
+    )
 }
 
 impl Reader<'_> {
@@ -164,11 +173,7 @@ impl Reader<'_> {
         let question = if all.len() == 1 { Some(self.combine(all, &[1.0], length)?) } else { None };
         let mut waiting = vec![Branch { domain, question }];
         while let Some(Branch { mut domain, question }) = waiting.pop() {
-            self.spend(50.0 * size as f64)?;
-            ensure(
-                waiting.len() * size <= MAX_NUMBERS,
-                "the certificate's tree is deeper than the checker allows",
-            )?;
+            spend_on_branch(&mut self.work, size, waiting.len())?;
             match (self.next()?, question) {
                 (Step::Split { feature, at }, question) if (feature as usize) < n => {
                     let [below, above] = domain.split(feature as usize, at);

@@ -126,7 +126,9 @@ impl Dispatcher {
         for job in &written {
             self.results.get_mut(job).map_or(Ok(()), JobResults::flush)?;
         }
-        let room = Vec::with_capacity(self.finished.capacity());
-        Ok((!written.is_empty()).then(|| std::mem::replace(&mut self.finished, room)))
+        Ok((!written.is_empty()).then(|| {
+            let room = Vec::with_capacity(self.finished.capacity());
+            std::mem::replace(&mut self.finished, room)
+        }))
     }
 }

@@ -12,7 +12,7 @@ from ._encoders import blanks, category_name
 from ._fields import Field
 from ._model import EstimatorModel
 from ._region import Region
-from ._samples import Samples
+from ._samples import Samples, is_number
 from ._steps import as_key
 from ._table import cells_of
 
@@ -72,7 +72,7 @@ def with_columns(
                 # Whatever is put in a column that the estimator drops, nothing changes.
                 values = [change] if isinstance(change, str) else change
                 # The samples hold its numbers, which must not be taken for the codes of categories.
-                if not all(map(_is_number, values)):
+                if not all(is_number(own) and math.isfinite(float(own)) for own in values):
                     fields[feature] = fields[feature]._replace(categories=values, known=len(values))
             changes.append((names[feature], change))
             if not model.used[feature]:
@@ -81,13 +81,6 @@ def with_columns(
     return region._replace(
         domain=domain, fields=fields, vary=changes, integers=integers, unused=unused
     )
-
-
-def _is_number(text: str) -> bool:
-    try:
-        return math.isfinite(float(text))
-    except ValueError:
-        return False
 
 
 def _kind(dtype: Any) -> str:

@@ -77,15 +77,16 @@ def _frame_types(X: Any, first: Any, chain: Chain, names: list[str] | None) -> s
     if kind_of(first) in _CONVERTERS:
         return {whole}
     used = set(chain.columns.tolist())
-    columns = {feature: column for column, feature in enumerate(known) if feature in used}
+    columns = {feature: column for column, feature in enumerate(known)}
 
     def each(features: Iterable[int]) -> set[np.dtype[Any]]:
-        examples = {kinds[columns[at]]: columns[at] for at in features if at in columns}
+        taken = (columns[at] for at in features if at in used and at in columns)
+        examples = {kinds[column]: column for column in taken}
         return {converted([column]) for column in examples.values()}
 
     if kind_of(first) != "ColumnTransformer":
         return each(used) | {whole}
-    types, columns_of = set(), {feature: column for column, feature in enumerate(known)}
+    types = set()
     for name, inner, _ in first.transformers_:
         features = first._transformer_to_input_indices[name]
         steps = [*map(kind_of, steps_of(inner) if kind_of(inner) == "Pipeline" else [inner])]
@@ -93,7 +94,7 @@ def _frame_types(X: Any, first: Any, chain: Chain, names: list[str] | None) -> s
         if inner == "drop" or is_encoded or used.isdisjoint(features):
             continue
         if steps[0] in _CONVERTERS:
-            types.add(converted([columns_of[at] for at in features if at in columns_of]))
+            types.add(converted([columns[at] for at in features if at in columns]))
         else:
             types |= each(features)
     return types

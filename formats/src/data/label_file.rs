@@ -47,11 +47,9 @@ fn read_column(
     let has_classes = |column: usize| {
         rows.iter().all(|row| row.get(column).is_some_and(|cell| is_class(&to_string(cell))))
     };
-    let is_headed = |column: usize| {
-        let heading = start.first().and_then(|line| dialect.cells(line.1).ok());
-        heading.is_some_and(|cells| cells.get(column).is_some_and(|cell| !cell.is_empty()))
-    };
-    let are_first = is_headed(0) && has_classes(0) && !has_classes(1);
+    let heading = start.first().and_then(|line| dialect.cells(line.1).ok()).unwrap_or_default();
+    let is_first_headed = heading.first().is_some_and(|cell| !cell.is_empty());
+    let are_first = is_first_headed && has_classes(0) && !has_classes(1);
 
     let (mut labels, mut has_header, mut columns) = (Vec::new(), None, None);
     let (mut has_index, mut first_lines) = (false, Vec::new());
