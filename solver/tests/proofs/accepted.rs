@@ -155,7 +155,7 @@ fn proofs_that_barely_hold_on_dense_models() {
 
 #[test]
 fn proofs_that_barely_hold_on_wide_models() {
-    assert_accepted(0..140, &["in terms", "diagonal", "vertices"], |seed| {
+    assert_accepted(0..240, &["in terms", "diagonal", "vertices"], |seed| {
         let (random, norm) = (&mut Random::new(seed), NORMS[seed as usize % 4]);
         let job = Job::sweep(random.wide_problem(), [1.0, 4.0, 20.0, 2.0][seed as usize % 4]);
         let job = job.with_region(random, norm);
